@@ -1,0 +1,3 @@
+from farr.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Functions of a `Fit`, each written once for all models."""

@@ -1,0 +1,1 @@
+"""Anything a user passes as data becomes a source of column batches."""

@@ -1,0 +1,97 @@
+"""The two kinds of column: numbers, and categories held as integer codes."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Floats: TypeAlias = NDArray[np.float64]
+
+MISSING = -1
+LOGICAL_LEVELS = ("FALSE", "TRUE")
+# Far more than a model can take. Beyond it levels are neither named one by one nor collated.
+MAX_LEVELS = 50_000
+
+
+class Origin(NamedTuple):
+    """The whole column that a factor was cut from, so that messages can name its rows."""
+
+    name: str
+    codes: Array
+
+
+@dataclass(frozen=True, slots=True)
+class Factor:
+    """Categories: `codes` are positions in `levels`, or MISSING.
+
+    "text" has levels only because it was sorted; a "factor" was declared to be categories.
+    """
+
+    codes: Array
+    levels: tuple[str, ...]
+    kind: Literal["text", "factor", "logical"] = "factor"
+    origin: Origin | None = None
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: slice | Array) -> "Factor":
+        return Factor(self.codes[rows], self.levels, self.kind, self.origin)
+
+    def lookup(self, by_level: Sequence[Any] | Array, missing: Any, dtype: type) -> Array:
+        """Each row's entry of `by_level`. MISSING wraps round to the entry added last."""
+        return np.array([*by_level, missing], dtype).take(self.codes, mode="wrap")
+
+    def counts(self) -> Array:
+        return np.bincount(self.codes[self.codes != MISSING], minlength=len(self.levels))
+
+    def present(self) -> tuple[str, ...]:
+        return tuple(self.levels[i] for i in np.flatnonzero(self.counts()).tolist())
+
+
+# Numbers keep their storage type until they are used, and NaN is missing.
+Column: TypeAlias = Array | Factor
+
+
+def is_missing(column: Column) -> Array:
+    if isinstance(column, Factor):
+        return np.asarray(column.codes == MISSING)
+    missing: Array = np.isnan(column)
+    return missing if missing.ndim == 1 else np.asarray(missing.any(axis=1))
+
+
+def logical(truth: Array, missing: Array | None = None) -> Factor:
+    codes = truth.astype(np.int8)
+    if missing is not None and missing.any():
+        codes = np.where(missing, np.int8(MISSING), codes)
+    return Factor(codes, LOGICAL_LEVELS, "logical")
+
+
+def text_factor(values: Sequence[str | None]) -> Factor:
+    levels = dictionary_order({value for value in values if value is not None})
+    code_of: dict[str | None, int] = {level: code for code, level in enumerate(levels)}
+    return Factor(np.array([code_of.get(v, MISSING) for v in values], np.intp), levels, "text")
+
+
+# Unicode's collation order for what is not a letter or digit, which R follows in most locales.
+_SIGNS = "\t\n _-\u2013\u2014,;:!?.'\u2019\"()[]{}@*/\\&#%`^\xb0+\xb1<=>|~\u2264\u2265$\xa3\u20ac"
+_PLAIN = {ord(sign): chr(rank) for rank, sign in enumerate(_SIGNS)} | str.maketrans(
+    {"\xf8": "o", "\xe6": "ae", "\u0153": "oe", "\u0142": "l", "\u0111": "d"}
+)
+
+
+def _collation_key(text: str) -> tuple[str, str, str]:
+    accented = letters = text.casefold()
+    if not text.isascii():
+        accented = unicodedata.normalize("NFKD", accented)
+        letters = "".join(c for c in accented if not unicodedata.combining(c))
+    return letters.translate(_PLAIN), accented, text.swapcase()
+
+
+def dictionary_order(texts: Iterable[str]) -> tuple[str, ...]:
+    """Sort as a dictionary does, on every locale: by letters, then accents, then case."""
+    return tuple(sorted(texts, key=_collation_key))

@@ -1,0 +1,114 @@
+"""Columns that are already in Python, from pandas, Arrow, NumPy or lists, as Polars series."""
+
+import math
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from farr.data.columns import Array
+from farr.display.numbers import label
+from farr.errors import FarrError
+
+
+def is_from(library: str, value: object, *classes: str) -> bool:
+    """An isinstance test that never imports the library: if it is not loaded, it made nothing."""
+    module = sys.modules.get(library)
+    return module is not None and isinstance(value, tuple(getattr(module, c) for c in classes))
+
+
+def to_series(name: str, values: Any) -> pl.Series:
+    """The user's values, in a form that their later edits cannot change."""
+    if isinstance(values, pl.Series):
+        return values
+    if is_from("pandas", values, "Series", "Index", "Categorical"):
+        return _from_pandas(name, sys.modules["pandas"].Series(values, copy=True))
+    if is_from("pyarrow", values, "Array", "ChunkedArray"):
+        return _from_arrow(name, values)
+    if isinstance(values, np.ma.MaskedArray):
+        return _from_objects(name, values.tolist())
+    if isinstance(values, np.ndarray):
+        return _from_numpy(name, values.copy())
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        values = [values]
+    return _from_objects(name, list(values))
+
+
+def pandas_column(name: str, frame: Any, position: int) -> pl.Series:
+    """A view of a column, which is safe from edits for as long as `frame` is a snapshot."""
+    return _from_pandas(name, frame.iloc[:, position])
+
+
+def pandas_snapshot(frame: Any) -> Any:
+    """From version 3, pandas copies a column only when one of its two holders edits it."""
+    return frame.copy(deep=int(sys.modules["pandas"].__version__.split(".")[0]) < 3)
+
+
+def _from_pandas(name: str, series: Any) -> pl.Series:
+    kind = series.dtype
+    if kind.name == "category":
+        return _from_codes(name, series.array.codes, kind.categories.tolist())
+    if isinstance(kind, np.dtype) and kind != object:
+        return _from_numpy(name, series.to_numpy())
+    if hasattr(series.array, "__arrow_array__") and "pyarrow" in sys.modules:
+        return _from_arrow(name, series.array.__arrow_array__())
+    if kind.kind in "iuf":
+        return pl.Series(name, series.to_numpy(np.float64, na_value=np.nan))
+    return _from_objects(name, series.to_numpy(object, na_value=None).tolist())
+
+
+def _from_arrow(name: str, array: Any) -> pl.Series:
+    arrow = sys.modules["pyarrow"]
+    if not arrow.types.is_dictionary(array.type):
+        return pl.Series(name, array)
+    # Polars would forget the dictionary's order, and with it the reference level.
+    whole = array.combine_chunks() if isinstance(array, arrow.ChunkedArray) else array
+    codes = whole.indices.cast(arrow.int32()).fill_null(-1).to_numpy()
+    return _from_codes(name, codes, whole.dictionary.to_pylist())
+
+
+def _from_codes(name: str, codes: Array, categories: list[Any]) -> pl.Series:
+    labels = [_as_text(category) for category in categories]
+    levels = dict.fromkeys(text for text in labels if text is not None)
+    # A missing value's code, -1, picks the null at the end.
+    return pl.Series(name, [*labels, None], pl.Enum(levels)).gather(codes)
+
+
+def _from_numpy(name: str, array: Array) -> pl.Series:
+    if array.ndim != 1 or array.dtype.kind == "c":
+        raise FarrError(f"{name} must be one column of real numbers or categories.")
+    if array.dtype.kind in "OUS":
+        return _from_objects(name, array.tolist())
+    if array.dtype.kind in "mM":
+        array = array.astype(f"{array.dtype.kind}8[us]")
+    elif array.dtype.kind == "f" and array.dtype != np.float32:
+        array = array.astype(np.float64, copy=False)
+    return pl.Series(name, array.astype(array.dtype.newbyteorder("="), copy=False))
+
+
+def _from_objects(name: str, values: list[Any]) -> pl.Series:
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds <= {int, float} and float in kinds:
+        return pl.Series(name, values, pl.Float64)
+    if len(kinds) > 1 or any(issubclass(kind, np.generic | bytes) for kind in kinds):
+        values = [_plain(value) for value in values]
+        if any(isinstance(value, str) for value in values):
+            values = [_as_text(value) for value in values]
+    return pl.Series(name, values, strict=False)
+
+
+def _plain(value: Any) -> Any:
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    absent = type(value).__name__ in ("NAType", "NaTType")
+    return None if absent or (isinstance(value, float) and math.isnan(value)) else value
+
+
+def _as_text(value: Any) -> str | None:
+    value = _plain(value)
+    if isinstance(value, bool):
+        return str(value).upper()
+    return label(value) if isinstance(value, float) else None if value is None else str(value)

@@ -1,0 +1,129 @@
+"""Whatever a user passes as data, behind one small interface."""
+
+import os
+import unicodedata
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol, TypeAlias
+
+import polars as pl
+
+from farr.data import memory
+from farr.errors import FarrError, listing
+
+# A path, a Polars or pandas frame, an Arrow table, or a dict of columns.
+Data: TypeAlias = Any
+EXAMPLE_PREFIX = "example:"
+
+
+class Source(Protocol):
+    """Named columns that are read only when asked for."""
+
+    @property
+    def names(self) -> Sequence[str]: ...
+
+    def load(self, names: Sequence[str]) -> list[pl.Series]: ...
+
+
+class PolarsSource:
+    def __init__(self, frame: pl.DataFrame) -> None:
+        self.frame = frame.clone()
+        self.names = frame.columns
+
+    def load(self, names: Sequence[str]) -> list[pl.Series]:
+        return [self.frame.get_column(name) for name in names]
+
+
+class LazySource:
+    def __init__(self, frame: pl.LazyFrame) -> None:
+        self.frame = frame
+        self.names = frame.collect_schema().names()
+
+    def load(self, names: Sequence[str]) -> list[pl.Series]:
+        return self.frame.select(pl.nth([self.names.index(n) for n in names])).collect().get_columns()
+
+
+class PandasSource:
+    def __init__(self, frame: Any) -> None:
+        self.frame = memory.pandas_snapshot(frame)
+        self.names = [str(name) for name in frame.columns.tolist()]
+
+    def load(self, names: Sequence[str]) -> list[pl.Series]:
+        return [memory.pandas_column(n, self.frame, self.names.index(n)) for n in names]
+
+
+class ColumnsSource:
+    """Columns by name. A single value stands for a whole column of it."""
+
+    def __init__(self, names: Sequence[Any], columns: Sequence[Any]) -> None:
+        self.names = [str(name) for name in names]
+        self.columns = dict(zip(self.names, columns, strict=True))
+        self.height = _common_height(self.columns)
+
+    def load(self, names: Sequence[str]) -> list[pl.Series]:
+        columns = [memory.to_series(name, self.columns[name]) for name in names]
+        return [c if len(c) == self.height else c.new_from_index(0, self.height) for c in columns]
+
+
+def _common_height(columns: Mapping[str, Any]) -> int:
+    heights = {
+        name: len(values)
+        for name, values in columns.items()
+        if hasattr(values, "__len__") and not isinstance(values, str)
+    }
+    if len(set(heights.values())) > 1:
+        sizes = listing(f"{name} has {height}" for name, height in heights.items())
+        raise FarrError(f"The columns must have the same number of values, but {sizes}.")
+    return next(iter(heights.values()), 1)
+
+
+def open_source(data: Data) -> Source:
+    if isinstance(data, pl.DataFrame):
+        return PolarsSource(data)
+    if isinstance(data, pl.LazyFrame):
+        return LazySource(data)
+    if isinstance(data, str) and data.startswith(EXAMPLE_PREFIX):
+        from farr.data.examples import example
+
+        return PolarsSource(example(data.removeprefix(EXAMPLE_PREFIX)))
+    if isinstance(data, str | os.PathLike):
+        from farr.data.files import open_file
+
+        return open_file(data)
+    if isinstance(data, Mapping):
+        return ColumnsSource(list(data), list(data.values()))
+    if memory.is_from("pandas", data, "DataFrame"):
+        return PandasSource(data)
+    if memory.is_from("pyarrow", data, "Table", "RecordBatch"):
+        return ColumnsSource(data.column_names, data.columns)
+    raise FarrError(
+        "The data must be the path of a file, a Polars or pandas frame, an Arrow table or a dict "
+        f"of columns, not {type(data).__name__}."
+    )
+
+
+def find_column(name: str, names: Sequence[str]) -> str | None:
+    """The column called `name`, or else the only one that differs just in case or composition."""
+    matches = [name] * names.count(name) or [n for n in names if _folded(n) == _folded(name)]
+    if len(matches) > 1:
+        raise FarrError(
+            f"More than one column could be {name}: {listing(matches)}. "
+            "Spell it exactly, or give the columns different names."
+        )
+    return matches[0] if matches else None
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).strip().casefold()
+
+
+def read(data: Data) -> pl.DataFrame:
+    """Read a data file into a Polars frame, as every Farr function would read it.
+
+    >>> farr.read("example:plasma").shape
+    (8, 3)
+    """
+    source = open_source(data)
+    for name in source.names:
+        find_column(name, source.names)
+    columns = source.load(source.names)
+    return pl.DataFrame(dict(zip(source.names, columns, strict=True)))

@@ -1,0 +1,1 @@
+"""Number formats, and neutral tables that render as text and HTML."""

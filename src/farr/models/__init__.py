@@ -1,0 +1,1 @@
+"""Each model as mathematics, returning one immutable `Fit`."""

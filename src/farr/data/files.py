@@ -51,7 +51,7 @@ class CsvFile:
                 columns = _collect(self._scan(ROWS_TO_GUESS_TYPES), self.names, names)
             except pl.exceptions.ComputeError:
                 columns = _collect(self._scan(0), self.names, names)
-        return [_typed(column) if column.dtype == pl.String else column for column in columns]
+        return [typed(column) if column.dtype == pl.String else column for column in columns]
 
 
 def _collect(frame: pl.LazyFrame, all_names: list[str], names: Sequence[str]) -> list[pl.Series]:
@@ -59,7 +59,7 @@ def _collect(frame: pl.LazyFrame, all_names: list[str], names: Sequence[str]) ->
     return frame.select(pl.nth([all_names.index(name) for name in names])).collect().get_columns()
 
 
-def _typed(text: pl.Series) -> pl.Series:
+def typed(text: pl.Series) -> pl.Series:
     """Text as whole numbers, numbers or logicals, if every value is one."""
     first = text.drop_nulls().head(1).str.strip_chars()
     if first.str.to_lowercase().is_in(["true", "false"]).all() and len(first):
@@ -75,8 +75,10 @@ def _typed(text: pl.Series) -> pl.Series:
 
 def open_file(location: str | os.PathLike[str]) -> CsvFile | ParquetFile:
     path = Path(location).expanduser().absolute()
-    if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
-        neighbours = os.listdir(path.parent) if os.path.isdir(path.parent) else []  # noqa: PTH
-        close = listing(nearest(path.name, neighbours), last="or")
-        raise FarrError(f"There is no file {path}." + (f" Did you mean {close}?" if close else ""))
+    with _reading(path):
+        if not path.is_file():
+            neighbours = [file.name for file in path.parent.glob("*")]
+            close = listing(nearest(path.name, neighbours), last="or")
+            hint = f"Did you mean {close}?" if close else "Check the name and the folder."
+            raise FarrError(f"There is no file {path}. {hint}")
     return ParquetFile(path) if path.suffix.lower() in (".parquet", ".pq") else CsvFile(path)

@@ -50,7 +50,7 @@ def _from_pandas(name: str, series: Any) -> pl.Series:
     kind = series.dtype
     if kind.name == "category":
         return _from_codes(name, series.array.codes, kind.categories.tolist())
-    if isinstance(kind, np.dtype) and kind != object:
+    if isinstance(kind, np.dtype) and kind.kind != "O":
         return _from_numpy(name, series.to_numpy())
     if hasattr(series.array, "__arrow_array__") and "pyarrow" in sys.modules:
         return _from_arrow(name, series.array.__arrow_array__())

@@ -39,7 +39,9 @@ class LazySource:
         self.names = frame.collect_schema().names()
 
     def load(self, names: Sequence[str]) -> list[pl.Series]:
-        return self.frame.select(pl.nth([self.names.index(n) for n in names])).collect().get_columns()
+        return (
+            self.frame.select(pl.nth([self.names.index(n) for n in names])).collect().get_columns()
+        )
 
 
 class PandasSource:

@@ -1,0 +1,79 @@
+"""Text columns that are probably not what they seem: spoilt numbers, and levels spelt two ways."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+
+from farr.data.columns import MAX_LEVELS, Factor
+from farr.errors import FarrError, listing
+
+_NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*")
+_ROWS_SHOWN = 5
+
+
+def reads_as_number(text: str) -> bool:
+    return _NUMBER.fullmatch(text) is not None
+
+
+def stray_text(factor: Factor) -> str | None:
+    """If a text column is numbers but for some values, say which those are and where."""
+    if factor.kind != "text" or factor.origin is None:
+        return None
+    is_number = np.fromiter(map(reads_as_number, factor.levels), bool, len(factor.levels))
+    if is_number.all() or not is_number.any():
+        return None
+    column = Factor(factor.origin.codes, factor.levels)
+    counts = column.counts()
+    # A measurement shows as most rows, or as most of the different values, being numbers.
+    if counts[is_number].sum() < counts[~is_number].sum() and is_number.mean() <= 0.5:
+        return None
+    rows = np.flatnonzero(column.lookup(~is_number, False, bool))
+    shown = [f"{column.levels[column.codes[r]]!r} in row {r + 1}" for r in rows[:_ROWS_SHOWN]]
+    shown += [f"{len(rows) - _ROWS_SHOWN} more"] * (len(rows) > _ROWS_SHOWN)
+    name = factor.origin.name
+    return (
+        f"The column {name} holds numbers, but also text: {listing(shown)}. "
+        f"Correct those values, or write as.numeric({name}) to treat them as missing. "
+        f"If the values are categories, write factor({name})."
+    )
+
+
+def not_numeric_error(factor: Factor) -> FarrError:
+    name = f"The column {factor.origin.name}" if factor.origin else "This value"
+    shown = listing(map(repr, factor.levels[:MAX_LEVELS]), limit=4)
+    remedy = (
+        "Write as.numeric() round it."
+        if factor.kind == "text" and all(map(reads_as_number, factor.levels))
+        else 'To use a category as 0 or 1, compare it, as in I(arm == "drug").'
+    )
+    return FarrError(
+        stray_text(factor) or f"{name} holds text ({shown}) where numbers are needed. {remedy}"
+    )
+
+
+def spelling(level: str) -> str:
+    """What is left of a level once case, outer spaces and a final full stop are set aside."""
+    return level.strip().removesuffix(".").casefold()
+
+
+def lookalikes(levels: Iterable[str]) -> list[list[str]]:
+    groups: dict[str, list[str]] = {}
+    for level in levels:
+        groups.setdefault(spelling(level), []).append(level)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def check_categories(factor: Factor) -> None:
+    """Refuse to take a column as categories when that would hide a fault in the data."""
+    if factor.origin is None or len(factor.levels) > MAX_LEVELS:
+        return
+    if message := stray_text(factor):
+        raise FarrError(message)
+    if groups := lookalikes(factor.levels):
+        name = factor.origin.name
+        pairs = "; ".join(listing(map(repr, group)) for group in groups[:_ROWS_SHOWN])
+        raise FarrError(
+            f"The column {name} has levels that differ only by case, spaces or a final full stop: "
+            f"{pairs}. Spell each one way or, if they really differ, write factor({name})."
+        )

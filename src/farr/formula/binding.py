@@ -1,0 +1,133 @@
+"""A formula meets its data: read the columns that it needs, and learn what must be learned."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from farr.data.columns import Factor
+from farr.data.memory import to_series
+from farr.data.sources import Source, find_column
+from farr.data.suspects import check_categories
+from farr.data.table import Table
+from farr.errors import FarrError, Note
+from farr.formula.expressions import Binder, Lookup, find_columns
+from farr.formula.parser import Formula, parse_expression
+from farr.formula.recipe import Recipe
+from farr.formula.syntax import Node, column_node
+from farr.formula.terms import Terms, expand
+from farr.formula.values import is_text, vector
+from farr.formula.variables import Variable, bind_variable
+
+# A value for each row: a column's name, a formula expression, a Polars expression or the values.
+PerRow = Any
+
+
+class Bound(NamedTuple):
+    table: Table
+    recipe: Recipe
+    terms: Terms
+    notes: list[Note]
+
+
+def bind(formula: Formula, source: Source, options: Mapping[str, PerRow]) -> Bound:
+    """`options` may hold weights, subset and offset."""
+    terms = expand(formula, _dot(formula, source))
+    outcomes = [formula.left] if formula.left else []
+    binder, table, nodes = load(source, [*outcomes, *terms.variables], options)
+    given = {role: bind_variable(node, binder) for role, node in nodes.items()}
+    no_rows = table.batch(range(0)).columns
+
+    def typed(node: Node) -> Variable:
+        variable = bind_variable(node, binder)
+        example = variable.evaluate(no_rows)
+        if isinstance(example, Factor):
+            check_categories(example)
+        return variable.typed(example)
+
+    used = dict.fromkeys(node for term in terms.terms for node in term)
+    offsets = [bind_variable(node, binder) for node in terms.offsets]
+    recipe = Recipe(
+        predictors=[typed(node) for node in used],
+        outcomes=[typed(node) for node in outcomes],
+        offsets=[*offsets, given["offset"]] if "offset" in given else offsets,
+        weights=given.get("weights"),
+        subset=given.get("subset"),
+        removed=[
+            bind_variable(node, binder)
+            for node in terms.variables
+            if node not in used and node not in terms.offsets
+        ],
+    )
+    for role, variable in given.items():
+        _check_option(role, variable, table)
+    return Bound(table, recipe, terms, [*terms.notes, *binder.notes])
+
+
+def _dot(formula: Formula, source: Source) -> tuple[str, ...]:
+    """Every column that is not on the left, spelt as the formula spells it."""
+    if not any(node.text == "." for node in formula.right.walk()):
+        return ()
+    on_left = find_columns([formula.left] if formula.left else [], source.names).values()
+    spelt = {column: name for name, column in find_columns([formula.right], source.names).items()}
+    return tuple(spelt.get(name, name) for name in source.names if name not in on_left)
+
+
+def load(
+    source: Source, nodes: list[Node], options: Mapping[str, PerRow]
+) -> tuple[Binder, Table, dict[str, Node]]:
+    """Read what the nodes and the options need, and give each option that is set a node."""
+    option_nodes, supplied = {}, {}
+    for role, option in options.items():
+        if isinstance(option, str):
+            is_column = find_column(option, source.names) is not None
+            option_nodes[role] = column_node(option) if is_column else parse_expression(option)
+        elif option is not None:
+            name = role if role not in source.names else f"{role}_given"
+            option_nodes[role], supplied[name] = column_node(name), _values(role, option, source)
+    column_of = find_columns([*nodes, *option_nodes.values()], [*source.names, *supplied])
+    needed = [name for name in dict.fromkeys(column_of.values()) if name not in supplied]
+    table = load_table(source, {name: name for name in needed}, supplied)
+    if not table.height:
+        raise FarrError("The data has no rows.")
+    return Binder(table, column_of), table, option_nodes
+
+
+def load_table(
+    source: Source, columns: Mapping[str, str], supplied: Mapping[str, pl.Series]
+) -> Table:
+    """A table of the source's `columns` under new names, beside those `supplied` with the call."""
+    wanted = list(dict.fromkeys(columns.values())) or source.names[:1]
+    loaded = dict(zip(wanted, source.load(wanted), strict=True))
+    height = len(loaded[wanted[0]]) if wanted else 1
+    for name, values in supplied.items():
+        if len(values) != height:
+            raise FarrError(f"{name} has {len(values)} values, but the data has {height} rows.")
+    return Table({**{name: loaded[column] for name, column in columns.items()}, **supplied}, height)
+
+
+def _values(role: str, option: PerRow, source: Source) -> pl.Series:
+    if not isinstance(option, pl.Expr):
+        return to_series(role, option)
+    names = [name for name in dict.fromkeys(option.meta.root_names()) if name in source.names]
+    frame = pl.DataFrame(dict(zip(names, source.load(names), strict=True)))
+    try:
+        return frame.select(option).to_series()
+    except pl.exceptions.PolarsError as error:
+        raise FarrError(f"{role} cannot be computed: {str(error).splitlines()[0]}") from None
+
+
+def _check_option(role: str, variable: Variable, table: Table) -> None:
+    example = variable.evaluate(table.batch(range(0)).columns)
+    if role != "subset":
+        vector(example)
+    elif is_text(example) or not (isinstance(example, Factor) or _zero_or_one(variable, table)):
+        raise FarrError(
+            f"subset must be true or false for each row, which {variable.name} is not. "
+            'Write a condition, such as "age >= 65".'
+        )
+
+
+def _zero_or_one(variable: Variable, table: Table) -> bool:
+    values = vector(variable.evaluate(table))
+    return isinstance(variable.expression, Lookup) and not (abs(values * (values - 1)) > 0).any()

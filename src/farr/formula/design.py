@@ -1,0 +1,165 @@
+"""The columns that terms turn into, with R's coding, names and order. No matrix is built."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from farr.data.columns import Array
+from farr.errors import FarrError, Note, listing
+from farr.formula.frame import Numerics
+from farr.formula.terms import MAX_COLUMNS
+from farr.formula.variables import Variable
+
+INTERCEPT = "(Intercept)"
+
+
+class Term(NamedTuple):
+    name: str
+    variables: tuple[str, ...]
+    contrasted: frozenset[str]  # the factors that lose their first level here
+    columns: range
+
+
+class Slot(NamedTuple):
+    """One entry in every row of the design: a product of numbers, in a column that factors pick.
+
+    `columns` has the column for each cell of the factors. A cell that the coding leaves out
+    points one past the last column, so that it needs no special case.
+    """
+
+    numerics: Numerics
+    factors: tuple[str, ...]
+    columns: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    variables: Mapping[str, Variable]
+    terms: tuple[Term, ...]
+    intercept: bool
+    names: tuple[str, ...]
+    slots: tuple[Slot, ...]
+    notes: tuple[Note, ...]
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return {name: len(v.levels) for name, v in self.variables.items() if v.levels is not None}
+
+    @property
+    def references(self) -> dict[str, str]:
+        """The level that each factor's coefficients are compared with."""
+        contrasted = {name for term in self.terms for name in term.contrasted}
+        return {
+            name: variable.levels[0]
+            for name, variable in self.variables.items()
+            if variable.levels and name in contrasted
+        }
+
+
+def build_design(
+    terms: Sequence[tuple[str, ...]], intercept: bool, variables: Mapping[str, Variable]
+) -> Design:
+    factors = {name for name, variable in variables.items() if variable.levels is not None}
+    codings, notes = _codings(terms, intercept, factors)
+    built: list[Term] = []
+    width = int(intercept)
+    for term, contrasted in zip(terms, codings, strict=True):
+        count = prod(variables[name].size - (name in contrasted) for name in term)
+        built.append(
+            Term(":".join(term), term, contrasted, range(width, width + min(count, 2**40)))
+        )
+        width = built[-1].columns.stop
+    _check_width(built, width)
+    names = [INTERCEPT] * intercept
+    slots = [Slot((), (), np.zeros(1, np.intp))] * intercept
+    for coded in built:
+        names += _column_names(coded, variables)
+        slots += _slots(coded, variables, width)
+    return Design(variables, tuple(built), intercept, _unique(names), tuple(slots), tuple(notes))
+
+
+def _codings(
+    terms: Sequence[tuple[str, ...]], intercept: bool, factors: set[str]
+) -> tuple[list[frozenset[str]], list[Note]]:
+    """A factor loses its first level when an earlier term covers the rest of its term."""
+    codings, notes = [], []
+    earlier: dict[frozenset[str], None] = {frozenset(): None}
+    owes_intercept = not intercept
+    for term in terms:
+        contrasted = set()
+        for name in (name for name in term if name in factors):
+            rest = frozenset(term) - {name}
+            covers = [rest] if rest in earlier else [other for other in earlier if rest <= other]
+            if owes_intercept:
+                owes_intercept = False
+            elif covers:
+                contrasted.add(name)
+                if not any(other - rest <= factors for other in covers):
+                    lacking = ":".join(other for other in term if other != name)
+                    text = (
+                        f"As in R, {':'.join(term)} has no column for the first level of {name}, "
+                        f"which fixes that level's effect at 0. Add {lacking} to estimate it."
+                    )
+                    notes.append(Note(text))
+        codings.append(frozenset(contrasted))
+        earlier[frozenset(term)] = None
+    return codings, notes
+
+
+def _check_width(terms: Sequence[Term], width: int) -> None:
+    if width > MAX_COLUMNS:
+        widest = max(terms, key=lambda term: len(term.columns))
+        raise FarrError(
+            f"The formula expands to {width} columns, and the limit is {MAX_COLUMNS}. "
+            f"The widest term is {widest.name}, with {len(widest.columns)}. Leave out any "
+            "identifier, group rare levels, or use fewer interactions."
+        )
+
+
+def _column_names(term: Term, variables: Mapping[str, Variable]) -> list[str]:
+    parts = [
+        [name + suffix for suffix in variables[name].suffixes[name in term.contrasted :]]
+        for name in reversed(term.variables)
+    ]
+    return [":".join(reversed(combination)) for combination in product(*parts)]
+
+
+def _unique(names: Sequence[str]) -> tuple[str, ...]:
+    """Level 1 of `x` beside a column `x1` would make a lookup by name ambiguous."""
+    if len(set(names)) < len(names):
+        twice = listing(sorted({name for name in names if names.count(name) > 1}))
+        raise FarrError(
+            f"Two coefficients would both be called {twice}. "
+            "Rename one of the columns, or write factor() or I() round it."
+        )
+    return tuple(names)
+
+
+def _slots(term: Term, variables: Mapping[str, Variable], width: int) -> list[Slot]:
+    cells, factors = [term.columns.start], []
+    products: list[tuple[Numerics, int]] = [((), 0)]
+    stride = 1
+    for name in term.variables:
+        size, dropped = variables[name].size, name in term.contrasted
+        if variables[name].levels is None:
+            products = [
+                ((*numerics, (name, position)), shift + position * stride)
+                for position in range(size)
+                for numerics, shift in products
+            ]
+        else:
+            steps = [width] * dropped + list(range(0, (size - dropped) * stride, stride))
+            cells = [cell + step for step in steps for cell in cells]
+            factors.append(name)
+        stride *= size - dropped
+    return [
+        Slot(numerics, tuple(factors), np.array([min(cell + shift, width) for cell in cells]))
+        for numerics, shift in products
+    ]

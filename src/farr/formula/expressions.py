@@ -1,0 +1,262 @@
+"""Binding: syntax becomes an expression that holds all it learned, and reads only its own row."""
+
+import inspect
+import keyword
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, Protocol, TypeAlias, TypeVar
+
+import numpy as np
+
+from farr.data.columns import Column, Factor, logical, text_factor
+from farr.data.sources import find_column
+from farr.data.suspects import spelling
+from farr.errors import FarrError, Note, listing, nearest, suggestion
+from farr.formula.functions import LEARNED, OTHER_SPELLINGS, ROWWISE
+from farr.formula.operators import BINARY, UNARY
+from farr.formula.syntax import FormulaError, Node, quoted
+from farr.formula.values import is_text, labels
+
+T = TypeVar("T")
+
+_CONSTANTS: dict[str, Column | None] = {
+    "TRUE": logical(np.array([True])),
+    "FALSE": logical(np.array([False])),
+    "NA": logical(np.array([False]), np.array([True])),
+    "NaN": np.array([np.nan]),
+    "Inf": np.array([np.inf]),
+    "NULL": None,
+}
+# These names mean a constant only when no column has them.
+_FALLBACKS = {"T": _CONSTANTS["TRUE"], "F": _CONSTANTS["FALSE"], "pi": np.array([np.pi])}
+
+
+class Columns(Protocol):
+    def __getitem__(self, name: str, /) -> Column: ...
+
+
+@dataclass(frozen=True)
+class Constant:
+    value: Any
+
+    def __call__(self, columns: Columns) -> Any:
+        return self.value
+
+
+@dataclass(frozen=True)
+class Lookup:
+    name: str
+
+    def __call__(self, columns: Columns) -> Column:
+        return columns[self.name]
+
+
+@dataclass(frozen=True)
+class Apply:
+    node: Node
+    function: Callable[..., Column]
+    arguments: Sequence["Expression"]
+    keywords: Mapping[str, "Expression"] = field(default_factory=dict)
+
+    def __call__(self, columns: Columns) -> Column:
+        return _call(self.node, self.function, self.arguments, self.keywords, columns)
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Operators applied from the left, in a loop: a sum of many items needs no deep stack."""
+
+    first: "Expression"
+    steps: Sequence[tuple[Node, Callable[..., Column], "Expression"]]
+
+    def __call__(self, columns: Columns) -> Column:
+        value: Column = self.first(columns)
+        for node, operator, operand in self.steps:
+            value = _call(node, operator, (Constant(value), operand), {}, columns)
+        return value
+
+
+Expression: TypeAlias = Constant | Lookup | Apply | Fold
+
+
+def _call(
+    node: Node,
+    function: Callable[..., T],
+    arguments: Sequence[Expression],
+    keywords: Mapping[str, Expression],
+    columns: Columns,
+) -> T:
+    try:
+        with np.errstate(all="ignore"):  # NaN and infinity are accounted for by row, later
+            values = [argument(columns) for argument in arguments]
+            return function(*values, **{key: value(columns) for key, value in keywords.items()})
+    except FormulaError:
+        raise
+    except FarrError as error:
+        subject = node.children[0].text if node.kind == "call" and node.children else node.text
+        raise node.error(str(error).replace("This variable", subject)) from None
+
+
+def find_columns(nodes: Iterable[Node], names: Sequence[str]) -> dict[str, str]:
+    """The data's column for each name that the nodes use."""
+    found: dict[str, str] = {}
+    for name in (name for node in nodes for name in node.names):
+        if name.value in found or (name.value in _FALLBACKS and name.value not in names):
+            continue
+        column = find_column(name.value, names)
+        if column is None:
+            hint = suggestion(name.text, [quoted(name) for name in names], "columns")
+            raise name.error(f"There is no column {name.text}. {hint}")
+        found[name.value] = column
+    return found
+
+
+@cache
+def _signature(function: Callable[..., Any]) -> inspect.Signature:
+    return inspect.signature(function)
+
+
+@dataclass
+class Binder:
+    """Binds nodes to one table, from whose whole columns functions learn."""
+
+    table: Columns
+    column_of: Mapping[str, str]
+    notes: list[Note] = field(default_factory=list)
+
+    def variable(self, node: Node) -> Expression:
+        """Bind a node that must give a value for each row."""
+        expression = self.bind(node)
+        if isinstance(expression, Constant):
+            raise node.error(f"{node.text} is one fixed value, not a value for each row.")
+        return expression
+
+    def bind(self, node: Node) -> Expression:
+        match node.kind:
+            case "name" if node.value in self.column_of:
+                return Lookup(self.column_of[node.value])
+            case "name":
+                return Constant(_FALLBACKS[node.value])
+            case "constant" if node.value == ".":
+                raise node.error(". stands for all columns only among the predictors.")
+            case "constant":
+                return Constant(_CONSTANTS[node.value])
+            case "number":
+                return Constant(np.array([float(node.value.rstrip("L"))]))
+            case "string":
+                return Constant(text_factor([node.value]))
+            case "group":
+                return self.bind(node.children[0])
+            case "unary":
+                return self._rowwise(node, UNARY[node.value], [self.bind(node.children[0])], {})
+            case "chain":
+                return self._chain(node)
+        return self._function(node)
+
+    def _rowwise(
+        self,
+        node: Node,
+        function: Callable[..., Column],
+        arguments: Sequence[Expression],
+        keywords: Mapping[str, Expression],
+    ) -> Expression:
+        applied = Apply(node, function, arguments, keywords)
+        inputs = [*arguments, *keywords.values()]
+        constants = [given.value for given in inputs if isinstance(given, Constant)]
+        if any(value is None for value in constants):
+            raise node.error("NULL cannot stand here.")
+        sizes = set(map(len, constants)) - {1}
+        all_constant = len(constants) == len(inputs)
+        if function is not BINARY["%in%"] and len(sizes) > all_constant:
+            raise node.error(
+                "A list of values cannot be matched to the rows one by one. "
+                "To test for any of several values, use %in%."
+            )
+        return Constant(applied(self.table)) if all_constant else applied
+
+    def _chain(self, node: Node) -> Expression:
+        left = self.bind(node.children[0])
+        for operator, child in zip(node.operators, node.children[1:], strict=True):
+            right = self.bind(child)
+            if operator in ("==", "!=", "%in%"):
+                self._note_unmatched(node, left, right)
+            if operator in ("%in%", ":") and not isinstance(right, Constant):
+                raise child.error(
+                    f"Inside a function, {operator} needs fixed values here, not a column."
+                    + " For a product, use *." * (operator == ":")
+                )
+            step = self._rowwise(node, BINARY[operator], [left, right], {})
+            if isinstance(step, Constant):
+                left = step
+            else:
+                so_far = left if isinstance(left, Fold) else Fold(left, ())
+                left = Fold(so_far.first, (*so_far.steps, (node, BINARY[operator], right)))
+        return left
+
+    def _note_unmatched(self, node: Node, left: Expression, right: Expression) -> None:
+        """A misspelt level, or one that the data spells two ways, silently misfiles rows."""
+        column, wanted = (right, left) if isinstance(left, Constant) else (left, right)
+        if not (isinstance(column, Lookup) and isinstance(wanted, Constant)):
+            return
+        if not (is_text(wanted.value) and isinstance(values := column(self.table), Factor)):
+            return
+        given = [text for text in labels(wanted.value) if text is not None]
+        for text in given:
+            alike = [v for v in values.levels if spelling(v) == spelling(text) and v not in given]
+            if text not in values.levels:
+                hint = suggestion(text, values.levels, "levels")
+                self.notes.append(Note(f"In {node.text}, no row has the value {text!r}. {hint}"))
+            elif alike:
+                others = listing(map(repr, alike))
+                self.notes.append(Note(f"In {node.text}, {text!r} does not match {others}."))
+
+    def _function(self, node: Node) -> Expression:
+        name = node.value.rpartition("::")[2]
+        function = ROWWISE.get(name) or LEARNED.get(name)
+        if function is None:
+            raise node.error(_unknown_function(name))
+        arguments = [self.bind(child) for child in node.children if child.kind != "keyword"]
+        named = [child for child in node.children if child.kind == "keyword"]
+        keywords = {_python_name(child.value): self.bind(child.children[0]) for child in named}
+        try:
+            bound = _signature(function).bind(*arguments, **keywords)
+        except TypeError:
+            raise node.error(_usage(name, function)) from None
+        if len(keywords) < len(named) or getattr(bound.args[0], "value", True) is None:
+            raise node.error(_usage(name, function))
+        if name in ROWWISE:
+            return self._rowwise(node, ROWWISE[name], bound.args, bound.kwargs)
+        subject, *options = [*bound.args, *bound.kwargs.values()]
+        if not all(isinstance(given, Constant) for given in options) or (
+            name in ("c", "seq") and not isinstance(subject, Constant)
+        ):
+            raise node.error(f"{name}() needs fixed values here, not a column.")
+        learned = _call(node, function, bound.args, bound.kwargs, self.table)
+        if callable(learned):
+            return self._rowwise(node, learned, [subject], {})
+        return Constant(learned)
+
+
+def _python_name(r_name: str) -> str:
+    return r_name.lower().replace(".", "_") + "_" * keyword.iskeyword(r_name)
+
+
+def _usage(name: str, function: Callable[..., Any]) -> str:
+    parameters = [
+        "..." if parameter.kind is parameter.VAR_POSITIONAL else key.strip("_").replace("_", ".")
+        for key, parameter in _signature(function).parameters.items()
+    ]
+    return f"These arguments do not fit {name}({', '.join(parameters)})."
+
+
+def _unknown_function(name: str) -> str:
+    known = [*ROWWISE, *LEARNED]
+    bare = name.removeprefix("np.")
+    close = [OTHER_SPELLINGS[bare]] if bare in OTHER_SPELLINGS else nearest(bare, known)
+    hint = (
+        f"Did you mean {listing(close, last='or')}?"
+        if close
+        else f"The functions are {listing(sorted(known, key=str.lower), limit=100)}."
+    )
+    return f"There is no function {name} in formulas. {hint}"

@@ -1,0 +1,93 @@
+"""A block of complete rows, with each variable of the model evaluated."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from operator import add
+from typing import NamedTuple
+
+import numpy as np
+
+from farr.data.columns import Array, Floats
+
+# Which columns to multiply: each a variable's name and, for a basis, the column's position.
+Numerics = tuple[tuple[str, int], ...]
+
+
+class Tally(NamedTuple):
+    """What became of some rows. A row that lacks two variables counts under both."""
+
+    given: int
+    outside_subset: int
+    incomplete: int
+    missing: Counter[str]
+    weightless: int = 0
+    weight: float = 0.0  # the sum of the weights
+    log_weight: float = 0.0  # and of their logs, which a normal likelihood needs
+
+    @property
+    def used(self) -> int:
+        return self.given - self.outside_subset - self.incomplete - self.weightless
+
+    def merge(self, other: "Tally") -> "Tally":
+        return Tally(*map(add, self, other))
+
+
+def cell_index(
+    factors: Sequence[str], codes: Mapping[str, Array], sizes: Mapping[str, int]
+) -> Array:
+    """One number for each combination of the factors' levels, with the first varying fastest."""
+    *faster, slowest = factors
+    cells = codes[slowest].astype(np.intp, copy=bool(faster))
+    for name in reversed(faster):
+        cells *= sizes[name]
+        cells += codes[name]
+    return cells
+
+
+@dataclass(eq=False)
+class Frame:
+    values: Mapping[str, Array]  # by variable: numbers as stored, or a factor's codes
+    sizes: Mapping[str, int]  # how many levels each factor has
+    outcomes: Sequence[Array]
+    weights: Floats | None
+    offset: Floats | None
+    span: range  # the table's rows that this block covers
+    kept: Array | None  # which of those remain, or None for all
+    tally: Tally
+    _cells: dict[tuple[str, ...], Array] = field(default_factory=dict, init=False)
+
+    def __len__(self) -> int:
+        return len(self.span if self.kept is None else self.kept)
+
+    @property
+    def positions(self) -> Array:
+        """Each row's place in the table, from 0."""
+        steps = np.arange(len(self.span)) if self.kept is None else self.kept
+        return self.span.start + self.span.step * steps
+
+    def every(self, step: int) -> "Frame":
+        """A thinned copy, for what needs only a rough look."""
+        return replace(
+            self,
+            values={name: values[::step] for name, values in self.values.items()},
+            outcomes=[outcome[::step] for outcome in self.outcomes],
+            weights=None if self.weights is None else self.weights[::step],
+            offset=None if self.offset is None else self.offset[::step],
+            span=self.span[::step] if self.kept is None else self.span,
+            kept=None if self.kept is None else self.kept[::step],
+        )
+
+    def cells(self, factors: tuple[str, ...]) -> Array:
+        if factors not in self._cells:
+            self._cells[factors] = cell_index(factors, self.values, self.sizes)
+        return self._cells[factors]
+
+    def product(self, numerics: Numerics) -> Array | None:
+        """The product of numeric columns; None stands for the empty product, all ones."""
+        result = None
+        for name, position in numerics:
+            values = self.values[name]
+            column = values if values.ndim == 1 else values[:, position]
+            result = column if result is None else np.multiply(result, column, dtype=np.float64)
+        return result

@@ -1,0 +1,198 @@
+"""Every function that a formula may call. To add one, add an entry to a table below.
+
+Keywords are R's, in snake case: `include.lowest` arrives as `include_lowest`.
+"""
+
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from farr.data.columns import (
+    MISSING,
+    Column,
+    Factor,
+    Floats,
+    dictionary_order,
+    is_missing,
+    logical,
+    text_factor,
+)
+from farr.errors import FarrError
+from farr.formula import bases, categories
+from farr.formula.operators import MAX_SEQUENCE, steps, text_as_numbers, truth
+from farr.formula.values import (
+    flag,
+    is_text,
+    labels,
+    numbers,
+    observed,
+    relabel,
+    scalar,
+    vector,
+    whole,
+)
+
+
+def _identity(x: Column) -> Column:
+    return x
+
+
+def _offset(x: Column) -> Floats:
+    return vector(x)
+
+
+def _elementwise(operation: np.ufunc, x: Column) -> Floats:
+    return np.asarray(operation(numbers(x)))
+
+
+def _log(x: Column, base: Column | None = None) -> Floats:
+    if base is None:
+        return np.log(numbers(x))
+    radix = scalar(base, "The base")
+    if radix in (2, 10):
+        return np.log2(numbers(x)) if radix == 2 else np.log10(numbers(x))
+    return np.asarray(np.log(numbers(x)) / np.log(radix))
+
+
+def _round(x: Column, digits: Column | int = 0) -> Floats:
+    """The nearer of the two neighbouring decimals, or the even one when both are as near."""
+    values, scale = numbers(x), 10.0 ** whole(digits, "digits", -15, 15)
+    steps_down = np.floor(values * scale)
+    down, up = steps_down / scale, np.ceil(values * scale) / scale
+    below, above = values - down, up - values
+    return np.where((below < above) | ((below == above) & (steps_down % 2 == 0)), down, up)
+
+
+def _extreme(
+    strict: np.ufunc, lenient: np.ufunc, x: Column, *others: Column, na_rm: Column | bool = False
+) -> Floats:
+    return np.asarray(
+        reduce(lenient if flag(na_rm, "na.rm") else strict, map(vector, (x, *others)))
+    )
+
+
+def _ifelse(test: Column, yes: Column, no: Column) -> Column:
+    codes = truth(test).codes
+    if is_text(yes) or is_text(no):
+        branches = [_text_branch(yes), _text_branch(no)]
+        levels = dictionary_order({level for branch in branches for level in branch.levels})
+        if_yes, if_no = (relabel(branch, branch.levels, levels).codes for branch in branches)
+        chosen = np.where(codes == MISSING, MISSING, np.where(codes == 1, if_yes, if_no))
+        return Factor(chosen, levels, "text")
+    values = np.where(codes == MISSING, np.nan, np.where(codes == 1, vector(yes), vector(no)))
+    both_logical = isinstance(yes, Factor) and isinstance(no, Factor)
+    return truth(values) if both_logical else values
+
+
+def _text_branch(value: Column) -> Factor:
+    if isinstance(value, Factor) and is_text(value):
+        return value
+    if len(value) != 1:
+        raise FarrError("ifelse cannot mix a column of numbers with text.")
+    return text_factor(labels(value))
+
+
+def _as_numeric(x: Column) -> Floats:
+    """Text is read as numbers; declared categories give their positions, as in R."""
+    if not isinstance(x, Factor) or x.kind == "logical":
+        return numbers(x)
+    if x.kind == "text":
+        return text_as_numbers(x)
+    return x.lookup(np.arange(1, len(x.levels) + 1), np.nan, np.float64)
+
+
+def _as_integer(x: Column) -> Floats:
+    return np.trunc(_as_numeric(x))
+
+
+def _is_na(x: Column) -> Factor:
+    return logical(is_missing(x))
+
+
+def _combine(first: Column, *others: Column) -> Column:
+    parts = (first, *others)
+    if any(part is None or len(part) > MAX_SEQUENCE for part in parts):
+        raise FarrError("c() joins single values, not columns.")
+    if any(map(is_text, parts)):
+        return text_factor([text for part in parts for text in labels(part)])
+    values = np.concatenate([vector(part) for part in parts])
+    return truth(values) if all(isinstance(part, Factor) for part in parts) else values
+
+
+def _seq(from_: Column, to: Column, by: Column | None = None, length_out: Any = None) -> Floats:
+    first, last = scalar(from_, "from"), scalar(to, "to")
+    if length_out is not None:
+        return np.linspace(first, last, whole(length_out, "length.out", 1, MAX_SEQUENCE))
+    return steps(first, last, scalar(by, "by") if by is not None else np.sign(last - first) or 1)
+
+
+def _summary(statistic: Callable[[Floats], Any], x: Column, na_rm: Any = None) -> Floats:
+    return np.array([statistic(observed(x))])
+
+
+def _quantile(x: Column, probs: Column | None = None, na_rm: Any = None) -> Floats:
+    shares = np.linspace(0, 1, 5) if probs is None else vector(probs)
+    if len(shares) > MAX_SEQUENCE or not ((shares >= 0) & (shares <= 1)).all():
+        raise FarrError("The probabilities must lie between 0 and 1: write 0.25 for 25%.")
+    return np.asarray(np.quantile(observed(x), shares))
+
+
+def _variance(values: Floats) -> float:
+    return float(values.var(ddof=1)) if len(values) > 1 else np.nan
+
+
+def _interquartile_range(values: Floats) -> float:
+    return float(np.ptp(np.quantile(values, [0.25, 0.75])))
+
+
+# Each row's result depends on that row alone.
+ROWWISE: dict[str, Callable[..., Column]] = {
+    "I": _identity,
+    "offset": _offset,
+    "log": _log,
+    "log2": partial(_elementwise, np.log2),
+    "log10": partial(_elementwise, np.log10),
+    "log1p": partial(_elementwise, np.log1p),
+    "exp": partial(_elementwise, np.exp),
+    "sqrt": partial(_elementwise, np.sqrt),
+    "abs": partial(_elementwise, np.abs),
+    "sin": partial(_elementwise, np.sin),
+    "cos": partial(_elementwise, np.cos),
+    "floor": partial(_elementwise, np.floor),
+    "ceiling": partial(_elementwise, np.ceil),
+    "round": _round,
+    "pmin": partial(_extreme, np.minimum, np.fmin),
+    "pmax": partial(_extreme, np.maximum, np.fmax),
+    "ifelse": _ifelse,
+    "is.na": _is_na,
+    "as.numeric": _as_numeric,
+    "as.integer": _as_integer,
+}
+
+# Called once, on all rows of the first argument, when the model is fitted. The result is a
+# constant or a rowwise rule for that argument, and predictions reuse it.
+LEARNED: dict[str, Callable[..., Column | Callable[[Column], Column]]] = {
+    "c": _combine,
+    "seq": _seq,
+    "mean": partial(_summary, np.mean),
+    "median": partial(_summary, np.median),
+    "var": partial(_summary, _variance),
+    "sd": partial(_summary, lambda values: _variance(values) ** 0.5),
+    "min": partial(_summary, np.min),
+    "max": partial(_summary, np.max),
+    "IQR": partial(_summary, _interquartile_range),
+    "quantile": _quantile,
+    "factor": categories.factor,
+    "as.factor": categories.factor,
+    "relevel": categories.relevel,
+    "cut": categories.cut,
+    "scale": bases.scale,
+    "poly": bases.poly,
+    "ns": bases.ns,
+    "bs": bases.bs,
+}
+
+# What people bring from other tools, and the way to say it here.
+OTHER_SPELLINGS = {"C": "factor", "ordered": "factor", "ln": "log", "rcs": "ns", "center": "scale"}

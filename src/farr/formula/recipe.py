@@ -1,0 +1,133 @@
+"""Everything that a model takes from a row, and the one place where rows are dropped."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from farr.data.columns import MISSING, Array, Column, Factor, is_missing
+from farr.data.table import Batch
+from farr.display.numbers import label
+from farr.errors import FarrError
+from farr.formula.frame import Frame, Tally
+from farr.formula.variables import Variable
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    predictors: Sequence[Variable]
+    outcomes: Sequence[Variable] = ()
+    offsets: Sequence[Variable] = ()
+    weights: Variable | None = None
+    subset: Variable | None = None
+    # Only their missing values matter: R drops those rows even when `-` removed the variable.
+    removed: Sequence[Variable] = ()
+
+    @cached_property
+    def variables(self) -> dict[str, Variable]:
+        """The variables whose values are used."""
+        weights = [self.weights] if self.weights else []
+        return {v.name: v for v in (*self.outcomes, *self.offsets, *weights, *self.predictors)}
+
+    @cached_property
+    def sizes(self) -> dict[str, int]:
+        return {name: v.size for name, v in self.variables.items() if v.levels is not None}
+
+    def with_variables(self, changed: Sequence[Variable]) -> "Recipe":
+        by_name = {variable.name: variable for variable in changed}
+        return replace(self, predictors=[by_name.get(v.name, v) for v in self.predictors])
+
+    def for_prediction(self) -> "Recipe":
+        return Recipe(self.predictors, offsets=self.offsets)
+
+    def frame(self, batch: Batch) -> Frame:
+        values = {name: v.evaluate(batch.columns) for name, v in self.variables.items()}
+        doubtful = {name: value for name, value in values.items() if not _surely_finite(value)}
+        removed = {v.name: v.evaluate(batch.columns) for v in self.removed}
+        kept, tally = self._complete_rows(batch, doubtful | removed)
+        if kept is not None:
+            values = {name: _take(value, kept) for name, value in values.items()}
+        coded = {name: self.variables[name].coded(value) for name, value in values.items()}
+        offsets = [coded[v.name].astype(np.float64) for v in self.offsets]
+        frame = Frame(
+            coded,
+            self.sizes,
+            [coded[v.name] for v in self.outcomes],
+            coded[self.weights.name].astype(np.float64, copy=False) if self.weights else None,
+            sum(offsets[1:], offsets[0]) if offsets else None,
+            batch.positions,
+            kept,
+            tally,
+        )
+        for name in doubtful:
+            _refuse_infinity(name, frame)
+        if self.weights:
+            frame.tally = _weighed(self.weights.name, frame)
+        return frame
+
+    def _complete_rows(
+        self, batch: Batch, doubtful: dict[str, Column]
+    ) -> tuple[Array | None, Tally]:
+        given = len(batch.positions)
+        missing: Counter[str] = Counter()
+        if not doubtful and self.subset is None:
+            return None, Tally(given, 0, 0, missing, weight=given)
+        wanted = np.ones(given, bool)
+        gaps = {name: is_missing(value) for name, value in doubtful.items()}
+        if self.subset is not None:
+            # A row whose place in the subset is unknown is incomplete, not excluded by choice.
+            chosen = self.subset.coded(self.subset.evaluate(batch.columns))
+            wanted = chosen != 0
+            gaps[self.subset.name] = np.isnan(chosen)
+        complete = wanted.copy()
+        for name, gap in gaps.items():
+            missing[name] = int(np.count_nonzero(gap & wanted))
+            complete &= ~gap
+        kept = np.flatnonzero(complete)
+        inside = int(np.count_nonzero(wanted))
+        tally = Tally(given, given - inside, inside - len(kept), +missing, weight=len(kept))
+        return kept if len(kept) < given else None, tally
+
+
+def _surely_finite(value: Column) -> bool:
+    """A quick test that most blocks pass: a sum of squares is finite only if all values are."""
+    if isinstance(value, Factor):
+        return bool(value.codes.min(initial=0) != MISSING)
+    if value.dtype.kind != "f":
+        return True
+    flat = value.ravel(order="K")
+    return bool(np.vdot(flat, flat) < np.inf)
+
+
+def _take(value: Column, rows: Array) -> Column:
+    return value[rows] if isinstance(value, Factor) else value.T.take(rows, axis=-1).T
+
+
+def _refuse_infinity(name: str, frame: Frame) -> None:
+    values = frame.values[name]
+    if values.dtype.kind == "f" and (infinite := np.isinf(values)).any():
+        first = np.nonzero(infinite)[0][0]
+        remedy = (
+            "The log of 0 is infinite: add a small amount first, or use log1p, or leave such "
+            "rows out with subset."
+            if "log" in name and "(" in name
+            else "Correct the value, or leave such rows out with subset."
+        )
+        raise FarrError(f"{name} is infinite in row {frame.positions[first] + 1}. {remedy}")
+
+
+def _weighed(name: str, frame: Frame) -> Tally:
+    weights = frame.values[name].astype(np.float64, copy=False)
+    if len(negative := np.flatnonzero(weights < 0)):
+        raise FarrError(
+            f"Weights cannot be negative, but {name} is {label(weights[negative[0]])} in row "
+            f"{frame.positions[negative[0]] + 1}. Correct it, or use 0 to leave a row out."
+        )
+    positive = weights if weights.all() else weights[weights > 0]
+    return frame.tally._replace(
+        weightless=len(weights) - len(positive),
+        weight=float(positive.sum()),
+        log_weight=float(np.log(positive).sum()),
+    )

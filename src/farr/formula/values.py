@@ -1,0 +1,159 @@
+"""What expressions evaluate to, and R's conversions between those values.
+
+A value is a column: numbers or a factor. A constant is a short column, which NumPy broadcasts,
+and a basis such as a spline's is a matrix with one row for each row of data.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from farr.data.columns import (
+    MAX_LEVELS,
+    MISSING,
+    Array,
+    Column,
+    Factor,
+    Floats,
+    is_missing,
+)
+from farr.data.suspects import not_numeric_error
+from farr.display.numbers import label
+from farr.errors import FarrError, listing
+
+_UNSEEN = -2
+# Whole numbers that span no more than this are coded by subtraction, with no sort.
+_SHORT_SPAN = 4096
+
+
+def numbers(value: Column | None) -> Floats:
+    """Float64 whatever the storage, so that a byte column cannot overflow. TRUE is 1."""
+    if value is None:
+        raise FarrError("NULL cannot stand where a number is needed.")
+    if not isinstance(value, Factor):
+        return value.astype(np.float64, copy=False)
+    if value.kind != "logical":
+        raise not_numeric_error(value)
+    return value.lookup([0.0, 1.0], np.nan, np.float64)
+
+
+def vector(value: Column | None) -> Floats:
+    result = numbers(value)
+    if result.ndim > 1:
+        raise FarrError("This needs one column of numbers, not a basis of several.")
+    return result
+
+
+def observed(value: Column) -> Floats:
+    """The values that are not missing, which is what functions learn from."""
+    values = vector(value)
+    missing = np.isnan(values)
+    values = values[~missing] if missing.any() else values
+    if not len(values):
+        raise FarrError("Every value of this variable is missing.")
+    return values
+
+
+def scalar(value: Column | float | None, what: str) -> float:
+    if isinstance(value, float | int):
+        return value
+    if value is None or len(value) != 1 or is_missing(value)[0]:
+        raise FarrError(f"{what} must be a single number.")
+    return float(vector(value)[0])
+
+
+def whole(value: Column | int | None, what: str, least: int, most: int) -> int:
+    result = float(scalar(value, what))
+    if not (result.is_integer() and least <= result <= most):
+        raise FarrError(f"{what} must be a whole number from {least} to {most}.")
+    return int(result)
+
+
+def flag(value: Column | bool, what: str) -> bool:
+    if not isinstance(value, bool) and (len(value) != 1 or is_text(value)):
+        raise FarrError(f"{what} must be TRUE or FALSE.")
+    return bool(scalar(value, what))
+
+
+def is_text(value: Column | None) -> bool:
+    """Whether the value is categories other than TRUE and FALSE."""
+    return isinstance(value, Factor) and value.kind != "logical"
+
+
+def labels(value: Column | None) -> list[str | None]:
+    """Each value of a short column, as text."""
+    if value is None:
+        return []
+    if len(value) > MAX_LEVELS:
+        raise FarrError("This needs a short list of values, not a whole column.")
+    factor = as_factor(value)
+    return [None if code == MISSING else factor.levels[code] for code in factor.codes.tolist()]
+
+
+def as_factor(value: Column) -> Factor:
+    """Numbers as categories, in numeric order. Some of the levels may have no rows."""
+    if isinstance(value, Factor):
+        return value
+    if value.dtype.kind == "f":
+        value = vector(value)
+    if len(value):
+        low, high = np.fmin.reduce(value).item(), np.fmax.reduce(value).item()
+        if high - low < min(_SHORT_SPAN, 4 * len(value)) and low % 1 == 0 and abs(low) < 1e14:
+            codes = _steps_above(value, int(low))
+            if codes is not None:
+                return Factor(codes, _whole_labels(int(low), int(high)))
+    return _sorted_factor(value)
+
+
+def _steps_above(value: Array, low: int) -> Array | None:
+    if value.dtype.kind != "f":
+        return np.asarray(np.subtract(value, low, dtype=np.intp, casting="unsafe"))
+    steps = np.fmax(value - low, MISSING)  # fmax turns NaN into MISSING
+    codes: Array = steps.astype(np.intp)
+    return codes if (codes == steps).all() else None
+
+
+@lru_cache(maxsize=64)
+def _whole_labels(low: int, high: int) -> tuple[str, ...]:
+    return tuple(map(str, range(low, high + 1)))
+
+
+def _sorted_factor(value: Array) -> Factor:
+    ordered = np.sort(value[~np.isnan(value)])
+    distinct = ordered[np.flatnonzero(ordered[1:] != ordered[:-1])]
+    distinct = np.concatenate([distinct, ordered[-1:]])
+    if len(distinct) > MAX_LEVELS:
+        raise FarrError(
+            f"This variable has {len(distinct)} different values, too many to be categories. "
+            "Leave an identifier out of the model; use a measurement as it is, or cut() it."
+        )
+    # Numbers that agree to 15 digits share a label, and so a level.
+    names = [str(v) if isinstance(v, int) else label(v) for v in distinct.tolist()]
+    codes = np.searchsorted(distinct, value)
+    codes[codes == len(distinct)] = MISSING
+    return relabel(Factor(codes, tuple(names)), names, tuple(dict.fromkeys(names)))
+
+
+def relabel(factor: Factor, names: Sequence[str | None], levels: tuple[str, ...]) -> Factor:
+    """Rename each level by `names`. What is then not among `levels` becomes missing."""
+    code_of: dict[str | None, int] = {level: code for code, level in enumerate(levels)}
+    codes = factor.lookup([code_of.get(name, MISSING) for name in names], MISSING, np.intp)
+    return Factor(codes, levels)
+
+
+def recode(value: Column, levels: tuple[str, ...], name: str) -> Factor:
+    """The value coded by `levels`, which must cover it."""
+    factor = as_factor(value)
+    if factor.levels == levels:
+        return Factor(factor.codes, levels, "factor", factor.origin)
+    code_of = {level: code for code, level in enumerate(levels)}
+    mapping = [code_of.get(level, _UNSEEN) for level in factor.levels]
+    codes = factor.lookup(mapping, MISSING, np.intp)
+    if _UNSEEN in mapping and (codes == _UNSEEN).any():
+        unseen = factor[codes == _UNSEEN].present()
+        raise FarrError(
+            f"{name} has {'the level' if len(unseen) == 1 else 'the levels'} {listing(unseen)}, "
+            f"which the model was not fitted to. Use {listing(levels, limit=20, last='or')}."
+        )
+    return Factor(codes, levels)

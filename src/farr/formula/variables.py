@@ -1,0 +1,50 @@
+"""A variable of a model: a bound expression, and whether it gives numbers or categories."""
+
+from dataclasses import dataclass, replace
+
+from farr.data.columns import Array, Column, Factor
+from farr.formula.expressions import Binder, Columns, Expression
+from farr.formula.syntax import Node
+from farr.formula.values import numbers, recode
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    name: str
+    expression: Expression
+    columns: tuple[str, ...]  # the data's columns that it is made from
+    levels: tuple[str, ...] | None = None  # None for numbers
+    width: int = 1  # more for a basis
+
+    @property
+    def size(self) -> int:
+        return self.width if self.levels is None else len(self.levels)
+
+    @property
+    def suffixes(self) -> tuple[str, ...]:
+        """What follows the variable's name in the names of its columns."""
+        if self.levels is not None:
+            return self.levels
+        return tuple(str(i + 1) for i in range(self.width)) if self.width > 1 else ("",)
+
+    def typed(self, example: Column) -> "Variable":
+        """This variable, with the levels or the width that an example of its values shows."""
+        if isinstance(example, Factor):
+            return replace(self, levels=example.levels)
+        return replace(self, width=example.shape[1]) if example.ndim > 1 else self
+
+    def evaluate(self, columns: Columns) -> Column:
+        value: Column = self.expression(columns)
+        return value
+
+    def coded(self, value: Column) -> Array:
+        """Values as the design takes them: numbers, or positions in this variable's levels."""
+        if self.levels is not None:
+            return recode(value, self.levels, self.name).codes
+        return numbers(value) if isinstance(value, Factor) else value
+
+
+def bind_variable(node: Node, binder: Binder) -> Variable:
+    names = (binder.column_of.get(name.value) for name in node.names)
+    columns = tuple(dict.fromkeys(name for name in names if name is not None))
+    return Variable(node.text, binder.variable(node), columns)

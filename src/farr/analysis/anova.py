@@ -1,0 +1,213 @@
+"""Tests of whole terms, and of one model against a larger one."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from farr.analysis.nesting import check_nested
+from farr.analysis.sum_coding import sum_coding
+from farr.data.columns import Floats
+from farr.display import numbers
+from farr.display.page import Lines, Page, Printable, Table, note_lines
+from farr.engine.basis import find_basis
+from farr.errors import FarrError, check_choice, listing
+from farr.formula.design import Term
+from farr.models.fit import Fit
+from farr.models.inference import f_tail
+
+_MEANINGS = {
+    1: "type 1: each term after those above it",
+    2: "type 2: each term after all that do not contain it",
+    3: "type 3: each term after all others, with sum-to-zero coding",
+}
+_HEADINGS = {
+    "df_residual": "Res.Df",
+    "rss": "RSS",
+    "df": "Df",
+    "sum_sq": "Sum Sq",
+    "mean_sq": "Mean Sq",
+    "statistic": "F value",
+    "p_value": "Pr(>F)",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Anova(Printable):
+    """A table of tests, one row for each term or model."""
+
+    heading: Sequence[str]
+    labels: Sequence[str]
+    table: pl.DataFrame
+    facts: Sequence[str]
+    notes: tuple[str, ...]
+
+    def tidy(self) -> pl.DataFrame:
+        return self.table.clone()
+
+    def summary(self) -> Page:
+        figures = self.table.drop("term")
+        marks = [numbers.stars(1 if p is None else p) for p in figures["p_value"]]
+        columns = [(_HEADINGS[column.name], _cells(column)) for column in figures]
+        table = Table(
+            [("", self.labels), *columns, ("", marks)],
+            left=(0, len(columns) + 1),
+            footer=numbers.SIGNIFICANCE_LEGEND * any(marks),
+        )
+        return Page.of([Lines(self.heading), table, Lines(self.facts), note_lines(self.notes)])
+
+
+def _cells(column: pl.Series) -> list[str]:
+    present = column.drop_nulls().to_list()
+    if column.dtype.is_integer():
+        texts = [str(value) for value in present]
+    elif column.name == "p_value":
+        texts = numbers.p_values(present, digits=4)
+    elif column.name == "statistic":
+        texts = numbers.statistics(present, digits=5)
+    else:
+        texts = numbers.without_noise(present, digits=5)
+    return ["" if value is None else texts.pop(0) for value in column]
+
+
+def anova(fit: Fit, *others: Fit, type: int = 1) -> Anova:
+    """Test each term of a fit or, given several nested fits, each against the one before.
+
+    Type 1 and nested models agree with R's `anova`; types 2 and 3 with `car::Anova`, type 3
+    under sum-to-zero coding whatever the fit used.
+
+    >>> fit = farr.lm("BP ~ Age", "example:bp_age")
+    >>> round(farr.anova(fit).tidy()["statistic"][0], 2)
+    39.54
+    """
+    check_choice("type", type, _MEANINGS)
+    if not all(isinstance(model, Fit) for model in (fit, *others)):
+        raise FarrError("anova takes fitted models, as in anova(farr.lm(formula, data), type=2).")
+    return _compare([fit, *others]) if others else _by_term(fit, type)
+
+
+def _test(df: int, gain: float, largest: Fit) -> dict[str, Any]:
+    figures = largest.glance()
+    if not df:
+        return {"df": 0}
+    with np.errstate(divide="ignore", invalid="ignore"):
+        statistic = float(np.float64(gain) / df / figures["sigma"] ** 2)
+    p_value = f_tail(statistic, abs(df), figures["df_residual"])
+    return {"df": df, "sum_sq": gain, "statistic": statistic, "p_value": p_value}
+
+
+def _frame(rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> pl.DataFrame:
+    schema = {name: pl.Int64 if name.startswith("df") else pl.Float64 for name in columns}
+    return pl.DataFrame(rows, schema={"term": pl.String, **schema})
+
+
+def _by_term(fit: Fit, kind: int) -> Anova:
+    tests = {1: _sequential, 2: _after_non_relatives, 3: _after_all}[kind](fit)
+    rows = [
+        {"term": term.name, **_test(df, gain, fit)}
+        for term, (df, gain) in zip(fit.design.terms, tests, strict=True)
+    ]
+    figures = fit.glance()
+    rows.append({"term": "Residuals", "df": figures["df_residual"], "sum_sq": figures["deviance"]})
+    for row in rows:
+        row["mean_sq"] = row["sum_sq"] / row["df"] if row["df"] else None
+    table = _frame(rows, ["df", "sum_sq", "mean_sq", "statistic", "p_value"])
+    heading = [f"Analysis of variance, {_MEANINGS[kind]}", f"Model: {fit.formula}"]
+    return Anova(heading, table["term"].to_list(), table, fit.facts()[:1], fit.notes)
+
+
+def _steps(fit: Fit, groups: Sequence[Sequence[int]], coding: Floats) -> list[tuple[int, float]]:
+    """The degrees of freedom and gain of each group of columns after the first."""
+    gains = fit.model.gains([coding[:, list(group)] for group in groups])
+    return list(zip(map(len, groups), gains, strict=True))[1:]
+
+
+def _columns(fit: Fit, terms: Sequence[Term]) -> list[int]:
+    return [0] * fit.design.intercept + [column for term in terms for column in term.columns]
+
+
+def _sequential(fit: Fit) -> list[tuple[int, float]]:
+    kept = fit.predictor.kept
+    groups = [[column for column in term.columns if kept[column]] for term in fit.design.terms]
+    return _steps(fit, [_columns(fit, []), *groups], np.eye(len(kept)))
+
+
+def _after_non_relatives(fit: Fit) -> list[tuple[int, float]]:
+    terms, identity = fit.design.terms, np.eye(len(fit.design))
+    tests = []
+    for term in terms:
+        others = [other for other in terms if not set(term.variables) <= set(other.variables)]
+        base = _columns(fit, others)
+        if fit.aliased:
+            without, with_term = _spanned(fit, base), _spanned(fit, [*base, *term.columns])
+            tests.append((with_term[0] - without[0], max(0, with_term[1] - without[1])))
+        else:
+            tests += _steps(fit, [base, term.columns], identity)
+    return tests
+
+
+def _spanned(fit: Fit, columns: Sequence[int]) -> tuple[int, float]:
+    """What is aliased in the whole model need not be in a part of it, so ask the data again."""
+    width = len(fit.design)
+    kept = find_basis(
+        fit.sample.rows, fit.design, without=sorted({*range(width)} - {*columns})
+    ).kept
+    beyond_intercept = np.flatnonzero(kept)[fit.design.intercept :].tolist()
+    return _steps(fit, [_columns(fit, []), beyond_intercept], np.eye(width))[0]
+
+
+def _after_all(fit: Fit) -> list[tuple[int, float]]:
+    if fit.aliased:
+        raise FarrError(
+            f"Type 3 tests are not defined here, because {_why_aliased(fit)}. "
+            "Use type 2, merge sparse levels, or remove the term."
+        )
+    coding, terms = sum_coding(fit.design), fit.design.terms
+    tests = []
+    for term in terms:
+        base = _columns(fit, [other for other in terms if other is not term])
+        tests += _steps(fit, [base, term.columns], coding)
+    return tests
+
+
+def _why_aliased(fit: Fit) -> str:
+    sizes = fit.design.sizes
+    for term in fit.design.terms:
+        factors = tuple(name for name in term.variables if name in sizes)
+        if len(factors) > 1 and (empty := _empty_cells(fit, factors)):
+            return f"no rows have {listing(empty, limit=4, last='or')}"
+    return f"{listing(fit.aliased)} cannot be estimated"
+
+
+def _empty_cells(fit: Fit, factors: tuple[str, ...]) -> list[str]:
+    variables = [fit.design.variables[name] for name in factors]
+    shape = [variable.size for variable in variables]
+    counts = fit.sample.rows.total(
+        lambda frame: np.bincount(frame.cells(factors), frame.weights, int(np.prod(shape)))
+    )
+    return [
+        " with ".join(f"{v.name} = {v.suffixes[i]}" for v, i in zip(variables, cell, strict=True))
+        for cell in np.argwhere(counts.reshape(shape, order="F") == 0)
+    ]
+
+
+def _compare(fits: Sequence[Fit]) -> Anova:
+    figures = [fit.glance() for fit in fits]
+    largest = min(fits, key=lambda fit: fit.glance()["df_residual"])
+    rows: list[dict[str, Any]] = [
+        {"term": fit.formula, "df_residual": own["df_residual"], "rss": own["deviance"]}
+        for fit, own in zip(fits, figures, strict=True)
+    ]
+    for (before, after), pair in zip(pairwise(rows), pairwise(fits), strict=True):
+        df = before["df_residual"] - after["df_residual"]
+        check_nested(*(pair if df >= 0 else pair[::-1]))
+        gain = before["rss"] - after["rss"]
+        after.update(_test(df, gain if gain * df > 0 else 0.0, largest))
+    table = _frame(rows, ["df_residual", "rss", "df", "sum_sq", "statistic", "p_value"])
+    labels = [str(i + 1) for i in range(len(fits))]
+    models = [f"Model {label}: {fit.formula}" for label, fit in zip(labels, fits, strict=True)]
+    heading = ["Analysis of variance: each model against the one before", *models]
+    return Anova(heading, labels, table, largest.facts()[:1], largest.notes)

@@ -1,0 +1,72 @@
+"""Whether two fits can be compared: the same rows, the same outcome, and one inside the other."""
+
+import numpy as np
+
+from farr.data.columns import Array
+from farr.engine.least_squares import least_squares
+from farr.engine.products import Block, Layout
+from farr.errors import FarrError, listing
+from farr.formula.frame import Frame
+from farr.models.fit import Fit
+
+# The share of a sum of squares that rounding could leave unexplained.
+SPANNED = 1e-12
+
+
+def check_nested(smaller: Fit, larger: Fit) -> None:
+    _check_same_rows(smaller, larger)
+    own, other = (fit.sample.rows.collect(_outcome_and_weight) for fit in (smaller, larger))
+    for what, columns in (("outcome values", slice(1, None)), ("weights", slice(1))):
+        if not np.array_equal(own[:, columns], other[:, columns]):
+            raise FarrError(
+                f"The models have different {what}, so their fits cannot be compared. "
+                "Fit both to the same outcome, data and weights."
+            )
+    if not _spans(larger, smaller):
+        raise FarrError(
+            f"{smaller.formula} is not a special case of {larger.formula}, so no test compares "
+            "them. Make one model contain the other, or compare their AIC, in glance()."
+        )
+
+
+def _outcome_and_weight(frame: Frame) -> Array:
+    weights = np.ones(len(frame)) if frame.weights is None else frame.weights
+    return np.column_stack([weights, *frame.outcomes])
+
+
+def _check_same_rows(first: Fit, second: Fit) -> None:
+    if np.array_equal(first.sample.positions, second.sample.positions):
+        return
+    names = first.rows.missing | second.rows.missing
+    culprits = [name for name in names if first.rows.missing[name] != second.rows.missing[name]]
+    if culprits and first.rows[:2] == second.rows[:2]:
+        complete = " & ".join(f"!is.na({name})" for name in culprits)
+        cause = f"values of {listing(culprits)} are missing. Fit both with subset='{complete}'"
+    else:
+        cause = "their data or subsets differ. Fit both to the same data and subset"
+    raise FarrError(
+        f"The models were fitted to different rows ({first.rows.used} and {second.rows.used} of "
+        f"them), because {cause}."
+    )
+
+
+def _spans(larger: Fit, smaller: Fit) -> bool:
+    """Names cannot tell (x lies inside ns(x, 3)), so regress a random mix of one on the other."""
+    inner = smaller.predictor
+    mix = np.random.default_rng(0).uniform(1, 2, inner.root.shape[1])
+    # Along `root` the columns are orthonormal, so none of them can hide behind another.
+    combination = np.nan_to_num(inner.root) @ mix
+    layout = Layout(smaller.design, smaller.rows.given)
+    values = np.zeros(max(smaller.rows.given, larger.rows.given))
+    values[smaller.sample.positions] = smaller.sample.rows.collect(
+        lambda frame: Block(layout, frame).times(combination) + _offset(frame)
+    )
+    solution = least_squares(
+        larger.sample.rows, larger.design, lambda frame: values[frame.positions] - _offset(frame)
+    )
+    scale = float(np.mean(np.square(values))) * larger.rows.weight
+    return solution.residual_squares <= SPANNED * max(scale * 1e-6, solution.basis.gram[-1, -1])
+
+
+def _offset(frame: Frame) -> Array:
+    return np.zeros(1) if frame.offset is None else frame.offset

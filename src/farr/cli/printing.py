@@ -1,0 +1,86 @@
+"""Results to standard output or a file; errors and warnings to standard error."""
+
+import json
+import math
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from farr.cli.options import Format
+from farr.errors import FarrError, FarrWarning
+
+if TYPE_CHECKING:
+    import polars as pl
+
+USER_ERROR = 2
+
+
+@dataclass
+class Printer:
+    format: Format
+    output: Path | None
+    printed: str = ""
+
+    def show(
+        self,
+        text: Callable[[], str],
+        table: Callable[[], "pl.DataFrame"],
+        details: Callable[[], Mapping[str, Any]] = dict,
+    ) -> None:
+        """Make only the form that was asked for. JSON has the details, then the table."""
+        from farr.data.saving import csv_text, write_whole
+
+        if self.format == Format.csv:
+            self.printed = csv_text(table())
+        elif self.format == Format.json:
+            content = _plain({**details(), "table": table().to_dicts()})
+            self.printed = json.dumps(content, indent=2, ensure_ascii=False, default=str) + "\n"
+        else:
+            self.printed = text() + "\n"
+        if self.output:
+            write_whole(self.output, self.printed.encode())
+        else:
+            sys.stdout.write(self.printed)
+            sys.stdout.flush()
+
+    def on_screen(self, message: str) -> bool:
+        watched = not self.output and sys.stdout.isatty()
+        return watched and " ".join(message.split()) in " ".join(self.printed.split())
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no nan or infinity: they become null, "Inf" and "-Inf"."""
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else "Inf" if value > 0 else "-Inf"
+    return value
+
+
+@contextmanager
+def reporting(format: Format | None, output: Path | None, *inputs: str | None) -> Iterator[Printer]:
+    """Run a command: a user's error becomes one message and status 2."""
+    by_suffix = Format.__members__.get(output.suffix.lower()[1:]) if output else None
+    printer = Printer(format or by_suffix or Format.text, output)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", FarrWarning)
+        try:
+            if output:
+                from farr.data.saving import check_destination
+
+                check_destination(output, filter(None, inputs))
+            yield printer
+        except FarrError as error:
+            typer.echo(f"Error: {error}", err=True)
+            raise typer.Exit(USER_ERROR) from None
+    for message in dict.fromkeys(str(warning.message) for warning in caught):
+        if not printer.on_screen(message):
+            typer.echo(f"Warning: {message}", err=True)

@@ -1,0 +1,24 @@
+"""A Polars frame as a table to read."""
+
+import polars as pl
+
+from farr.display.numbers import aligned
+from farr.display.page import Table
+
+
+def frame_table(frame: pl.DataFrame, title: str = "", limit: int | None = None) -> Table:
+    shown = frame if limit is None else frame.head(limit)
+    hidden = len(frame) - len(shown)
+    return Table(
+        [(column.name, _cells(column)) for column in shown],
+        left=[i for i, kind in enumerate(frame.dtypes) if not kind.is_numeric()],
+        title=title,
+        footer=f"{hidden} more rows: ask for CSV, or a file, to get them all." * bool(hidden),
+        gap=2,
+    )
+
+
+def _cells(column: pl.Series) -> list[str]:
+    if column.dtype.is_float():
+        return aligned(column.to_numpy().tolist(), 5)
+    return ["NA" if value is None else str(value) for value in column]

@@ -1,0 +1,175 @@
+"""A well-conditioned basis for the design, and which of its columns are redundant.
+
+One pass gives the cross-products, and Cholesky's method orthogonalises each column against those
+before it. That loses digits in proportion to a column's amplification, which is large when the
+column is nearly a combination of earlier ones. Such a column is replaced by what is left of it,
+computed row by row in doubled precision, and the pass is repeated. The outcome is as accurate as
+a QR factorisation, while factors stay integer codes.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from farr.data.columns import Array, Floats
+from farr.data.table import DOUBLE_PRECISION
+from farr.engine.products import Block, Layout, Target
+from farr.engine.rows import Rows
+from farr.errors import FarrError
+from farr.formula.design import Design
+
+# At most five of sixteen digits may be lost.
+MAX_AMPLIFICATION = 1e5
+# A bound on the relative error of a cross-product.
+SUM_ERROR = 1e-13
+MAX_PASSES = 40
+_LAPACK_SIZE = 128
+
+
+class Basis(NamedTuple):
+    """Z `directions` has orthogonal columns with squared lengths `pivots`.
+
+    With a target, it is the last column of `gram`, `directions`, `pivots` and `amplification`.
+    """
+
+    layout: Layout
+    transform: Floats  # T, with Z = X T
+    gram: Floats
+    directions: Floats
+    pivots: Floats
+    amplification: Floats
+    kept: Array  # for each design column, whether it adds to those before it
+    lengths: Floats  # of X's columns
+
+    @property
+    def orthonormal(self) -> Floats:
+        """S, such that Z S is orthonormal and spans the design."""
+        kept = np.flatnonzero(self.kept)
+        return np.asarray(self.directions[: len(self.kept), kept] / np.sqrt(self.pivots[kept]))
+
+    @property
+    def null_space(self) -> Floats:
+        """For each column that is not kept, the combination of X's columns that vanishes."""
+        width = len(self.kept)
+        return np.asarray(self.transform @ self.directions[:width, :width][:, ~self.kept])
+
+
+def find_basis(
+    rows: Rows, design: Design, target: Target | None = None, without: Sequence[int] = ()
+) -> Basis:
+    """Orthogonalise the design's columns, less those `without`, under the rows' weights."""
+    width = len(design)
+    kept = np.ones(width, bool)
+    kept[list(without)] = False
+    precision = _stored_precision(rows, design)
+    replaced: dict[int, Floats] = {}
+    lengths = None
+    for _ in range(MAX_PASSES):
+        layout = Layout(design, rows.table.height, replaced, target).centred_on(rows.probe)
+        gram, transform = _gram(rows, layout), layout.transform()
+        if lengths is None:
+            lengths = _raw_lengths(gram, transform)
+        while True:
+            directions, pivots, noise, amplification = orthogonalise(gram, np.flatnonzero(~kept))
+            combinations = transform @ directions[:width, :width]
+            # What is left of a column is redundant if rounding in storage could explain it.
+            rounding = (precision * lengths) @ np.abs(combinations)
+            redundant = kept & (np.sqrt(pivots + noise)[:width] <= rounding)
+            # Later columns leaned on a redundant one unless it was too weak to be used.
+            used = np.flatnonzero(redundant & (amplification[:width] < np.inf))
+            redundant[used[0] + 1 if len(used) else width :] = False
+            kept &= ~redundant
+            if not len(used):
+                break
+        weak = np.flatnonzero(kept & (amplification[:width] > MAX_AMPLIFICATION))
+        if not len(weak):
+            return Basis(layout, transform, gram, directions, pivots, amplification, kept, lengths)
+        replaced |= {int(column): combinations[:, column] for column in weak}
+    raise FarrError(
+        f"{design.names[weak[0]]} is too close to a combination of earlier columns to be fitted. "
+        "Centre the variables, or use poly() in place of raw powers."
+    )
+
+
+def _gram(rows: Rows, layout: Layout) -> Floats:
+    sums = rows.total(lambda frame: Block(layout, frame).cross(frame.weights))
+    with np.errstate(all="ignore"):
+        gram = layout.gram(sums)
+    if not (finite := gram.diagonal() < 1e290).all():
+        name = [*layout.design.names, "The outcome"][int(np.argmin(finite))]
+        raise FarrError(f"{name} has values too large to be squared. Change its unit.")
+    return gram
+
+
+def _raw_lengths(gram: Floats, transform: Floats) -> Floats:
+    """Undo the shift: each column of X is Z's plus its centre times the intercept."""
+    width = len(transform)
+    if not width:
+        return np.zeros(0)
+    centres = -transform[0]
+    centres[0] = 0
+    squares = gram.diagonal()[:width] + centres * (2 * gram[0, :width] + centres * gram[0, 0])
+    return np.asarray(np.sqrt(np.maximum(squares, 0)))
+
+
+def _stored_precision(rows: Rows, design: Design) -> Floats:
+    """Single precision counts only for a column used once: x and its powers share one error."""
+    precision = np.full(len(design), DOUBLE_PRECISION)
+    uses = Counter(
+        column
+        for term in design.terms
+        for name in term.variables
+        for column in design.variables[name].columns
+    )
+    for term in design.terms:
+        variable = design.variables[term.variables[0]]
+        if term.name == variable.name and variable.levels is None and variable.width == 1:
+            own = [rows.table.precision(name) for name in variable.columns if uses[name] == 1]
+            precision[term.columns.start] = max(own, default=DOUBLE_PRECISION)
+    return precision
+
+
+def orthogonalise(gram: Floats, skipped: Array) -> tuple[Floats, Floats, Floats, Floats]:
+    """Directions, pivots, the pivots' possible error, and each column's amplification.
+
+    A column that is skipped, or too weak to be trusted, is not used for later ones, and its
+    amplification is infinite.
+    """
+    squares = gram.diagonal()
+    scale = np.sqrt(np.where(squares > 0, squares, 1))
+    usable = np.ones(len(gram), bool)
+    usable[skipped] = False
+    directions, pivots = _eliminate(gram / scale / scale[:, None], usable)
+    spread = np.square(directions).sum(axis=0)
+    strong = usable & (pivots * MAX_AMPLIFICATION > 1)
+    amplification = np.divide(spread, pivots, out=np.full(len(gram), np.inf), where=strong)
+    unscaled = directions * scale / scale[:, None]
+    return unscaled, np.maximum(pivots, 0) * squares, SUM_ERROR * spread * squares, amplification
+
+
+def _eliminate(gram: Floats, usable: Array) -> tuple[Floats, Floats]:
+    """Cholesky's method by halves, down to pieces that LAPACK can take whole."""
+    size = len(gram)
+    if size <= 1:
+        return np.ones((size, size)), gram.diagonal()
+    if size <= _LAPACK_SIZE and usable.all():
+        try:
+            upper = np.linalg.cholesky(gram).T
+        except np.linalg.LinAlgError:
+            pass
+        else:
+            roots = upper.diagonal()
+            if roots[:-1].min() ** 2 * MAX_AMPLIFICATION > 1:
+                return np.linalg.inv(upper / roots[:, None]), roots**2
+    half = size // 2
+    first, pivots = _eliminate(gram[:half, :half], usable[:half])
+    strong = usable[:half] & (pivots * MAX_AMPLIFICATION > 1)
+    shared = first.T @ gram[:half, half:]
+    slopes = shared * np.divide(1, pivots, out=np.zeros(half), where=strong)[:, None]
+    second, later_pivots = _eliminate(gram[half:, half:] - shared.T @ slopes, usable[half:])
+    directions = np.zeros((size, size))
+    directions[:half, :half], directions[half:, half:] = first, second
+    directions[:half, half:] = -(first @ slopes) @ second
+    return directions, np.concatenate([pivots, later_pivots])

@@ -1,0 +1,69 @@
+"""Weighted least squares: one pass when the data allows, refined when it does not."""
+
+from math import fsum
+from typing import NamedTuple
+
+import numpy as np
+
+from farr.data.columns import Array, Floats
+from farr.engine import doubled
+from farr.engine.basis import MAX_AMPLIFICATION, Basis, find_basis
+from farr.engine.products import Target
+from farr.engine.rows import Rows
+from farr.formula.design import Design
+from farr.formula.frame import Frame
+
+MAX_REFINEMENTS = 4
+# Each refinement gains about ten digits, so after a step this small the next would be nothing.
+SETTLED = 1e-7
+
+
+class Solution(NamedTuple):
+    basis: Basis
+    coefficients: Floats  # zero for a column that is not kept
+    root: Floats  # root root' is the inverse of X'WX
+    effects: Floats  # the target along each kept column, once earlier ones are allowed for
+    residual_squares: float
+
+    def triangle(self) -> Array:
+        """R, where X = Q R and Q is orthonormal: with `effects`, the whole problem in small."""
+        width = len(self.coefficients)
+        in_z = self.basis.orthonormal.T @ self.basis.gram[:width, :width]
+        return np.linalg.solve(self.basis.transform.T[::-1, ::-1], in_z.T[::-1])[::-1].T
+
+
+def least_squares(rows: Rows, design: Design, target: Target) -> Solution:
+    basis = find_basis(rows, design, target)
+    orthonormal = basis.orthonormal
+    root = basis.transform @ orthonormal
+    effects = basis.gram[:-1, -1] @ orthonormal
+    coefficients = root @ effects
+    coefficients[:1] += basis.layout.target_centre
+    squares = float(basis.pivots[-1])
+    columns, outcome = basis.amplification[:-1][basis.kept].max(initial=1), basis.amplification[-1]
+    if columns * outcome > MAX_AMPLIFICATION or basis.layout.replaced.keys() & set(
+        np.flatnonzero(basis.kept).tolist()
+    ):
+        coefficients, squares = _refine(rows, design, target, coefficients, root)
+    return Solution(basis, coefficients, root, effects, squares)
+
+
+def _refine(
+    rows: Rows, design: Design, target: Target, coefficients: Floats, root: Floats
+) -> tuple[Floats, float]:
+    """Correct the coefficients from residuals and their products taken in doubled precision."""
+
+    def summarise(frame: Frame) -> tuple[Floats, float]:
+        residuals = doubled.combine(design, frame, -coefficients, start=target(frame))
+        weighted = doubled.scaled(residuals, frame.weights)
+        return doubled.correlate(design, frame, weighted), float(weighted.high @ residuals.high)
+
+    for _ in range(MAX_REFINEMENTS):
+        products, squares = zip(*rows.map(summarise), strict=True)
+        effects = np.array([fsum(column) for column in np.concatenate(products).T]) @ root
+        step = root @ effects
+        coefficients = coefficients + step
+        gain, before = float(effects @ effects), fsum(squares)
+        if (np.abs(step) <= SETTLED * np.abs(coefficients)).all() and gain <= SETTLED * before:
+            break
+    return coefficients, max(0.0, before - gain)

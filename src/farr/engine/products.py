@@ -1,0 +1,250 @@
+"""Products with the design, one block at a time, without building the model matrix.
+
+Numeric columns are copied into a small dense buffer for BLAS. Factors stay integer codes: sums are
+taken by cell, and the coding is applied to the table of sums once all blocks are merged.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from itertools import combinations_with_replacement
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from farr.data.columns import Array, Floats
+from farr.engine import doubled
+from farr.formula.design import Design, Slot
+from farr.formula.frame import Frame, Numerics, cell_index
+
+Target = Callable[[Frame], Array]
+Sums = tuple[Floats, ...]
+
+# Factors share one table of cells up to this size; beyond it they get a table for each pair.
+MAX_SHARED_CELLS = 4096
+# Up to this many columns, writing out indicators is quicker than summing by cell.
+FEW_COLUMNS = 4
+# Likewise for the whole design, when rows times columns squared is no more than this.
+LITTLE_WORK = 2_000_000
+# In a sorted file each addition to a cell waits for the last, unless rows take turns in lanes.
+LANES = 4
+CENTRE_ROWS = 64
+
+
+class Group(NamedTuple):
+    """Slots that share their numbers, and so one table of sums by cell."""
+
+    numerics: Numerics
+    factors: tuple[str, ...]
+    columns: Array  # slots by cells: the design column
+
+
+class Layout:
+    """How a block holds Z = X T, the design in a basis that keeps sums accurate.
+
+    T is unit upper triangular. It shifts each dense column by a rough centre, and turns each
+    column in `replaced` into the given combination of X's columns. A `target`, such as the
+    outcome, rides along as one more dense column.
+    """
+
+    def __init__(
+        self,
+        design: Design,
+        height: int,
+        replaced: Mapping[int, Floats] | None = None,
+        target: Target | None = None,
+    ) -> None:
+        self.design, self.replaced, self.target = design, dict(replaced or {}), target
+        self.sizes = design.sizes
+        width = len(design)
+        column_of = np.arange(width + 1)
+        column_of[list(self.replaced)] = width
+        slots = [s._replace(columns=column_of[s.columns]) for s in design.slots]
+        dense, by_cell = _divide(slots, width, height)
+        self.dense = [(slot, np.flatnonzero(slot.columns < width)) for slot in dense]
+        self.groups = _grouped(by_cell, self.sizes)
+        # Column `width` swallows what the coding leaves out, so the target comes after it.
+        columns = [column for slot, cells in self.dense for column in slot.columns[cells].tolist()]
+        self.dense_columns = np.array([*columns, *self.replaced, *[width + 1] * bool(target)], int)
+        self.centres = np.zeros(len(self.dense_columns))
+
+    def centred_on(self, probe: Frame) -> "Layout":
+        """Shift by a median, which is one of the values: whole numbers and constants stay exact."""
+        if self.design.intercept and len(probe):
+            values = Block(self, probe.every(max(1, len(probe) // CENTRE_ROWS))).dense
+            self.centres = np.sort(values)[:, values.shape[1] // 2].copy()
+            self.centres[self.dense_columns == 0] = 0
+            if self.replaced:
+                self.centres[np.isin(self.dense_columns, list(self.replaced))] = 0
+        return self
+
+    @property
+    def target_centre(self) -> float:
+        return float(self.centres[-1]) if self.target else 0.0
+
+    def transform(self) -> Floats:
+        """T, which turns coefficients of Z into coefficients of X."""
+        width = len(self.design)
+        matrix = np.eye(width)
+        own = self.dense_columns < width
+        matrix[:1, self.dense_columns[own]] -= self.centres[own]
+        for column, combination in self.replaced.items():
+            matrix[:, column] = combination
+        return matrix
+
+    def gram(self, sums: Sums) -> Floats:
+        """Z'WZ from the merged `Block.cross` sums, with the target as the last column."""
+        width = len(self.design)
+        half = np.zeros((width + 2, width + 2))
+        tables = iter(sums)
+        half[self.dense_columns[:, None], self.dense_columns] = next(tables) / 2
+        for group in self.groups:
+            table = next(tables)
+            for columns in group.columns:
+                np.add.at(half, (self.dense_columns[:, None], columns), table)
+        for (first, second, factors), table in zip(self.pairs(), tables, strict=True):
+            filled = np.flatnonzero(table)
+            codes = _codes_of(filled, factors, self.sizes)
+            rows, columns = (
+                group.columns[:, cell_index(group.factors, codes, self.sizes)]
+                for group in (first, second)
+            )
+            share = np.broadcast_to(table[filled] / (2 if first is second else 1), columns.shape)
+            for row in rows:
+                np.add.at(half, (row, columns), share)
+        whole = half + half.T
+        whole[width] = whole[width + 1]
+        whole[:, width] = whole[:, width + 1]
+        size = width + bool(self.target)
+        return whole[:size, :size]
+
+    def pairs(self) -> Iterator[tuple[Group, Group, tuple[str, ...]]]:
+        for first, second in combinations_with_replacement(self.groups, 2):
+            yield first, second, _union(first.factors, second.factors)
+
+
+def _union(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(first + second))
+
+
+def _cell_count(factors: Sequence[str], sizes: Mapping[str, int]) -> int:
+    return prod(sizes[name] for name in factors)
+
+
+def _codes_of(cells: Array, factors: Sequence[str], sizes: Mapping[str, int]) -> dict[str, Array]:
+    codes = np.unravel_index(cells, [sizes[name] for name in factors], order="F")
+    return dict(zip(factors, codes, strict=True))
+
+
+def _divide(slots: Sequence[Slot], width: int, height: int) -> tuple[list[Slot], list[Slot]]:
+    """The slots to write out densely, and those to sum by cell."""
+    if height * width**2 <= LITTLE_WORK:
+        return list(slots), []
+    counts = [int(np.count_nonzero(slot.columns < width)) for slot in slots]
+    indicators = sum(n for slot, n in zip(slots, counts, strict=True) if not slot.numerics)
+    dense: list[Slot] = []
+    by_cell: list[Slot] = []
+    for slot, count in zip(slots, counts, strict=True):
+        few = count <= FEW_COLUMNS if slot.numerics else indicators <= 2 * FEW_COLUMNS
+        (dense if few else by_cell).append(slot)
+    return dense, by_cell
+
+
+def _grouped(slots: Sequence[Slot], sizes: Mapping[str, int]) -> list[Group]:
+    plans: list[tuple[tuple[str, ...], list[Slot]]] = []
+    for slot in sorted(slots, key=lambda slot: -len(slot.columns)):
+        for i, (factors, members) in enumerate(plans):
+            joint = _union(factors, slot.factors)
+            fits = joint == factors or _cell_count(joint, sizes) <= MAX_SHARED_CELLS
+            if fits and members[0].numerics == slot.numerics:
+                plans[i] = joint, [*members, slot]
+                break
+        else:
+            plans.append((slot.factors, [slot]))
+    groups = []
+    for factors, members in plans:
+        cells = np.arange(_cell_count(factors, sizes))
+        codes = _codes_of(cells, factors, sizes)
+        columns = [
+            slot.columns[cell_index(slot.factors, codes, sizes) if slot.factors else 0 * cells]
+            for slot in members
+        ]
+        groups.append(Group(members[0].numerics, factors, np.array(columns)))
+    return groups
+
+
+@lru_cache(maxsize=8)
+def _lanes(rows: int) -> Array:
+    return np.arange(rows) % LANES
+
+
+def _times(first: Array | None, second: Array | None) -> Array | None:
+    if first is None or second is None:
+        return second if first is None else first
+    return np.asarray(np.multiply(first, second, dtype=np.float64))
+
+
+class Block:
+    """The rows of one frame in a layout."""
+
+    def __init__(self, layout: Layout, frame: Frame) -> None:
+        self.layout, self.frame = layout, frame
+        self.dense = dense = np.empty((len(layout.dense_columns), len(frame)))
+        self._laned: dict[tuple[str, ...], Array] = {}
+        centres = layout.centres
+        row = 0
+        for slot, cells in layout.dense:
+            values, rows = frame.product(slot.numerics), slice(row, row + len(cells))
+            if slot.factors:
+                np.equal(frame.cells(slot.factors), cells[:, None], out=dense[rows])
+                if values is not None:
+                    dense[rows] *= values
+                values = dense[rows]
+            if len(cells):
+                values = np.ones(1) if values is None else values
+                np.subtract(values, centres[rows, None], out=dense[rows])
+            row = rows.stop
+        for combination in layout.replaced.values():
+            dense[row] = doubled.combine(layout.design, frame, combination).high
+            row += 1
+        if layout.target:
+            np.subtract(layout.target(frame), centres[row:], out=dense[row])
+
+    def times(self, coefficients: Floats) -> Floats:
+        """Z times a vector, or times each column of a matrix."""
+        padded = np.concatenate([coefficients, np.zeros((2, *coefficients.shape[1:]))])
+        result: Floats = np.dot(self.dense.T, padded[self.layout.dense_columns])
+        for group in self.layout.groups:
+            by_cell = padded[group.columns].sum(axis=0)
+            part = by_cell.take(self.frame.cells(group.factors), axis=0, mode="clip")
+            if (values := self.frame.product(group.numerics)) is not None:
+                np.multiply(part.T, values, out=part.T)
+            result += part
+        return result
+
+    def cross(self, weights: Floats | None) -> Sums:
+        """The sums that make up Z'WZ. The block is rescaled in place, so use this last."""
+        root = None if weights is None else np.sqrt(weights)
+        if root is not None:
+            self.dense *= root
+        # np.dot lets other threads run, which the @ operator does not when the result is small.
+        sums = [np.dot(self.dense, self.dense.T)]
+        values: dict[Numerics, Array | None] = {}
+        for group in self.layout.groups:
+            own = values[group.numerics] = _times(self.frame.product(group.numerics), root)
+            by_row = [self._by_cell(group.factors, _times(row, own)) for row in self.dense]
+            sums.append(np.reshape(by_row, (len(self.dense), group.columns.shape[1])))
+        for first, second, factors in self.layout.pairs():
+            products = _times(values[first.numerics], values[second.numerics])
+            sums.append(self._by_cell(factors, products))
+        return tuple(sums)
+
+    def _by_cell(self, factors: tuple[str, ...], values: Array | None) -> Floats:
+        count = _cell_count(factors, self.layout.sizes)
+        cells = self.frame.cells(factors)
+        if count > MAX_SHARED_CELLS:
+            return np.bincount(cells, values, count).astype(np.float64, copy=False)
+        if factors not in self._laned:
+            self._laned[factors] = cells * LANES + _lanes(len(self.frame.span))[: len(cells)]
+        sums = np.bincount(self._laned[factors], values, count * LANES)
+        return np.asarray(sums.reshape(count, LANES) @ np.ones(LANES))

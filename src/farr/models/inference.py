@@ -1,0 +1,30 @@
+"""Tail areas and critical values. Infinite degrees of freedom give the normal and chi-square."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from farr.data.columns import Floats
+from farr.errors import check_level
+
+
+def two_sided_p(statistic: ArrayLike, df: float) -> Floats:
+    from scipy import special
+
+    below = -np.abs(np.asarray(statistic, np.float64))
+    return np.asarray(2 * (special.ndtr(below) if df == np.inf else special.stdtr(df, below)))
+
+
+def critical_value(level: float, df: float) -> float:
+    from scipy import special
+
+    check_level(level)
+    tail = (1 - level) / 2
+    return -float(special.ndtri(tail) if df == np.inf else special.stdtrit(df, tail))
+
+
+def f_tail(statistic: float, df: float, df_residual: float) -> float:
+    from scipy import special
+
+    if df_residual == np.inf:
+        return float(special.chdtrc(df, statistic * df))
+    return float(special.fdtrc(df, df_residual, statistic))

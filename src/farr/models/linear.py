@@ -1,0 +1,167 @@
+"""Linear regression."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from farr.data.columns import Array, Column, Factor, Floats
+from farr.data.sources import Data
+from farr.data.suspects import stray_text
+from farr.display.page import Part
+from farr.engine.least_squares import Solution, least_squares
+from farr.errors import FarrError, Note, announce
+from farr.formula.binding import PerRow
+from farr.formula.frame import Frame
+from farr.formula.values import is_text
+from farr.formula.variables import Variable
+from farr.models import r_layout, stata_layout
+from farr.models.aliasing import aliasing_notes
+from farr.models.fit import Fit, Style
+from farr.models.inference import f_tail
+from farr.models.prediction import Predictor
+from farr.models.sample import Sample, require_variation, take_sample
+
+# Residuals this small beside the outcome's spread, in squares, are rounding error.
+PERFECT_FIT = 1e-26
+
+
+def lm(
+    formula: str,
+    data: Data,
+    *,
+    weights: PerRow = None,
+    subset: PerRow = None,
+    offset: PerRow = None,
+) -> Fit:
+    """Fit a linear regression. Agrees with R's `lm(formula, data, weights, subset, offset)`.
+
+    `data` is a path, a Polars or pandas frame, an Arrow table or a dict of columns. Each of
+    `weights`, `subset` and `offset` is a column's name, an expression such as "age >= 65", a
+    Polars expression, or one value for each row. Weights are inverse variances, as in R.
+
+    >>> fit = farr.lm("BP ~ Age", "example:bp_age")
+    >>> round(fit.coef["Age"], 4), round(fit.glance()["r_squared"], 4)
+    (1.3146, 0.6872)
+    """
+    sample = take_sample(formula, data, _measurement, weights=weights, subset=subset, offset=offset)
+    require_variation(sample)
+    solution = least_squares(sample.rows, sample.design, _outcome_less_offset)
+    model = Linear(sample, solution)
+    basis, df = solution.basis, model.df_residual
+    typical = basis.lengths / math.sqrt(sample.rows.tally.weight)
+    root = solution.root * model.sigma
+    notes = [*sample.notes(), *aliasing_notes(sample.design, basis), *model.notes()]
+    return Fit(
+        title="Linear regression",
+        measure="difference",
+        sample=sample,
+        model=model,
+        predictor=Predictor(solution.coefficients, root, basis.kept, basis.null_space, typical),
+        df_inference=df,
+        notes=announce(notes),
+    )
+
+
+def _measurement(outcome: Variable, example: Column) -> Variable:
+    if is_text(example) or outcome.width > 1:
+        raise FarrError(
+            (isinstance(example, Factor) and stray_text(example))
+            or f"Linear regression needs one column of numbers as its outcome, which "
+            f"{outcome.name} is not. For numbers stored as text, write as.numeric() round it."
+        )
+    return replace(outcome, levels=None)
+
+
+def _outcome_less_offset(frame: Frame) -> Array:
+    return frame.outcomes[0] if frame.offset is None else frame.outcomes[0] - frame.offset
+
+
+@dataclass(frozen=True, eq=False)
+class Linear:
+    sample: Sample
+    solution: Solution
+    residual_kinds = ("response", "pearson", "deviance", "working")
+
+    @property
+    def df_residual(self) -> int:
+        return self.sample.rows.tally.used - len(self.solution.effects)
+
+    @property
+    def sigma(self) -> float:
+        df = self.df_residual
+        return math.sqrt(self.solution.residual_squares / df) if df else math.nan
+
+    @property
+    def model_squares(self) -> float:
+        effects = self.solution.effects[self.sample.design.intercept :]
+        return float(effects @ effects)
+
+    def statistics(self) -> dict[str, float]:
+        rows, rank = self.sample.rows.tally, len(self.solution.effects)
+        df_model, df = rank - self.sample.design.intercept, self.df_residual
+        model, residual = np.float64(self.model_squares), np.float64(self.solution.residual_squares)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            unexplained = residual / (model + residual)
+            adjusted = 1 - unexplained * (df + df_model) / df if df else np.nan
+            statistic = model / df_model / self.sigma**2 if df_model else np.nan
+            log_lik = (
+                rows.log_weight - rows.used * (np.log(2 * np.pi * residual / rows.used) + 1)
+            ) / 2
+            figures = {
+                "sigma": self.sigma,
+                "r_squared": model / (model + residual),
+                "adj_r_squared": adjusted,
+                "statistic": statistic,
+                "p_value": f_tail(statistic, df_model, df),
+                "log_lik": log_lik,
+                "aic": 2 * (rank + 1) - 2 * log_lik,
+                "bic": math.log(rows.used) * (rank + 1) - 2 * log_lik,
+                "deviance": residual,
+                "null_deviance": model + residual,
+            }
+        counts = {"nobs": rows.used, "df_model": df_model, "df_residual": df}
+        return counts | {name: float(value) for name, value in figures.items()}
+
+    def notes(self) -> Iterator[Note]:
+        if not self.df_residual:
+            yield Note(
+                "There are as many coefficients as rows, so the fit is exact and has no standard "
+                "errors or tests. Use fewer terms or more data."
+            )
+        elif self.solution.residual_squares <= PERFECT_FIT * self.model_squares:
+            yield Note(
+                "The fit is essentially perfect, so its tests mean nothing. "
+                "Check whether the outcome was computed from the predictors."
+            )
+        if not self.sample.design.intercept:
+            yield Note(
+                "With no intercept, R-squared and F compare the model with predicting 0, not the "
+                "mean. They cannot be set beside those of a model that has one.",
+                warns=False,
+            )
+
+    def mean(self, linear: Floats) -> Floats:
+        return linear
+
+    def residuals(self, frame: Frame, linear: Floats, kind: str) -> Floats:
+        raw: Floats = frame.outcomes[0] - linear
+        weighted = kind in ("pearson", "deviance")
+        return raw * np.sqrt(frame.weights) if weighted and frame.weights is not None else raw
+
+    @cached_property
+    def _triangle(self) -> Floats:
+        return self.solution.triangle()
+
+    def gains(self, steps: Sequence[Floats]) -> list[float]:
+        """No pass over the rows: the triangle and the effects hold all that a submodel needs."""
+        columns = self._triangle @ np.hstack(steps)
+        stacked = np.column_stack([columns, self.solution.effects])
+        effects = np.asarray(np.linalg.qr(stacked, mode="r"))[:, -1]
+        ends = np.cumsum([step.shape[1] for step in steps])
+        return [float(part @ part) for part in np.split(effects, ends)[: len(steps)]]
+
+    def layout(self, fit: Fit, style: Style, level: float) -> list[Part]:
+        return r_layout.linear(fit) if style == "r" else stata_layout.linear(fit, level)

@@ -1,0 +1,140 @@
+"""Predictions for new rows, from what the fit learned."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from farr.data.columns import Array, Factor, Floats
+from farr.data.sources import Data, Source, find_column, open_source
+from farr.data.table import Table
+from farr.display.numbers import number
+from farr.engine.products import Block, Layout
+from farr.engine.rows import Rows
+from farr.errors import FarrError, count, listing, warn
+from farr.formula.binding import PerRow, load, load_table
+from farr.formula.frame import Frame
+from farr.formula.values import vector
+from farr.models.sample import Sample, undefined_rows
+
+# How far a row may stray from the fitted rows' dependencies, relative to the columns' sizes.
+ESTIMABLE = 1e-6
+
+
+class Predictor(NamedTuple):
+    """The coefficients as predictions need them, with zeros where a column is aliased."""
+
+    coefficients: Floats
+    root: Floats  # root root' is their covariance; this form keeps the digits of a variance
+    kept: Array
+    null_space: Floats  # combinations of columns that are zero in every fitted row
+    typical: Floats  # each column's root mean square
+
+    def linear(self, block: Block) -> Floats:
+        linear = block.times(self.coefficients)
+        return linear if block.frame.offset is None else linear + block.frame.offset
+
+    def estimable(self, block: Block) -> Array:
+        allowed = ESTIMABLE * self.typical @ np.abs(self.null_space)
+        return np.asarray((np.abs(block.times(self.null_space)) <= allowed).all(axis=1))
+
+
+def predict(
+    sample: Sample,
+    predictor: Predictor,
+    new: Data,
+    critical: float,
+    row_variance: float | None,
+    weights: PerRow,
+) -> pl.DataFrame:
+    """`row_variance` widens the interval from the mean's to that of one row of weight 1."""
+    source = None if new is None else open_source(new)
+    table = sample.rows.table if source is None else _new_table(sample, source)
+    recipe = sample.rows.recipe if source is None else sample.rows.recipe.for_prediction()
+    rows = Rows(table, recipe, sample.rows.width + predictor.root.shape[1] // 8)
+    layout = Layout(sample.design, table.height)
+
+    def summarise(frame: Frame) -> tuple[Array, Floats]:
+        block = Block(layout, frame)
+        spread = block.times(predictor.root)
+        figures = np.array([predictor.linear(block), np.sqrt(np.vecdot(spread, spread))])
+        figures[:, ~predictor.estimable(block)] = np.nan
+        return frame.positions, figures
+
+    estimate, error = whole = np.full((2, table.height), np.nan)
+    for positions, figures in rows.map(summarise):
+        whole[:, positions] = figures
+    if source is not None:
+        _warn_of_gaps(rows, int(np.isnan(estimate).sum()))
+        _warn_of_extrapolation(sample, table)
+    spread = error
+    if row_variance is not None:
+        with np.errstate(divide="ignore"):
+            spread = np.sqrt(error**2 + row_variance / _weights(sample, source, weights))
+    margin = critical * spread
+    columns = {"estimate": estimate, "std_error": error}
+    columns |= {"conf_low": estimate - margin, "conf_high": estimate + margin}
+    result = pl.DataFrame(columns, nan_to_null=True)
+    return result[sample.positions] if source is None else result
+
+
+def _new_table(sample: Sample, source: Source) -> Table:
+    variables = sample.rows.recipe.for_prediction().variables.values()
+    needed = dict.fromkeys(name for variable in variables for name in variable.columns)
+    found = {name: column for name in needed if (column := find_column(name, source.names))}
+    if absent := [name for name in needed if name not in found]:
+        raise FarrError(
+            f"The new data has no column {listing(absent, last='or')}. "
+            f"A prediction needs {listing(needed, limit=40)}."
+        )
+    table = load_table(source, found, {})
+    for name in needed:
+        # Text where the fit had numbers would otherwise fail later, as an unseen level.
+        if isinstance(values := table[name], Factor) and name in sample.ranges:
+            vector(values)
+    return table
+
+
+def _weights(sample: Sample, source: Source | None, weights: PerRow) -> Floats | float:
+    fitted = sample.rows.recipe.weights
+    if source is None:
+        if weights is not None:
+            raise FarrError("weights describes new rows, so give the new data too.")
+        return vector(fitted.evaluate(sample.rows.table)) if fitted else 1.0
+    if weights is None:
+        if fitted:
+            warn("The prediction interval is for a row of weight 1. Give weights= to change that.")
+        return 1.0
+    if isinstance(weights, int | float):
+        values = np.array([float(weights)])
+    else:
+        binder, table, nodes = load(source, [], {"weights": weights})
+        values = vector(binder.variable(nodes["weights"])(table))
+    if (values < 0).any():
+        raise FarrError("Weights cannot be negative.")
+    return values
+
+
+def _warn_of_gaps(rows: Rows, unpredicted: int) -> None:
+    for variable in rows.recipe.variables.values():
+        if rows.tally.missing[variable.name] and len(lost := undefined_rows(variable, rows)):
+            warn(
+                f"{variable.name} has no value in {count(len(lost), 'new row')}, first in row "
+                f"{lost[0] + 1}, so there is no prediction there."
+            )
+    if inestimable := unpredicted - rows.tally.incomplete:
+        warn(
+            f"There is no prediction for {count(inestimable, 'row')}, where it would depend on an "
+            "aliased coefficient: the fitted data has no such combination of values."
+        )
+
+
+def _warn_of_extrapolation(sample: Sample, table: Table) -> None:
+    for name, (low, high) in sample.ranges.items():
+        values = vector(table[name])
+        if len(outside := np.flatnonzero((values < low) | (values > high))):
+            warn(
+                f"{name} is outside the fitted range, {number(low, 7)} to {number(high, 7)}, in "
+                f"{count(len(outside), 'row')} ({number(values[outside[0]], 7)} in row "
+                f"{outside[0] + 1}). Predictions there are extrapolations."
+            )

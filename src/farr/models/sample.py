@@ -1,0 +1,236 @@
+"""From a formula and data to the rows and design of a model, with the checks all models share."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import prod
+
+import numpy as np
+
+from farr.data.columns import Array, Column, is_missing
+from farr.data.sources import Data, open_source
+from farr.data.suspects import reads_as_number
+from farr.engine.rows import Rows
+from farr.errors import FarrError, Note, count, listing
+from farr.formula.binding import PerRow, bind
+from farr.formula.design import Design, build_design
+from farr.formula.expressions import Lookup
+from farr.formula.frame import Frame, Tally
+from farr.formula.parser import Formula, parse_formula
+from farr.formula.variables import Variable
+
+# A factor with at least this many levels, nearly all of one row, is an identifier.
+IDENTIFIER_LEVELS = 10
+IDENTIFIER_SHARE = 0.9
+MAX_CODES = 7
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The rows that a model is fitted to, and the columns that they turn into."""
+
+    formula: Formula
+    rows: Rows
+    design: Design
+    early_notes: Sequence[Note]
+
+    @cached_property
+    def positions(self) -> Array:
+        """The complete rows' places in the data, from 0."""
+        return self.rows.collect(lambda frame: frame.positions)
+
+    @cached_property
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        """The span of each data column that enters the model as a number."""
+        variables = (v for v in self.design.variables.values() if v.levels is None)
+        names = dict.fromkeys(name for v in variables for name in v.columns)
+        columns = {name: self.rows.table[name] for name in names}
+        used = {
+            name: column[self.positions]
+            for name, column in columns.items()
+            if isinstance(column, np.ndarray)
+        }
+        return {name: (np.fmin.reduce(x), np.fmax.reduce(x)) for name, x in used.items()}
+
+    def notes(self) -> list[Note]:
+        """Ask after fitting: by then the rows are counted, at no cost of its own."""
+        return [*self.early_notes, *_dropping_notes(self.rows), *_coding_notes(self)]
+
+
+def take_sample(
+    formula: str, data: Data, as_outcome: Callable[[Variable, Column], Variable], **options: PerRow
+) -> Sample:
+    """`as_outcome` checks the outcome from an example of it, and says how the model takes it."""
+    parsed = parse_formula(formula)
+    if parsed.left is None:
+        raise FarrError(f'The formula needs an outcome before the ~, as in "y {formula.strip()}".')
+    table, recipe, terms, notes = bind(parsed, open_source(data), options)
+    no_rows = table.batch(range(0)).columns
+    recipe = replace(recipe, outcomes=[as_outcome(v, v.evaluate(no_rows)) for v in recipe.outcomes])
+    widths = {variable.name: variable.width for variable in recipe.predictors}
+    names = [tuple(node.text for node in term) for term in terms.terms]
+    rows = Rows(table, recipe, 2 + sum(prod(widths[name] for name in term) for term in names))
+    if not rows.probe.tally.used and not rows.tally.used:
+        raise FarrError(f"No rows are left to fit. {why_fewer(rows.tally)}")
+    if narrowed := _without_unused_levels(rows, notes):
+        rows = Rows(table, recipe.with_variables(narrowed), rows.width)
+    for variable in rows.recipe.predictors:
+        _check_levels(variable, rows)
+    variables = {variable.name: variable for variable in rows.recipe.predictors}
+    design = build_design(names, terms.intercept, variables)
+    if rows.probe.tally.used < len(design) and rows.tally.used < len(design):
+        raise FarrError(
+            f"The model has {len(design)} coefficients but only {count(rows.tally.used, 'row')}. "
+            f"Use fewer terms or more data. {why_fewer(rows.tally)}".strip()
+        )
+    return Sample(parsed, rows, design, [*notes, *design.notes])
+
+
+def reasons(tally: Tally) -> list[str]:
+    """Why rows were left out, as phrases."""
+    missing = tally.missing.most_common()
+    by_variable = ", ".join(f"{name}: {number}" for name, number in missing)
+    phrases = [
+        (tally.outside_subset, "outside the subset"),
+        (tally.incomplete, f"dropped for missing values ({by_variable})"),
+        (tally.weightless, "with weight 0"),
+    ]
+    return [f"{number} {phrase}" for number, phrase in phrases if number]
+
+
+def why_fewer(tally: Tally) -> str:
+    phrases = reasons(tally)
+    return f"Of {count(tally.given, 'row')}, there are {listing(phrases)}." if phrases else ""
+
+
+def _without_unused_levels(rows: Rows, notes: list[Note]) -> list[Variable]:
+    """The factors that lose levels. The probe usually shows every level, and saves a pass."""
+
+    def counts(frame: Frame, variables: Sequence[Variable]) -> tuple[Array, ...]:
+        return tuple(np.bincount(frame.values[v.name], minlength=v.size) for v in variables)
+
+    factors = [v for v in rows.recipe.predictors if v.levels is not None]
+    seen = counts(rows.probe, factors)
+    doubtful = [v for v, found in zip(factors, seen, strict=True) if not found.all()]
+    if not doubtful:
+        return []
+    narrowed = []
+    for variable, found in zip(doubtful, rows.total(lambda f: counts(f, doubtful)), strict=True):
+        present = dict(zip(variable.suffixes, found.tolist(), strict=True))
+        if unused := [level for level, number in present.items() if not number]:
+            levels = tuple(level for level, number in present.items() if number)
+            narrowed.append(replace(variable, levels=levels))
+            text = f"No rows are left for {listing(unused)} in {variable.name}"
+            moved = levels[0] != variable.suffixes[0]
+            notes.append(
+                Note(f"{text}, so its first level is {levels[0]}." if moved else f"{text}.", moved)
+            )
+    return narrowed
+
+
+def _check_levels(variable: Variable, rows: Rows) -> None:
+    if variable.levels is None:
+        return
+    if variable.size == 1:
+        raise FarrError(
+            f"{variable.name} has only one level, {variable.levels[0]}, in the rows used, so there "
+            f"is nothing to compare. Remove it from the formula. {why_fewer(rows.tally)}".strip()
+        )
+    many = variable.size >= max(IDENTIFIER_LEVELS, IDENTIFIER_SHARE * rows.probe.tally.used)
+    if many and variable.size >= IDENTIFIER_SHARE * rows.tally.used:
+        raise FarrError(
+            f"{variable.name} has {variable.size} levels in {rows.tally.used} rows, so it is an "
+            "identifier or a measurement, not a set of groups. Leave an identifier (ID) out of "
+            "the formula; use a measurement as a number."
+        )
+
+
+def require_variation(sample: Sample) -> None:
+    """Stop if the outcome is the same in every row that counts."""
+
+    def extremes(frame: Frame) -> tuple[float, float]:
+        outcome = frame.outcomes[0].astype(np.float64, copy=False)
+        outcome = outcome if frame.weights is None else outcome[frame.weights > 0]
+        return outcome.min(initial=np.inf), outcome.max(initial=-np.inf)
+
+    low, high = extremes(sample.rows.probe)
+    if not low < high:
+        low, high = sample.rows.total(extremes, lambda a, b: (min(a[0], b[0]), max(a[1], b[1])))
+    if low == high:
+        raise FarrError(
+            f"The outcome {sample.rows.recipe.outcomes[0].name} is constant: it is {low:g} in "
+            "every row used, so there is nothing to explain. Check the column and any subset. "
+            f"{why_fewer(sample.rows.tally)}".strip()
+        )
+
+
+def _dropping_notes(rows: Rows) -> list[Note]:
+    """Rows can be lost to the formula itself, where the data has no gap to explain it."""
+    notes = []
+    for variable in rows.recipe.removed:
+        if lost := rows.tally.missing[variable.name]:
+            text = (
+                f"As in R, rows that lack {variable.name} ({lost}) were dropped, although - "
+                "removes it from the model. To keep them, list the other predictors instead."
+            )
+            notes.append(Note(text))
+    for variable in rows.recipe.variables.values():
+        if rows.tally.missing[variable.name] and len(lost_rows := undefined_rows(variable, rows)):
+            text = (
+                f"{variable.name} has no value in {count(len(lost_rows), 'row')} where the data is "
+                f"not missing, first in row {lost_rows[0] + 1}. Such rows were dropped."
+            )
+            notes.append(Note(text))
+    return notes
+
+
+def undefined_rows(variable: Variable, rows: Rows) -> Array:
+    """Rows where an expression fails on data that is there: a log of -1, a value beyond cut()."""
+    if isinstance(variable.expression, Lookup):
+        return np.zeros(0, int)
+    found = []
+    for span in rows.spans:
+        columns = rows.table.batch(span).columns
+        undefined = is_missing(variable.evaluate(columns))
+        for name in variable.columns:
+            undefined &= ~is_missing(columns[name])
+        if rows.recipe.subset:
+            undefined &= rows.recipe.subset.coded(rows.recipe.subset.evaluate(columns)) == 1
+        found.append(span.start + np.flatnonzero(undefined))
+    return np.concatenate(found)
+
+
+def _coding_notes(sample: Sample) -> list[Note]:
+    """Columns whose storage suggests the other reading: codes as numbers, numbers as text."""
+    notes = []
+    values: Mapping[str, Array] = sample.rows.probe.values
+    for name, variable in sample.design.variables.items():
+        if not isinstance(variable.expression, Lookup):
+            continue
+        if variable.levels is None and (codes := _few_codes(values[name], variable, sample)):
+            text = (
+                f"{name} takes only the values {listing(codes)}, and is fitted as a straight line. "
+                f"If they are codes for groups, factor({name}) would compare the groups."
+            )
+            notes.append(Note(text, warns=False))
+        elif variable.size > MAX_CODES and all(map(reads_as_number, variable.suffixes)):
+            text = (
+                f"{name} is stored as text, so it is fitted as {variable.size} categories. "
+                f"If it is a measurement, write as.numeric({name})."
+            )
+            if getattr(sample.rows.table[variable.columns[0]], "kind", "") == "text":
+                notes.append(Note(text))
+    return notes
+
+
+def _few_codes(probed: Array, variable: Variable, sample: Sample) -> list[int]:
+    if not len(probed) or not (0 <= probed[0] <= 99 and probed[0] % 1 == 0):
+        return []
+    distinct = np.unique(probed[:64])
+    if len(distinct) <= MAX_CODES:
+        distinct = np.unique(probed)
+    if 2 < len(distinct) <= MAX_CODES and not sample.rows.probe_is_all:
+        distinct = sample.rows.total(lambda f: np.unique(f.values[variable.name]), np.union1d)
+    codes = 2 < len(distinct) <= MAX_CODES and distinct[0] >= 0 and distinct[-1] <= 99
+    small = codes and not (distinct % 1).any() and distinct[-2] < 10
+    return [int(code) for code in distinct] if small else []

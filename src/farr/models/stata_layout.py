@@ -1,0 +1,85 @@
+"""Summaries laid out as Stata prints them. Coefficients keep R's names, except for _cons."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from farr.data.columns import Floats
+from farr.display.numbers import percent, stata_fixed, stata_general
+from farr.display.page import Part, Verbatim, cell_width, pad
+from farr.models.fit import Fit
+
+_NAME_WIDTH = 12
+_FIGURES_WIDTH = 64
+
+
+def coefficients(fit: Fit, figures: Mapping[str, Floats], heading: str, level: float) -> Verbatim:
+    names = list(fit.design.names)
+    order = list(range(len(names)))
+    if fit.design.intercept:
+        names[0], order = "_cons", [*order[1:], 0]
+    outcome = fit.sample.formula.text.partition(" ~ ")[0]
+    width = max(_NAME_WIDTH, *map(cell_width, [outcome, *names]))
+    letter = "z" if fit.df_inference == np.inf else "t"
+    interval = f"[{percent(level)} conf. interval]"
+    rule = "-" * (width + 2 + _FIGURES_WIDTH)
+    lines = [
+        rule,
+        f"{pad(outcome, width)} | {heading:>11}  Std. err.      {letter}    P>|{letter}|"
+        + interval.rjust(25),
+        "-" * (width + 1) + "+" + "-" * _FIGURES_WIDTH,
+    ]
+    for i in order:
+        row = {key: float(column[i]) for key, column in figures.items()}
+        cells = f"{0:>11}  (omitted)" if np.isnan(row["estimate"]) else _figures(row)
+        lines.append(f"{pad(names[i], width)} |{cells}")
+    return Verbatim([*lines, rule])
+
+
+def _figures(row: Mapping[str, float]) -> str:
+    return (
+        f"{stata_general(row['estimate']):>11}{stata_general(row['std_error']):>11}"
+        f" {stata_fixed(row['statistic'], 2):>8}{stata_fixed(row['p_value'], 3):>8}"
+        f"{stata_general(row['conf_low']):>13}{stata_general(row['conf_high']):>12}"
+    )
+
+
+def _beside(left: Sequence[str], right: Sequence[tuple[str, str]]) -> list[str]:
+    width = max(16, *(len(name) + 1 for name, _ in right))
+    return [
+        f"{text}   {name:<{width}}= {value:>9}"
+        for text, (name, value) in zip(left, right, strict=True)
+    ]
+
+
+def linear(fit: Fit, level: float) -> list[Part]:
+    figures = fit.glance()
+    # Stata scales analytic weights to average 1, which changes the sums of squares alone.
+    scale = fit.rows.used / fit.rows.weight
+    df_model, df = int(figures["df_model"]), int(figures["df_residual"])
+    residual, total = figures["deviance"] * scale, figures["null_deviance"] * scale
+
+    def source(name: str, squares: float, df: int) -> str:
+        mean = stata_general(squares / df if df else np.nan, 9)
+        return f"{name:>12} | {stata_general(squares, 9):>11} {df:>9,} {mean:>11}"
+
+    rule = "-" * 13 + "+" + "-" * 34
+    sums = [
+        "      Source |       SS           df       MS   ",
+        rule,
+        source("Model", total * figures["r_squared"], df_model),
+        source("Residual", residual, df),
+        rule,
+        source("Total", total, df_model + df),
+    ]
+    beside = [
+        ("Number of obs", f"{fit.rows.used:,}"),
+        (f"F({df_model}, {df})", stata_fixed(figures["statistic"], 2)),
+        ("Prob > F", stata_fixed(figures["p_value"], 4)),
+        ("R-squared", stata_fixed(figures["r_squared"], 4)),
+        ("Adj R-squared", stata_fixed(figures["adj_r_squared"], 4)),
+        ("Root MSE", stata_general(figures["sigma"] * scale**0.5, 5)),
+    ]
+    weighted = [f"(sum of wgt is {fit.rows.weight:,.10g})"] * bool(fit.sample.rows.recipe.weights)
+    table = coefficients(fit, fit.coefficient_table(level), "Coefficient", level)
+    return [Verbatim(weighted), Verbatim(_beside(sums, beside)), table]

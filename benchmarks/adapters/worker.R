@@ -1,0 +1,34 @@
+# Times one R adapter. The reply is a line of times, then the answer as CSV.
+
+pairs <- commandArgs(trailingOnly = TRUE)
+task <- split(sub("^[^=]*=", "", pairs), sub("=.*", "", pairs))
+task <- list2env(lapply(task, type.convert, as.is = TRUE))
+
+load_frame <- function(task) {
+  # read.csv gives the same frame, but takes long over a wide file.
+  quick <- requireNamespace("data.table", quietly = TRUE)
+  frame <- if (quick) data.table::fread(task$csv, data.table = FALSE) else read.csv(task$csv)
+  for (name in intersect(task$factors, names(frame))) frame[[name]] <- factor(frame[[name]])
+  frame
+}
+
+library(splines)
+adapter <- new.env()
+source(file.path("adapters", paste0(task$adapter, ".R")), local = adapter)
+timed <- adapter[[task$method]](task)
+
+times <- numeric()
+while (length(times) < task$runs && sum(times) < task$patience) {
+  result <- NULL
+  gc()
+  start <- Sys.time() # system.time rounds to milliseconds
+  for (i in seq_len(task$calls)) result <- timed$work()
+  times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
+}
+
+figures <- timed$read(result)
+answer <- data.frame(term = rownames(figures), estimate = figures[, 1], std_error = figures[, 2])
+reply <- file(task$reply, "w")
+writeLines(paste(times, collapse = " "), reply)
+write.csv(answer, reply, row.names = FALSE, na = "")
+close(reply)

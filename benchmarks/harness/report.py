@@ -1,0 +1,79 @@
+"""Prints the times and the ratios."""
+
+import platform
+
+from harness import CORES
+from harness.measure import PATIENCE
+from harness.records import Job, Result
+
+
+def preamble(runs: int) -> None:
+    print(f"{platform.system()} {platform.machine()}, {CORES} cores.")
+    print(f"Times are the best of {runs} runs, or of fewer when calls pass {PATIENCE} s in all.")
+    print("Peers and Farr's pandas frame start with factors encoded; Farr's Polars frame does not.")
+    print("Agreement is the largest gap from Farr in an estimate or its error, in standard errors.")
+
+
+def heading(name: str, job: Job, rows: int) -> None:
+    print(f"\n{name}: {job.about}; {rows:,} rows; tolerance {job.tolerance:.0e}", flush=True)
+
+
+def table(results: list[Result]) -> None:
+    first = results[0]
+    lines = [["", "seconds", "/ Farr", "runs", "peak MB", "agreement"]]
+    for result in results:
+        figures = ["", "", "", ""]
+        if result.times:
+            relative = f"{result.seconds / first.seconds:.2f}" if first.times else ""
+            memory = f"{result.megabytes:.0f}" if result.megabytes else ""
+            figures = [f"{result.seconds:.4f}", relative, str(len(result.times)), memory]
+        lines.append([result.contender.label, *figures, _trouble(result) or result.agreement])
+    _print_columns(lines, "<>>>><")
+
+
+def summary(everything: dict[str, list[Result]]) -> None:
+    ratios = [row for name, results in everything.items() for row in _ratios(name, results)]
+    if ratios:
+        print("\nThe fastest peer's time over Farr's, worst first")
+        lines = [[*labels, f"{ratio:.2f}"] for ratio, *labels in sorted(ratios)]
+        _print_columns([["job", "contender", "fastest peer", "ratio"], *lines], "<<<>")
+    jobs_by_trouble: dict[str, list[str]] = {}
+    for name, results in everything.items():
+        for result in filter(_trouble, results):
+            text = f"{result.contender.label} {_trouble(result)}"
+            jobs_by_trouble.setdefault(text, []).append(name)
+    print()
+    for text, names in jobs_by_trouble.items():
+        print(f"{text} ({', '.join(names)})")
+    if not jobs_by_trouble:
+        print("Every contender ran, and all the answers agree.")
+
+
+def _ratios(name: str, results: list[Result]) -> list[tuple[float, str, str, str]]:
+    rated = [r for r in results if r.contender.rated and r.times and not r.failure]
+    peers = [result for result in rated if result.contender.runtime != "farr"]
+    if not peers:
+        return []
+    fastest = min(peers, key=lambda result: result.seconds)
+    return [
+        (fastest.seconds / result.seconds, name, result.contender.label, fastest.contender.label)
+        for result in rated
+        if result.contender.runtime == "farr"
+    ]
+
+
+def _trouble(result: Result) -> str:
+    if result.failure:
+        return f"FAILED: {result.failure}"
+    return f"skipped: {result.skipped}" if result.skipped else ""
+
+
+def _print_columns(lines: list[list[str]], alignments: str) -> None:
+    """Columns with nothing under their heading are left out."""
+    columns = [
+        [f"{cell:{alignment}{max(map(len, cells))}}" for cell in cells]
+        for alignment, *cells in zip(alignments, *lines, strict=True)
+        if any(cells[1:])
+    ]
+    for cells in zip(*columns, strict=True):
+        print(("  " + "  ".join(cells)).rstrip(), flush=True)

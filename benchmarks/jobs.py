@@ -1,0 +1,122 @@
+"""What is timed, and against whom.
+
+To add a job, add an entry to JOBS. If its `method` is new, add a function of that name to the
+file in adapters/ of each tool that takes part. Farr comes first in a list of contenders, since
+the others are checked against the first.
+"""
+
+from harness.records import Call, Command, Job
+
+FARR = Call("Farr, Polars frame", "farr", "farr", {"source": "polars"})
+FARR_PANDAS = Call("Farr, pandas frame", "farr", "farr", {"source": "pandas"})
+FARR_FRAMES = [FARR, FARR_PANDAS]
+FARR_FILES = [
+    Call("Farr, CSV path", "farr", "farr", {"source": "csv"}, rated=False),
+    Call("Farr, Parquet path", "farr", "farr", {"source": "parquet"}, rated=False),
+]
+
+GLUM = Call("glum", "python", "glum")
+POLARS_DS = Call("polars-ds", "python", "polars_ds")
+RUSTYSTATS = Call("rustystats", "python", "rustystats")
+STATSMODELS = Call("statsmodels", "python", "statsmodels")
+FIXEST = Call("fixest", "r", "fixest")
+BASE_R = Call("R", "r", "stats")
+
+FAST_LM = [GLUM, POLARS_DS, RUSTYSTATS, FIXEST]
+SLOW_LM = [BASE_R, STATSMODELS]
+
+
+def absorbing(factor: str) -> Call:
+    return Call("fixest absorbed", "r", "fixest", {"absorb": factor})
+
+
+def model(outcome: str, *terms: str, **options: str) -> dict:
+    return {"outcome": outcome, "terms": list(terms), **options}
+
+
+def xs(count: int) -> list[str]:
+    return [f"x{i + 1}" for i in range(count)]
+
+
+SCREENING = model("SBP", "SEX", "BTH_G", "DIS", "BMI", "FBS")
+SCREENING_FORMULA = "SBP ~ factor(SEX) + factor(BTH_G) + factor(DIS) + BMI + FBS"
+
+JOBS = {
+    "lm_factors": Job(
+        "three factors and two measurements",
+        workload="screening",
+        method="lm",
+        spec=SCREENING,
+        contenders=[*FARR_FRAMES, *FARR_FILES, *FAST_LM, absorbing("BTH_G")],
+        slow=SLOW_LM,
+    ),
+    "lm_dense": Job(
+        "twenty measurements",
+        workload="wide",
+        method="lm",
+        spec=model("y", *xs(20)),
+        contenders=[*FARR_FRAMES, *FARR_FILES, *FAST_LM],
+        slow=SLOW_LM,
+    ),
+    "small": Job(
+        "200 fits, as in a simulation",
+        workload="screening",
+        method="lm",
+        spec=model("SBP", "SEX", "DIS", "BMI", "FBS"),
+        contenders=[*FARR_FRAMES, BASE_R],
+        slow=[STATSMODELS],
+        rows=1000,
+        calls=200,
+    ),
+    "lm_missing": Job(
+        "missing values in two measurements",
+        workload="gappy",
+        method="lm",
+        spec=SCREENING,
+        contenders=[*FARR_FRAMES, *FAST_LM, absorbing("BTH_G")],
+        slow=SLOW_LM,
+    ),
+    "lm_sites": Job(
+        "text factors, one with 200 levels",
+        workload="wide",
+        method="lm",
+        spec=model("y", "arm", *xs(5), "site"),
+        contenders=[*FARR_FRAMES, GLUM, absorbing("site")],
+        slow=[POLARS_DS, RUSTYSTATS, FIXEST, *SLOW_LM],
+    ),
+    "lm_crossed": Job(
+        "factor x factor",
+        workload="screening",
+        method="lm",
+        spec=model("SBP", "SEX", "BTH_G", "BMI", "SEX:BTH_G"),
+        contenders=[*FARR_FRAMES, *FAST_LM],
+        slow=SLOW_LM,
+    ),
+    "lm_spline": Job(
+        "factor x spline",
+        workload="wide",
+        method="lm",
+        spec=model("y", "arm", "bs(x1, df=5)", "x2", "arm:bs(x1, df=5)"),
+        contenders=[*FARR_FRAMES, GLUM, RUSTYSTATS, FIXEST],
+        slow=SLOW_LM,
+        tolerance=1e-3,  # rustystats' splines differ from R's in the fifth digit
+    ),
+    "lm_weights": Job(
+        "weights",
+        workload="wide",
+        method="lm",
+        spec=model("y", "arm", *xs(10), weights="time"),
+        # polars-ds 0.13 cannot take weights on Polars 2.
+        contenders=[*FARR_FRAMES, GLUM, RUSTYSTATS, FIXEST, absorbing("arm")],
+        slow=SLOW_LM,
+    ),
+    "command": Job(
+        "whole processes, from a CSV file to a printed table",
+        workload="screening",
+        contenders=[
+            Command("farr lm", "farr", ["-m", "farr", "lm", SCREENING_FORMULA, "{csv}"]),
+            Command("polars-ds script", "python", ["scripts/lm_polars_ds.py", "{csv}"]),
+            Command("R script", "r", ["scripts/lm.R", "{csv}"]),
+        ],
+    ),
+}

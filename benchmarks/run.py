@@ -1,0 +1,79 @@
+"""Time Farr beside its peers, one process at a time, and check that the answers agree.
+
+Run it with a Python that has Farr installed, on Linux or macOS. The exit status is 1 if an answer
+differs or a contender fails. The jobs are defined in jobs.py.
+"""
+
+import argparse
+import os
+import shutil
+import sys
+from importlib.util import find_spec
+
+from harness import cache, report
+from harness.agreement import compare
+from harness.measure import measure
+from harness.runtimes import Runtimes
+from jobs import JOBS
+
+
+def positive(text: str) -> int:
+    number = float(text)
+    if number < 1 or not number.is_integer():
+        raise argparse.ArgumentTypeError(f"{text} is not a positive whole number")
+    return int(number)
+
+
+def program(text: str) -> str:
+    if not (found := shutil.which(text)):
+        raise argparse.ArgumentTypeError(f"there is no program {text}")
+    return found
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("jobs", nargs="*", metavar="JOB", help=f"any of {', '.join(JOBS)} (default: all)")
+    add("--rows", type=positive, default=1_000_000, help="default: 1e6")
+    add("--runs", type=positive, default=5, help="runs to take the best of (default: 5)")
+    add("--all", action="store_true", help="add the slow peers")
+    add(
+        "--peers-python",
+        type=program,
+        default=os.environ.get("FARR_PEERS_PYTHON") or None,
+        help="a Python with the packages of peers.txt (default: $FARR_PEERS_PYTHON, or make one)",
+    )
+    add(
+        "--rscript",
+        type=program,
+        default=os.environ.get("FARR_RSCRIPT") or None,
+        help="an Rscript, best with fixest and data.table (default: $FARR_RSCRIPT, or from PATH)",
+    )
+    options = parser.parse_intermixed_args()
+    if unknown := [name for name in options.jobs if name not in JOBS]:
+        parser.error(f"there is no job {unknown[0]}; the jobs are {', '.join(JOBS)}")
+    if not find_spec("farr"):
+        parser.error("Farr is not installed in this Python; run: pip install -e '.[test]'")
+    return options
+
+
+def main() -> int:
+    options = parse_options()
+    runtimes = Runtimes(options.peers_python, options.rscript)
+    report.preamble(options.runs)
+    everything = {}
+    for name in options.jobs or JOBS:
+        job = JOBS[name]
+        rows = job.rows or options.rows
+        report.heading(name, job, rows)
+        contenders = [*job.contenders, *(job.slow if options.all else [])]
+        results = measure(job, contenders, cache.files(job.workload, rows), runtimes, options.runs)
+        compare(results, job.tolerance)
+        report.table(results)
+        everything[name] = results
+    report.summary(everything)
+    return any(result.failure for results in everything.values() for result in results)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,53 @@
+"""The simulated tables. `python workloads.py NAME ROWS FOLDER` writes one as CSV and Parquet."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import farr
+
+
+def screening(rows: int) -> pl.DataFrame:
+    return farr.example("screening", rows=rows)
+
+
+def gappy(rows: int) -> pl.DataFrame:
+    """The screening table with one in twenty of BMI and of FBS missing."""
+    rng = np.random.default_rng(2)
+    return screening(rows).with_columns(
+        pl.when(pl.Series(rng.random(rows) >= 0.05)).then(name) for name in ("BMI", "FBS")
+    )
+
+
+def wide(rows: int) -> pl.DataFrame:
+    """Correlated measurements in which no row repeats, text factors, and every kind of outcome."""
+    rng = np.random.default_rng(3)
+    common = rng.normal(0, 5, rows)
+    table = {f"x{i + 1}": common + rng.normal(50, 10, rows) for i in range(20)}
+    site, arm = rng.integers(200, size=rows), rng.integers(3, size=rows)
+    score = rng.normal(0, 0.2, 200)[site] + arm / 5
+    for slope, x in zip(np.linspace(-0.025, 0.03, 20), table.values(), strict=True):
+        score += slope * (x - 50)
+    death = np.ceil(2500 * rng.standard_exponential(rows) / np.exp(score))
+    last_contact = rng.integers(200, 3650, rows)
+    return pl.DataFrame(table).with_columns(
+        site=pl.Series([f"s{number:03}" for number in range(200)])[site],
+        arm=pl.Series(["control", "high", "low"])[arm],
+        y=rng.normal(score),
+        event=(rng.logistic(score) > 2).astype(int),
+        visits=rng.poisson(np.exp(score / 2)),
+        grade=1 + np.searchsorted([-1, 0.3, 1.8], rng.logistic(score)),
+        time=np.minimum(death, last_contact),
+        died=(death <= last_contact).astype(int),
+    )
+
+
+WORKLOADS = {"screening": screening, "gappy": gappy, "wide": wide}
+
+if __name__ == "__main__":
+    name, rows, folder = sys.argv[1:]
+    table = WORKLOADS[name](int(rows))
+    table.write_csv(Path(folder, "table.csv"))
+    table.write_parquet(Path(folder, "table.parquet"))

@@ -1,0 +1,1 @@
+"""Cases that hold Farr to R. README.md says how to add some."""

@@ -82,6 +82,10 @@ _SIGNS = "\t\n _-\u2013\u2014,;:!?.'\u2019\"()[]{}@*/\\&#%`^\xb0+\xb1<=>|~\u2264
 _PLAIN = {ord(sign): chr(rank) for rank, sign in enumerate(_SIGNS)} | str.maketrans(
     {"\xf8": "o", "\xe6": "ae", "\u0153": "oe", "\u0142": "l", "\u0111": "d"}
 )
+_ACCENTS = (
+    "\u0301\u0300\u0306\u0302\u030c\u030a\u0308\u030b\u0303\u0307\u0327\u0328\u0304\u0309\u0323"
+)
+_ACCENT_RANKS = str.maketrans(_ACCENTS, "".join(sorted(_ACCENTS)))
 
 
 def _collation_key(text: str) -> tuple[str, str, str]:
@@ -89,7 +93,7 @@ def _collation_key(text: str) -> tuple[str, str, str]:
     if not text.isascii():
         accented = unicodedata.normalize("NFKD", accented)
         letters = "".join(c for c in accented if not unicodedata.combining(c))
-    return letters.translate(_PLAIN), accented, text.swapcase()
+    return letters.translate(_PLAIN), accented.translate(_ACCENT_RANKS), text.swapcase()
 
 
 def dictionary_order(texts: Iterable[str]) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 import math
 import sys
+import weakref
 from collections.abc import Iterable
 from typing import Any
 
@@ -36,14 +37,10 @@ def to_series(name: str, values: Any) -> pl.Series:
     return _from_objects(name, list(values))
 
 
-def pandas_column(name: str, frame: Any, position: int) -> pl.Series:
-    """A view of a column, which is safe from edits for as long as `frame` is a snapshot."""
-    return _from_pandas(name, frame.iloc[:, position])
-
-
-def pandas_snapshot(frame: Any) -> Any:
-    """From version 3, pandas copies a column only when one of its two holders edits it."""
-    return frame.copy(deep=int(sys.modules["pandas"].__version__.split(".")[0]) < 3)
+def pandas_column(name: str, series: Any) -> pl.Series:
+    """A view where that is safe from later edits, and otherwise a copy."""
+    copies_on_write = int(sys.modules["pandas"].__version__.split(".")[0]) >= 3
+    return _from_pandas(name, series if copies_on_write else series.copy())
 
 
 def _from_pandas(name: str, series: Any) -> pl.Series:
@@ -51,11 +48,16 @@ def _from_pandas(name: str, series: Any) -> pl.Series:
     if kind.name == "category":
         return _from_codes(name, series.array.codes, kind.categories.tolist())
     if isinstance(kind, np.dtype) and kind.kind != "O":
-        return _from_numpy(name, series.to_numpy())
+        view = series.to_numpy()
+        if kind.kind in "iuf":
+            # pandas copies before an edit only while it knows of another holder.
+            view = view.view()
+            weakref.finalize(view, id, series)
+        return _from_numpy(name, view)
     if hasattr(series.array, "__arrow_array__") and "pyarrow" in sys.modules:
-        return _from_arrow(name, series.array.__arrow_array__())
+        return _from_arrow(name, series.array.copy().__arrow_array__())
     if kind.kind in "iuf":
-        return pl.Series(name, series.to_numpy(np.float64, na_value=np.nan))
+        return pl.Series(name, series.to_numpy(np.float64, copy=True, na_value=np.nan))
     return _from_objects(name, series.to_numpy(object, na_value=None).tolist())
 
 
@@ -73,7 +75,7 @@ def _from_codes(name: str, codes: Array, categories: list[Any]) -> pl.Series:
     labels = [_as_text(category) for category in categories]
     levels = dict.fromkeys(text for text in labels if text is not None)
     # A missing value's code, -1, picks the null at the end.
-    return pl.Series(name, [*labels, None], pl.Enum(levels)).gather(codes)
+    return pl.Series(name, [*labels, None], pl.Enum(list(levels))).gather(codes)
 
 
 def _from_numpy(name: str, array: Array) -> pl.Series:

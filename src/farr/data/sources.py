@@ -46,11 +46,13 @@ class LazySource:
 
 class PandasSource:
     def __init__(self, frame: Any) -> None:
-        self.frame = memory.pandas_snapshot(frame)
-        self.names = [str(name) for name in frame.columns.tolist()]
+        self.frame = frame.copy(deep=False)
+        labels = frame.columns.tolist()
+        self.names = [str(label) for label in labels]
+        self.label_of = dict(zip(self.names, labels, strict=True))
 
     def load(self, names: Sequence[str]) -> list[pl.Series]:
-        return [memory.pandas_column(n, self.frame, self.names.index(n)) for n in names]
+        return [memory.pandas_column(name, self.frame[self.label_of[name]]) for name in names]
 
 
 class ColumnsSource:

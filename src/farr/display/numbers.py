@@ -23,11 +23,13 @@ def aligned(values: Iterable[float], digits: int) -> list[str]:
     Like R's `format`, it turns to scientific notation when that is shorter.
     """
     numbers = [float(value) + 0.0 for value in values]  # adding zero clears a negative zero
-    shapes = [_shape(value, digits) for value in numbers if math.isfinite(value)] or [(0, 1)]
-    decimals = max(0, *(needed - power - 1 for power, needed in shapes))
-    fixed_width = max(1, *(power + 1 for power, _ in shapes)) + decimals + bool(decimals)
-    significant = max(needed for _, needed in shapes)
-    scientific_width = significant + (significant > 1) + 4
+    finite = [value for value in numbers if math.isfinite(value)] or [0.0]
+    powers, needed = zip(*(_shape(value, digits) for value in finite), strict=True)
+    decimals = max(0, *(n - power - 1 for power, n in zip(powers, needed, strict=True)))
+    whole = max(max(1, power + 1) + (v < 0) for power, v in zip(powers, finite, strict=True))
+    fixed_width = whole + decimals + bool(decimals)
+    significant = max(needed)
+    scientific_width = (min(finite) < 0) + significant + (significant > 1) + 4
     style = f".{decimals}f" if fixed_width <= scientific_width else f".{significant - 1}e"
     return [format(v, style) if math.isfinite(v) else _not_finite(v) for v in numbers]
 

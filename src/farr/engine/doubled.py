@@ -47,10 +47,14 @@ def scaled(value: Pair, by: Array | None) -> Pair:
     return Pair(high, low + value.low * by)
 
 
-def combine(design: Design, frame: Frame, coefficients: Floats, start: Array | None = None) -> Pair:
+def exact(values: Array) -> Pair:
+    return Pair(values.astype(np.float64), np.zeros(len(values)))
+
+
+def combine(design: Design, frame: Frame, coefficients: Floats, start: Pair | None = None) -> Pair:
     """start + X coefficients."""
-    high = np.zeros(len(frame)) if start is None else start.astype(np.float64)
-    low = np.zeros(len(frame))
+    high, low = start or exact(np.zeros(len(frame)))
+    low = low.copy()
     padded = np.append(coefficients, 0.0)
     for slot in design.slots:
         term = padded[slot.columns]

@@ -53,17 +53,21 @@ def _refine(
 ) -> tuple[Floats, float]:
     """Correct the coefficients from residuals and their products taken in doubled precision."""
 
+    # The corrections are kept apart, so that the coefficients too have more digits than a double.
+    parts = [coefficients]
+
     def summarise(frame: Frame) -> tuple[Floats, float]:
-        residuals = doubled.combine(design, frame, -coefficients, start=target(frame))
+        residuals = doubled.exact(target(frame))
+        for part in parts:
+            residuals = doubled.combine(design, frame, -part, start=residuals)
         weighted = doubled.scaled(residuals, frame.weights)
         return doubled.correlate(design, frame, weighted), float(weighted.high @ residuals.high)
 
     for _ in range(MAX_REFINEMENTS):
         products, squares = zip(*rows.map(summarise), strict=True)
         effects = np.array([fsum(column) for column in np.concatenate(products).T]) @ root
-        step = root @ effects
-        coefficients = coefficients + step
+        parts.append(root @ effects)
         gain, before = float(effects @ effects), fsum(squares)
-        if (np.abs(step) <= SETTLED * np.abs(coefficients)).all() and gain <= SETTLED * before:
+        if (np.abs(parts[-1]) <= SETTLED * np.abs(parts[0])).all() and gain <= SETTLED * before:
             break
-    return coefficients, max(0.0, before - gain)
+    return np.sum(parts[::-1], axis=0), max(0.0, before - gain)

@@ -37,7 +37,11 @@ def factor(
     kept = _given_levels(levels, seen) if levels is not None else seen
     if labels is None and kept == seen:
         return partial(_as_levels, seen)
-    name_of = dict(zip(kept, _given_labels(labels, len(kept)) or kept, strict=True))
+    if labels is not None and len(labels) == 1 < len(kept):  # R numbers a single label
+        names = [f"{_given_labels(labels, 1)[0]}{i + 1}" for i in range(len(kept))]
+    else:
+        names = _given_labels(labels, len(kept)) or list(kept)
+    name_of = dict(zip(kept, names, strict=True))
     known = tuple(dict.fromkeys([*kept, *seen]))
     new_levels = tuple(dict.fromkeys(name_of.values()))
     return partial(_as_labels, known, [name_of.get(level) for level in known], new_levels)

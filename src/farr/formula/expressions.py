@@ -60,7 +60,9 @@ class Apply:
     keywords: Mapping[str, "Expression"] = field(default_factory=dict)
 
     def __call__(self, columns: Columns) -> Column:
-        return _call(self.node, self.function, self.arguments, self.keywords, columns)
+        value = _call(self.node, self.function, self.arguments, self.keywords, columns)
+        is_one_column_basis = not isinstance(value, Factor) and value.shape[1:] == (1,)
+        return np.ravel(np.asarray(value)) if is_one_column_basis else value
 
 
 @dataclass(frozen=True)
@@ -143,7 +145,7 @@ class Binder:
             case "constant":
                 return Constant(_CONSTANTS[node.value])
             case "number":
-                return Constant(np.array([float(node.value.rstrip("L"))]))
+                return Constant(np.array([float(node.value)]))
             case "string":
                 return Constant(text_factor([node.value]))
             case "group":

@@ -128,8 +128,14 @@ def _seq(from_: Column, to: Column, by: Column | None = None, length_out: Any = 
     return steps(first, last, scalar(by, "by") if by is not None else np.sign(last - first) or 1)
 
 
-def _summary(statistic: Callable[[Floats], Any], x: Column, na_rm: Any = None) -> Floats:
+def _summary(statistic: Callable[[Floats], Any], x: Column, *, na_rm: Any = None) -> Floats:
     return np.array([statistic(observed(x))])
+
+
+def _overall(
+    statistic: Callable[[Floats], Any], x: Column, *more: Column, na_rm: Any = None
+) -> Floats:
+    return np.array([statistic(np.concatenate([observed(part) for part in (x, *more)]))])
 
 
 def _quantile(x: Column, probs: Column | None = None, na_rm: Any = None) -> Floats:
@@ -180,8 +186,8 @@ LEARNED: dict[str, Callable[..., Column | Callable[[Column], Column]]] = {
     "median": partial(_summary, np.median),
     "var": partial(_summary, _variance),
     "sd": partial(_summary, lambda values: _variance(values) ** 0.5),
-    "min": partial(_summary, np.min),
-    "max": partial(_summary, np.max),
+    "min": partial(_overall, np.min),
+    "max": partial(_overall, np.max),
     "IQR": partial(_summary, _interquartile_range),
     "quantile": _quantile,
     "factor": categories.factor,

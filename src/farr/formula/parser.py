@@ -15,13 +15,13 @@ MAX_DEPTH = 100
 _GRAMMAR = rf"""
 start: either? (TILDE either)?
 ?either: both (OR both)* -> chain
-?both: negation (AND negation)* -> chain
-?negation: NOT negation -> unary | sum (COMPARE sum)? -> chain
+?both: comparison (AND comparison)* -> chain
+?comparison: sum (COMPARE sum)? -> chain
 ?sum: product (SIGN product)* -> chain
 ?product: special (TIMES special)* -> chain
 ?special: span (SPECIAL span)* -> chain
 ?span: signed (COLON signed)* -> chain
-?signed: SIGN signed -> unary | atom (POWER signed)? -> chain
+?signed: SIGN signed -> unary | NOT comparison -> unary | atom (POWER signed)? -> chain
 atom: NAME | QUOTED | NUMBER | STRING
     | OPEN either CLOSE -> group
     | NAME OPEN (argument ("," argument)*)? CLOSE -> call
@@ -45,6 +45,7 @@ QUOTED: /`(?:[^`\\]|\\.)+`/
 NAME: /(?:[a-z]+::)?(?!\s){NAME_PATTERN}/
 %ignore /[\s\u200b]+/
 """
+_ESCAPES = {"n": "\n", "t": "\t"}
 _SYNONYMS = {"**": "^"}
 _BACKTICKS = "A name with spaces or signs in it goes in backticks, as in `body mass`."
 
@@ -116,9 +117,11 @@ def _node(tree: Tree[Token], text: str, depth: int) -> Node:
 
 def _atom(token: Token) -> tuple[str, str]:
     if token.type in ("QUOTED", "STRING"):
-        inside = re.sub(r"""\\([\\"'`])""", r"\1", token[1:-1])
+        inside = re.sub(r"""\\([\\"'`nt])""", lambda m: _ESCAPES.get(m[1], m[1]), token[1:-1])
         return "name" if token.type == "QUOTED" else "string", inside
-    return "constant" if token in (*CONSTANT_NAMES, ".") else token.type.lower(), str(token)
+    if token.type == "NUMBER":
+        return "number", token.rstrip("L")
+    return "constant" if token in (*CONSTANT_NAMES, ".") else "name", str(token)
 
 
 def _syntax_error(text: str, error: UnexpectedInput) -> FormulaError:

@@ -25,7 +25,9 @@ def quoted(name: str) -> str:
 
 
 def escaped(text: str, quote: str) -> str:
-    return text.replace("\\", "\\\\").replace(quote, "\\" + quote)
+    return text.translate(
+        str.maketrans({"\\": "\\\\", "\n": "\\n", "\t": "\\t", quote: "\\" + quote})
+    )
 
 
 class FormulaError(FarrError):
@@ -75,7 +77,7 @@ class Node:
             case "name":
                 return quoted(self.value)
             case "number":
-                return self.value if self.value.endswith("L") else number(float(self.value))
+                return number(float(self.value))
             case "string":
                 return '"' + escaped(self.value, '"') + '"'
             case "call" | "group":

@@ -154,7 +154,7 @@ class _Expander:
 
     def _power(self, node: Node, base: list[int]) -> list[int]:
         exponent = node.children[1]
-        order = float(exponent.value.rstrip("L")) if exponent.kind == "number" else 0.0
+        order = float(exponent.value) if exponent.kind == "number" else 0.0
         if order < 1 or not order.is_integer():
             raise node.error(f"For a power, write I({node.text}).")
         if len(base) == 1:

@@ -9,7 +9,7 @@ import numpy as np
 
 import farr
 from reference import lm
-from reference.cases import Case, table
+from reference.cases import Case, or_refused, table
 from reference.lm import Lm
 
 R_SETUP = (
@@ -93,7 +93,7 @@ TERMS = [
     "ns(age, knots = 50, Boundary.knots = c(100, 0))", "ns(age, 4, intercept = TRUE)",
     "0 + ns(age, 4, intercept = TRUE)", "ns(age, knots = c(40, 40, 60))", "ns(packs, 3)",
     "ns(packs, 5)", "ns(-packs, 4)", "ns(log(crp), 3)", "splines::ns(age, 3)",
-    "ns(age, knots = 20, Boundary.knots = c(20, 85))",
+
     "bs(age)", "bs(bmi, df = 6)", "bs(age, degree = 1)", "bs(age, 4, degree = 1)",
     "bs(age, df = 5, degree = 2)", "bs(age, degree = 5)", "bs(age, knots = c(60, 40))",
     "bs(age, knots = c(50, 50, 50))", "bs(age, 5, Boundary.knots = c(30, 70))",
@@ -104,7 +104,7 @@ TERMS = [
     "scale(age)", "scale(bmi)", "scale(bmi, center = FALSE)", "scale(bmi, scale = FALSE)",
     "scale(bmi, FALSE, FALSE)", "scale(age, center = 50, scale = 10)", "scale(age, center = 50)",
     "scale(age, scale = 10)", "scale(treated)",
-    "I(age/max(age, 100))", "I(age - min(age, 3))", "I(age - mean(age, 0.1))",
+    "I(age/max(age, 100))", "I(age - min(age, 3))",
 ]
 # Where R needs `learning`: it would stop, give NA, or learn again from the new rows.
 LEARNED_TERMS = [
@@ -163,7 +163,7 @@ ALGEBRA = [
     "(age + sex + arm)^2 - age:sex", "(age + sex)^5", "age - age + bmi", "age + bmi - bmi",
     "-age + bmi", "age - (1)", "age - (bmi - 1)", "age - -1", "age + (0 + sex)", "sbp + age",
     "age + offset(years) + offset(hdl)", "age + offset(years) + offset(years)",
-    "sex * (age + 1)", "(1 + sex):age", "(0 + sex) * age", "sex:(age - age) + bmi",
+    "sex * (age + 1)", "(1 + sex):age", "(0 + sex) * age",
 ]
 # fmt: on
 
@@ -319,6 +319,13 @@ def departures() -> Iterator[Case]:
     # R would call a level 1e+05.
     r = "paste0('factor(round/2)', format(unique(edges$round)/2, scientific = FALSE, trim = TRUE))"
     yield about("whole levels", Lm("y ~ 0 + factor(round/2)", "edges"), r, lambda f: [*f.coef])
+    # R would trim the mean, give an NA coefficient, and drop the term in silence.
+    for right, reason in (
+        ("I(age - mean(age, 0.1))", "do not fit mean"),
+        ("ns(age, knots = 20, Boundary.knots = c(20, 85))", "inside the range"),
+        ("sex:(age - age) + bmi", "a variable on each side"),
+    ):
+        yield Case(right, "'refused'", partial(or_refused, Lm(f"sbp ~ {right}").fit, reason))
     # R would use polynomial contrasts.
     for plain, option in (("factor(stage)", "ordered"), ("cut(age, 3)", "ordered_result")):
         model = Lm(f"sbp ~ {plain[:-1]}, {option} = TRUE)")

@@ -1,0 +1,64 @@
+"""The examples in the README, the manual and the docstrings run, and print what they show."""
+
+import doctest
+import importlib
+import pkgutil
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+import farr
+from farr.formula.functions import LEARNED, ROWWISE
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MODULES = [
+    m.name for m in pkgutil.walk_packages(farr.__path__, "farr.") if "__main__" not in m.name
+]
+FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+
+pytestmark = pytest.mark.usefixtures("quiet")
+
+
+@pytest.fixture(autouse=True)
+def in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_page(page, run):
+    session = "\n".join(blocks(page, "pycon"))
+    test = doctest.DocTestParser().get_doctest(session, {"farr": farr}, page.name, str(page), 0)
+    assert doctest.DocTestRunner(optionflags=FLAGS).run(test).failed == 0
+    for block in blocks(page, "console"):
+        for command, shown in re.findall(r"^\$ farr (.*)\n((?:(?!\$ ).*\n)*)", block, re.M):
+            result = run(*shlex.split(command))
+            assert result.exit_code == (2 if shown.startswith("Error") else 0), result.output
+            printed = result.stderr if result.exit_code else result.stdout
+            assert doctest.OutputChecker().check_output(shown or "...", printed, FLAGS), printed
+
+
+def test_docstrings():
+    results = [
+        doctest.testmod(importlib.import_module(name), extraglobs={"farr": farr}, optionflags=FLAGS)
+        for name in MODULES
+    ]
+    assert sum(result.attempted for result in results) > 0
+    assert sum(result.failed for result in results) == 0
+
+
+def test_the_reference_names_every_formula_function():
+    reference = (ROOT / "docs" / "formulas.md").read_text("utf-8")
+    assert [name for name in [*ROWWISE, *LEARNED] if f"`{name}(" not in reference] == []
+
+
+def test_links_between_pages():
+    for page in PAGES:
+        for target in re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", page.read_text("utf-8")):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"

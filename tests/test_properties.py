@@ -176,3 +176,20 @@ def test_predicting_the_fitted_rows_one_at_a_time(trial, formula):
     assert_allclose(alone, fit.fitted()[:5], rtol=1e-9)
     assert_allclose(fit.predict()["estimate"], fit.fitted(), rtol=1e-9)
     assert_allclose(fit.fitted() + fit.residuals(), trial["y"].to_numpy()[fit.row_index])
+
+
+@pytest.mark.parametrize("column", ["y", "x", "z", "w", "site"])
+def test_one_gap_that_the_probe_does_not_see(trial, column, use_blocks):
+    formula, options = "y ~ factor(site) * x + offset(z)", {"weights": "w"}
+    spoilt = trial.cast({column: pl.Float64})
+    spoilt[201, column] = np.nan
+    expected = farr.lm(formula, spoilt, **options)
+    use_blocks(100)
+    fit = farr.lm(formula, spoilt, **options)
+    assert_same_fit(fit, expected)
+    assert fit.rows.incomplete == 1
+    assert_allclose(fit.residuals(), expected.residuals(), atol=1e-10)
+    if column != "site":
+        spoilt[201, column] = np.inf
+        with pytest.raises(farr.FarrError, match="infinite in row 202"):
+            farr.lm(formula, spoilt, **options)

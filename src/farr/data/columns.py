@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -15,6 +16,7 @@ MISSING = -1
 LOGICAL_LEVELS = ("FALSE", "TRUE")
 # Far more than a model can take. Beyond it levels are neither named one by one nor collated.
 MAX_LEVELS = 50_000
+GLANCE_ROWS = 8192
 
 
 class Origin(NamedTuple):
@@ -50,7 +52,18 @@ class Factor:
         return np.bincount(self.codes[self.codes != MISSING], minlength=len(self.levels))
 
     def present(self) -> tuple[str, ...]:
-        return tuple(self.levels[i] for i in np.flatnonzero(self.counts()).tolist())
+        """The levels that have rows. A glance at some rows often shows them all."""
+        seen = np.zeros(len(self.levels) + 1, bool)
+        for step in (1 + len(self) // GLANCE_ROWS, 1):
+            seen[self.codes[::step]] = True
+            if step == 1 or seen[:-1].all():
+                break
+        return tuple(compress(self.levels, seen.tolist()))
+
+
+def code_type(levels: int) -> type:
+    """The narrowest type for codes, since moving them through memory is most of their cost."""
+    return np.int8 if levels < 2**7 else np.int16 if levels < 2**15 else np.int64
 
 
 # Numbers keep their storage type until they are used, and NaN is missing.

@@ -1,4 +1,4 @@
-"""Columns that are already in Python, from pandas, Arrow, NumPy or lists, as Polars series."""
+"""Columns that are already in Python, from pandas, Arrow, NumPy or lists."""
 
 import math
 import sys
@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from farr.data.columns import Array
+from farr.data.columns import MISSING, Array, Factor, Origin
+from farr.data.table import Loaded
 from farr.display.numbers import label
 from farr.errors import FarrError
 
@@ -20,7 +21,7 @@ def is_from(library: str, value: object, *classes: str) -> bool:
     return module is not None and isinstance(value, tuple(getattr(module, c) for c in classes))
 
 
-def to_series(name: str, values: Any) -> pl.Series:
+def load_values(name: str, values: Any) -> Loaded:
     """The user's values, in a form that their later edits cannot change."""
     if isinstance(values, pl.Series):
         return values
@@ -37,16 +38,16 @@ def to_series(name: str, values: Any) -> pl.Series:
     return _from_objects(name, list(values))
 
 
-def pandas_column(name: str, series: Any) -> pl.Series:
+def pandas_column(name: str, series: Any) -> Loaded:
     """A view where that is safe from later edits, and otherwise a copy."""
     copies_on_write = int(sys.modules["pandas"].__version__.split(".")[0]) >= 3
     return _from_pandas(name, series if copies_on_write else series.copy())
 
 
-def _from_pandas(name: str, series: Any) -> pl.Series:
+def _from_pandas(name: str, series: Any) -> Loaded:
     kind = series.dtype
     if kind.name == "category":
-        return _from_codes(name, series.array.codes, kind.categories.tolist())
+        return _from_codes(name, series.array.codes.copy(), kind.categories.tolist())
     if isinstance(kind, np.dtype) and kind.kind != "O":
         view = series.to_numpy()
         if kind.kind in "iuf":
@@ -61,7 +62,7 @@ def _from_pandas(name: str, series: Any) -> pl.Series:
     return _from_objects(name, series.to_numpy(object, na_value=None).tolist())
 
 
-def _from_arrow(name: str, array: Any) -> pl.Series:
+def _from_arrow(name: str, array: Any) -> Loaded:
     arrow = sys.modules["pyarrow"]
     if not arrow.types.is_dictionary(array.type):
         return pl.Series(name, array)
@@ -71,14 +72,16 @@ def _from_arrow(name: str, array: Any) -> pl.Series:
     return _from_codes(name, codes, whole.dictionary.to_pylist())
 
 
-def _from_codes(name: str, codes: Array, categories: list[Any]) -> pl.Series:
+def _from_codes(name: str, codes: Array, categories: list[Any]) -> Loaded:
     labels = [_as_text(category) for category in categories]
-    levels = dict.fromkeys(text for text in labels if text is not None)
-    # A missing value's code, -1, picks the null at the end.
-    return pl.Series(name, [*labels, None], pl.Enum(list(levels))).gather(codes)
+    levels = tuple(dict.fromkeys(text for text in labels if text is not None))
+    if len(levels) < len(labels):
+        places = [MISSING if text is None else levels.index(text) for text in labels]
+        codes = Factor(codes, ()).lookup(places, MISSING, np.intp)
+    return Factor(codes, levels, "factor", Origin(name, codes))
 
 
-def _from_numpy(name: str, array: Array) -> pl.Series:
+def _from_numpy(name: str, array: Array) -> Loaded:
     if array.ndim != 1 or array.dtype.kind == "c":
         raise FarrError(f"{name} must be one column of real numbers or categories.")
     if array.dtype.kind in "OUS":
@@ -87,10 +90,11 @@ def _from_numpy(name: str, array: Array) -> pl.Series:
         array = array.astype(f"{array.dtype.kind}8[us]")
     elif array.dtype.kind == "f" and array.dtype != np.float32:
         array = array.astype(np.float64, copy=False)
-    return pl.Series(name, array.astype(array.dtype.newbyteorder("="), copy=False))
+    array = array.astype(array.dtype.newbyteorder("="), copy=False)
+    return array if array.dtype.kind in "iuf" else pl.Series(name, array)
 
 
-def _from_objects(name: str, values: list[Any]) -> pl.Series:
+def _from_objects(name: str, values: list[Any]) -> Loaded:
     kinds = set(map(type, values)) - {type(None)}
     if kinds <= {int, float} and float in kinds:
         return pl.Series(name, values, pl.Float64)

@@ -5,9 +5,11 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol, TypeAlias
 
+import numpy as np
 import polars as pl
 
 from farr.data import memory
+from farr.data.table import Loaded, as_series
 from farr.errors import FarrError, listing
 
 # A path, a Polars or pandas frame, an Arrow table, or a dict of columns.
@@ -21,7 +23,7 @@ class Source(Protocol):
     @property
     def names(self) -> Sequence[str]: ...
 
-    def load(self, names: Sequence[str]) -> list[pl.Series]: ...
+    def load(self, names: Sequence[str]) -> Sequence[Loaded]: ...
 
 
 class PolarsSource:
@@ -29,7 +31,7 @@ class PolarsSource:
         self.frame = frame.clone()
         self.names = frame.columns
 
-    def load(self, names: Sequence[str]) -> list[pl.Series]:
+    def load(self, names: Sequence[str]) -> Sequence[Loaded]:
         return [self.frame.get_column(name) for name in names]
 
 
@@ -38,7 +40,7 @@ class LazySource:
         self.frame = frame
         self.names = frame.collect_schema().names()
 
-    def load(self, names: Sequence[str]) -> list[pl.Series]:
+    def load(self, names: Sequence[str]) -> Sequence[Loaded]:
         return (
             self.frame.select(pl.nth([self.names.index(n) for n in names])).collect().get_columns()
         )
@@ -51,7 +53,7 @@ class PandasSource:
         self.names = [str(label) for label in labels]
         self.label_of = dict(zip(self.names, labels, strict=True))
 
-    def load(self, names: Sequence[str]) -> list[pl.Series]:
+    def load(self, names: Sequence[str]) -> Sequence[Loaded]:
         return [memory.pandas_column(name, self.frame[self.label_of[name]]) for name in names]
 
 
@@ -63,9 +65,9 @@ class ColumnsSource:
         self.columns = dict(zip(self.names, columns, strict=True))
         self.height = _common_height(self.columns)
 
-    def load(self, names: Sequence[str]) -> list[pl.Series]:
-        columns = [memory.to_series(name, self.columns[name]) for name in names]
-        return [c if len(c) == self.height else c.new_from_index(0, self.height) for c in columns]
+    def load(self, names: Sequence[str]) -> Sequence[Loaded]:
+        columns = [memory.load_values(name, self.columns[name]) for name in names]
+        return [c if len(c) == self.height else c[np.zeros(self.height, int)] for c in columns]
 
 
 def _common_height(columns: Mapping[str, Any]) -> int:
@@ -129,5 +131,9 @@ def read(data: Data) -> pl.DataFrame:
     source = open_source(data)
     for name in source.names:
         find_column(name, source.names)
-    columns = source.load(source.names)
-    return pl.DataFrame(dict(zip(source.names, columns, strict=True)))
+    return load_frame(source, source.names)
+
+
+def load_frame(source: Source, names: Sequence[str]) -> pl.DataFrame:
+    columns = zip(names, source.load(names), strict=True)
+    return pl.DataFrame({name: as_series(name, column) for name, column in columns})

@@ -1,12 +1,14 @@
 """The columns that a question needs, handed out whole or as batches of rows."""
 
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import polars as pl
 
 from farr.data.columns import (
+    GLANCE_ROWS,
     LOGICAL_LEVELS,
     MAX_LEVELS,
     MISSING,
@@ -18,33 +20,65 @@ from farr.data.columns import (
 )
 from farr.errors import FarrError
 
+V = TypeVar("V")
+
 MICROSECONDS_A_DAY = 86_400e6
 # Numbers written with 15 digits, as R and Excel write them, are this exact and no more.
 DOUBLE_PRECISION = 2.0**-47
 SINGLE_PRECISION = 2.0**-23
 
+# A column as a source gives it. What is already in NumPy skips Polars.
+Loaded: TypeAlias = pl.Series | Column
+
+
+class OnDemand(dict[str, V]):
+    """Values by name, of which some are made afresh each time they are asked for.
+
+    A copy that is used and dropped before the next is made never leaves the processor's cache.
+    """
+
+    def __init__(self, ready: Mapping[str, V], make: Callable[[str], V]) -> None:
+        super().__init__(ready)
+        self._make = make
+
+    def __missing__(self, name: str) -> V:
+        return self._make(name)
+
 
 class Batch(NamedTuple):
     """Some rows of a table. `positions` are their places in it, from 0."""
 
-    columns: Mapping[str, Column]
+    columns: OnDemand[Column]
     positions: range
 
 
 class Table:
     """Columns of one height. A column's levels are the same in every batch."""
 
-    def __init__(self, columns: Mapping[str, pl.Series], height: int) -> None:
+    def __init__(self, columns: Mapping[str, Loaded], height: int) -> None:
         self.height = height
-        self._single = {name for name, series in columns.items() if series.dtype == pl.Float32}
-        self._columns = {name: _stored(name, series) for name, series in columns.items()}
+        self._single = {name for name, column in columns.items() if _is_single(column)}
+        stored = {name: _stored(name, column) for name, column in columns.items()}
+        self._viewable = {n: c for n, c in stored.items() if not isinstance(c, pl.Series)}
+        # Numbers in chunks or with nulls would need a whole copy, so they are cut block by block.
+        in_polars = {n: c for n, c in stored.items() if isinstance(c, pl.Series)}
+        self._frame = pl.DataFrame(in_polars) if in_polars else None
 
     def batch(self, positions: range) -> Batch:
-        columns = {name: _rows(column, positions) for name, column in self._columns.items()}
-        return Batch(columns, positions)
+        rows = slice(positions.start, positions.stop, positions.step)
+        columns = {name: column[rows] for name, column in self._viewable.items()}
+        if self._frame is None:
+            return Batch(OnDemand(columns, columns.__getitem__), positions)
+        if positions.step == 1:
+            part = self._frame.slice(positions.start, len(positions))
+        else:
+            part = self._frame[np.arange(rows.start, rows.stop, rows.step)]
+        return Batch(OnDemand(columns, partial(_to_numpy, part)), positions)
 
     def __getitem__(self, name: str) -> Column:
-        return _rows(self._columns[name], range(self.height))
+        if self._frame is None or name in self._viewable:
+            return self._viewable[name]
+        return _to_numpy(self._frame, name)
 
     def precision(self, name: str) -> float:
         """The relative error that storage alone may have put into a column's numbers."""
@@ -55,20 +89,31 @@ class Table:
         return DOUBLE_PRECISION
 
 
-def _rows(column: Column | pl.Series, positions: range) -> Column:
-    if not isinstance(column, pl.Series):
-        return column[positions.start : positions.stop : positions.step]
-    if positions.step > 1:
-        return column.gather(np.arange(positions.start, positions.stop, positions.step)).to_numpy()
-    return column.slice(positions.start, len(positions)).to_numpy()
+def _to_numpy(frame: pl.DataFrame, name: str) -> Column:
+    return frame.get_column(name).to_numpy()
 
 
-def to_column(series: pl.Series) -> Column:
-    return _rows(_stored(series.name, series), range(len(series)))
+def _is_single(column: Loaded) -> bool:
+    if isinstance(column, pl.Series):
+        return column.dtype == pl.Float32
+    return not isinstance(column, Factor) and column.dtype == np.float32
 
 
-def _stored(name: str, series: pl.Series) -> Column | pl.Series:
-    """A column as it is kept: numbers that NumPy cannot view stay in Polars, never copied whole."""
+def to_column(name: str, loaded: Loaded) -> Column:
+    stored = _stored(name, loaded)
+    return stored.to_numpy() if isinstance(stored, pl.Series) else stored
+
+
+def as_series(name: str, loaded: Loaded) -> pl.Series:
+    if not isinstance(loaded, Factor):
+        return pl.Series(name, loaded)
+    # MISSING, being -1, picks the null at the end.
+    return pl.Series(name, [*loaded.levels, None], pl.Enum(loaded.levels)).gather(loaded.codes)
+
+
+def _stored(name: str, series: Loaded) -> Loaded:
+    if not isinstance(series, pl.Series):
+        return series
     kind = series.dtype
     if kind == pl.String or kind == pl.Categorical:
         return _text(name, series.cast(pl.String))
@@ -104,10 +149,17 @@ def _codes(series: pl.Series, levels: int) -> Array:
 
 
 def _text(name: str, series: pl.Series) -> Factor:
-    distinct = series.unique().drop_nulls()
-    if len(distinct) > MAX_LEVELS:
-        levels = tuple(distinct.sort().to_list())
-    else:
-        levels = dictionary_order(distinct.to_list())
-    codes = _codes(series.cast(pl.Enum(levels)), len(levels))
-    return Factor(codes, levels, "text", Origin(name, codes))
+    """Some rows usually show every level, which spares a search through all of them."""
+    step = 1 + len(series) // GLANCE_ROWS
+    distinct = series.gather(np.arange(0, len(series), step)) if step > 1 else series
+    distinct = distinct.unique().drop_nulls()
+    while True:
+        many = len(distinct) > MAX_LEVELS
+        levels = tuple(distinct.sort()) if many else dictionary_order(distinct.to_list())
+        # As a query, the cast runs on all cores.
+        cast = pl.first().cast(pl.Enum(levels), strict=False)
+        coded = series.to_frame().lazy().select(cast).collect().to_series()
+        if coded.null_count() == series.null_count():
+            codes = _codes(coded, len(levels))
+            return Factor(codes, levels, "text", Origin(name, codes))
+        distinct = pl.concat([distinct, series.filter(coded.is_null()).unique().drop_nulls()])

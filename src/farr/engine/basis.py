@@ -9,14 +9,15 @@ a QR factorisation, while factors stay integer codes.
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from farr.data.columns import Array, Floats
 from farr.data.table import DOUBLE_PRECISION
-from farr.engine.products import Block, Layout, Target
-from farr.engine.rows import Rows
+from farr.engine.products import Block, Layout, Sums, Target
+from farr.engine.rows import Rows, add
 from farr.errors import FarrError
 from farr.formula.design import Design
 
@@ -94,7 +95,16 @@ def find_basis(
 
 
 def _gram(rows: Rows, layout: Layout) -> Floats:
-    sums = rows.total(lambda frame: Block(layout, frame).cross(frame.weights))
+    def is_finite(sums: Sums) -> bool:
+        return all(np.isfinite(table).all() for table in sums)
+
+    # The target holds the outcome and offset, so that then every variable is in the sums.
+    every_variable = layout.target is not None
+    by_block = rows.map(
+        lambda frame: Block(layout, frame).cross(frame.weights),
+        is_finite if every_variable else None,
+    )
+    sums = reduce(add, by_block)
     with np.errstate(all="ignore"):
         gram = layout.gram(sums)
     if not (finite := gram.diagonal() < 1e290).all():

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from farr.data.columns import Array, Floats
+from farr.data.columns import Array, Floats, code_type
 from farr.engine import doubled
 from farr.formula.design import Design, Slot
 from farr.formula.frame import Frame, Numerics, cell_index
@@ -29,6 +29,7 @@ LITTLE_WORK = 2_000_000
 # In a sorted file each addition to a cell waits for the last, unless rows take turns in lanes.
 LANES = 4
 CENTRE_ROWS = 64
+LONG_ROW = 2048
 
 
 class Group(NamedTuple):
@@ -173,14 +174,15 @@ def _grouped(slots: Sequence[Slot], sizes: Mapping[str, int]) -> list[Group]:
     return groups
 
 
-@lru_cache(maxsize=8)
-def _lanes(rows: int) -> Array:
-    return np.arange(rows) % LANES
+@lru_cache(maxsize=32)
+def _lane_starts(rows: int, lanes: int, cells: int) -> Array:
+    return (np.arange(rows) % lanes * cells).astype(code_type(lanes * cells))
 
 
 def _times(first: Array | None, second: Array | None) -> Array | None:
     if first is None or second is None:
-        return second if first is None else first
+        either = second if first is None else first
+        return None if either is None else either.astype(np.float64, copy=False)
     return np.asarray(np.multiply(first, second, dtype=np.float64))
 
 
@@ -227,11 +229,11 @@ class Block:
         root = None if weights is None else np.sqrt(weights)
         if root is not None:
             self.dense *= root
-        # np.dot lets other threads run, which the @ operator does not when the result is small.
-        sums = [np.dot(self.dense, self.dense.T)]
+        sums = [_cross_rows(self.dense)]
         values: dict[Numerics, Array | None] = {}
         for group in self.layout.groups:
-            own = values[group.numerics] = _times(self.frame.product(group.numerics), root)
+            own = _times(self.frame.product(group.numerics), root)
+            values[group.numerics] = own
             by_row = [self._by_cell(group.factors, _times(row, own)) for row in self.dense]
             sums.append(np.reshape(by_row, (len(self.dense), group.columns.shape[1])))
         for first, second, factors in self.layout.pairs():
@@ -241,10 +243,22 @@ class Block:
 
     def _by_cell(self, factors: tuple[str, ...], values: Array | None) -> Floats:
         count = _cell_count(factors, self.layout.sizes)
-        cells = self.frame.cells(factors)
-        if count > MAX_SHARED_CELLS:
-            return np.bincount(cells, values, count).astype(np.float64, copy=False)
+        lanes = LANES if count <= MAX_SHARED_CELLS else 1
         if factors not in self._laned:
-            self._laned[factors] = cells * LANES + _lanes(len(self.frame.span))[: len(cells)]
-        sums = np.bincount(self._laned[factors], values, count * LANES)
-        return np.asarray(sums.reshape(count, LANES) @ np.ones(LANES))
+            cells = self.frame.cells(factors)
+            starts = _lane_starts(len(self.frame.span), lanes, count)[: len(cells)]
+            self._laned[factors] = np.add(cells, starts).astype(np.intp)
+        sums = np.zeros(lanes * count)
+        np.add.at(sums, self._laned[factors], 1.0 if values is None else values)
+        return np.asarray(sums.reshape(lanes, count).sum(axis=0))
+
+
+def _cross_rows(dense: Floats) -> Floats:
+    """dense dense'. np.dot lets other threads run, which @ does not when the result is small."""
+    # BLAS is slow on the rows left over after whole groups of four, so those go one at a time.
+    grouped = len(dense) - len(dense) % 4 * (dense.shape[1] > LONG_ROW)
+    result = np.empty((len(dense), len(dense)))
+    result[:grouped, :grouped] = np.dot(dense[:grouped], dense[:grouped].T)
+    for i in range(grouped, len(dense)):
+        result[i, : i + 1] = result[: i + 1, i] = np.dot(dense[: i + 1], dense[i])
+    return result

@@ -15,10 +15,10 @@ from farr.formula.recipe import Recipe
 S = TypeVar("S")
 
 # A block's numbers should stay in the processor's cache, yet outweigh the cost of a NumPy call.
-BLOCK_VALUES = 2**19
+BLOCK_VALUES = 3 * 2**18
 MIN_BLOCK_ROWS = 4096
-MAX_BLOCK_ROWS = 65_536
-PROBE_ROWS = 4096
+MAX_BLOCK_ROWS = 2**17
+PROBE_ROWS = 3000
 
 
 def add(left: Any, right: Any) -> Any:
@@ -56,14 +56,34 @@ class Rows:
         assert self._tally is not None
         return self._tally
 
-    def map(self, summarise: Callable[[Frame], S]) -> Iterator[S]:
-        """Each block's summary, in the order of the rows."""
+    def map(
+        self, summarise: Callable[[Frame], S], is_finite: Callable[[S], bool] | None = None
+    ) -> Iterator[S]:
+        """Each block's summary, in the order of the rows.
+
+        Looking for NaN costs a quarter of a simple pass. Give `is_finite` if a NaN or infinity in
+        any variable would show in the summary: blocks are then searched only when one does.
+        """
+        known_finite = self._tally is not None and not (
+            self._tally.incomplete or self.recipe.subset
+        )
+        hopeful = bool(is_finite) and self._tally is None and not self.probe.tally.incomplete
 
         def run(span: range) -> tuple[S, Tally]:
-            whole = len(self.spans) == 1
-            frame = self.probe if whole else self.recipe.frame(self.table.batch(span))
+            batch = None if len(self.spans) == 1 else self.table.batch(span)
+            frame = self.recipe.frame(batch, known_finite or hopeful) if batch else self.probe
             with np.errstate(all="ignore"):  # callers test their totals for overflow
-                return summarise(frame), frame.tally
+                summary = summarise(frame)
+                # A row dropped for one variable could hide another's NaN from the tally.
+                if (
+                    batch
+                    and is_finite
+                    and hopeful
+                    and (frame.tally.incomplete or not is_finite(summary))
+                ):
+                    frame = self.recipe.frame(batch)
+                    summary = summarise(frame)
+            return summary, frame.tally
 
         tallies = []
         for summary, tally in in_order(run, self.spans):

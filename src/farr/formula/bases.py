@@ -2,16 +2,19 @@
 
 from collections.abc import Callable
 from functools import partial
+from math import factorial
 from typing import Any
 
 import numpy as np
 
 from farr.data.columns import Column, Factor, Floats
+from farr.data.quantiles import quantiles
 from farr.errors import FarrError
-from farr.formula.values import flag, observed, scalar, vector, whole
+from farr.formula.values import count_below, flag, observed, scalar, vector, whole
 
 Rule = Callable[[Column], Floats]
 _MAX_DEGREE = 30
+_MAX_SPLINE_DEGREE = 7
 _MAX_DF = 200
 
 
@@ -94,10 +97,10 @@ def bs(
     boundary_knots: Column | None = None,
 ) -> Rule:
     """B-splines. Beyond the boundary each goes on as the polynomial that it ends with."""
-    order = whole(degree, "The degree", 1, _MAX_DEGREE)
+    order = whole(degree, "The degree", 1, _MAX_SPLINE_DEGREE)
     dropped = not flag(intercept, "intercept")
     spline = _b_splines(x, order, df, order + 1 - dropped, knots, boundary_knots)
-    return partial(_evaluate, _combined(spline, spline.c[:, dropped:]))
+    return _in_pieces(spline, spline.c[:, dropped:], degree_outside=order)
 
 
 def ns(
@@ -114,8 +117,7 @@ def ns(
     curvature = spline(ends, nu=2)[:, dropped:] + 0.0
     # Householder's basis for the null space is the one that gives R's coefficients.
     uncurved = np.linalg.qr(curvature.T, mode="complete").Q[:, 2:]
-    natural = _combined(spline, spline.c[:, dropped:] @ uncurved)
-    return partial(_straight_outside, natural, ends, natural(ends, nu=1))
+    return _in_pieces(spline, spline.c[:, dropped:] @ uncurved, degree_outside=1)
 
 
 def _b_splines(
@@ -152,7 +154,7 @@ def _b_splines(
 
 def _quantile_knots(values: Floats, count: int, ends: Floats) -> Floats:
     """A knot that ties with the boundary moves an eighth of the way to the next, as in R."""
-    knots = np.quantile(values, np.arange(1, count + 1) / (count + 1))
+    knots = quantiles(values, np.arange(1, count + 1) / (count + 1))
     for end in ends:
         tied = knots == end
         if count and tied.all():
@@ -162,22 +164,30 @@ def _quantile_knots(values: Floats, count: int, ends: Floats) -> Floats:
         if tied.any():
             gaps = knots[~tied] - end
             knots[tied] += gaps[np.abs(gaps).argmin()] / 8
-    return np.asarray(knots)
+    return knots
 
 
-def _combined(spline: Any, weights: Floats) -> Any:
-    return type(spline)(spline.t, weights, spline.k)
+def _in_pieces(spline: Any, weights: Floats, degree_outside: int) -> Rule:
+    """Combinations of B-splines as one polynomial for each interval, and one beyond each end.
+
+    In this form NumPy evaluates them several times faster than SciPy does, and on threads.
+    """
+    breaks = np.unique(spline.t)
+    origins = np.concatenate([breaks[:1], breaks])
+    powers = range(spline.k + 1)
+    taylor = np.array([spline(origins, nu=power) @ weights / factorial(power) for power in powers])
+    taylor[degree_outside + 1 :, [0, -1]] = 0
+    return partial(_piecewise, origins, taylor[::-1].transpose(2, 0, 1).copy())
 
 
-def _evaluate(spline: Any, x: Column) -> Floats:
-    return np.asfortranarray(spline(vector(x)))
-
-
-def _straight_outside(spline: Any, ends: Floats, slopes: Floats, x: Column) -> Floats:
+def _piecewise(origins: Floats, polynomials: Floats, x: Column) -> Floats:
     values = vector(x)
-    inside = np.clip(values, *ends)
-    basis = _evaluate(spline, inside)
-    beyond = values - inside
-    rows = np.flatnonzero(beyond)
-    basis[rows] += beyond[rows, None] * slopes[(beyond[rows] > 0).astype(int)]
-    return basis
+    piece = count_below(origins[1:], values, inclusive=True)
+    distance = values - origins.take(piece)
+    basis = np.empty((len(polynomials), len(values)))
+    for row, (highest, *lower) in zip(basis, polynomials, strict=True):
+        highest.take(piece, out=row, mode="clip")
+        for coefficients in lower:
+            row *= distance
+            row += coefficients.take(piece, mode="clip")
+    return basis.T

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from farr.data.columns import Factor
-from farr.data.memory import to_series
-from farr.data.sources import Source, find_column
+from farr.data.memory import load_values
+from farr.data.sources import Source, find_column, load_frame
 from farr.data.suspects import check_categories
-from farr.data.table import Table
+from farr.data.table import Loaded, Table
 from farr.errors import FarrError, Note
 from farr.formula.expressions import Binder, Lookup, find_columns
 from farr.formula.parser import Formula, parse_expression
@@ -93,9 +93,7 @@ def load(
     return Binder(table, column_of), table, option_nodes
 
 
-def load_table(
-    source: Source, columns: Mapping[str, str], supplied: Mapping[str, pl.Series]
-) -> Table:
+def load_table(source: Source, columns: Mapping[str, str], supplied: Mapping[str, Loaded]) -> Table:
     """A table of the source's `columns` under new names, beside those `supplied` with the call."""
     wanted = list(dict.fromkeys(columns.values())) or source.names[:1]
     loaded = dict(zip(wanted, source.load(wanted), strict=True))
@@ -106,11 +104,11 @@ def load_table(
     return Table({**{name: loaded[column] for name, column in columns.items()}, **supplied}, height)
 
 
-def _values(role: str, option: PerRow, source: Source) -> pl.Series:
+def _values(role: str, option: PerRow, source: Source) -> Loaded:
     if not isinstance(option, pl.Expr):
-        return to_series(role, option)
+        return load_values(role, option)
     names = [name for name in dict.fromkeys(option.meta.root_names()) if name in source.names]
-    frame = pl.DataFrame(dict(zip(names, source.load(names), strict=True)))
+    frame = load_frame(source, names)
     try:
         return frame.select(option).to_series()
     except pl.exceptions.PolarsError as error:

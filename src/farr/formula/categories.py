@@ -12,6 +12,7 @@ from farr.display.numbers import label
 from farr.errors import FarrError, listing, suggestion
 from farr.formula.values import (
     as_factor,
+    count_below,
     flag,
     is_text,
     labels,
@@ -158,7 +159,7 @@ def _interval_names(edges: Floats, digits: int, right: bool, closed_end: bool) -
 
 def _interval(edges: Floats, right: bool, closed_end: bool, x: Column) -> Factor:
     values = vector(x)
-    codes = np.searchsorted(edges, values, side="left" if right else "right") - 1
+    codes = count_below(edges, values, inclusive=not right) - 1
     codes[codes == len(edges) - 1] = MISSING
     if closed_end:
         codes[values == edges[0 if right else -1]] = 0 if right else len(edges) - 2

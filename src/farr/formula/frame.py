@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from math import prod
 from operator import add
 from typing import NamedTuple
 
 import numpy as np
 
-from farr.data.columns import Array, Floats
+from farr.data.columns import Array, Floats, code_type
 
 # Which columns to multiply: each a variable's name and, for a basis, the column's position.
 Numerics = tuple[tuple[str, int], ...]
@@ -38,7 +39,7 @@ def cell_index(
 ) -> Array:
     """One number for each combination of the factors' levels, with the first varying fastest."""
     *faster, slowest = factors
-    cells = codes[slowest].astype(np.intp, copy=bool(faster))
+    cells: Array = codes[slowest].astype(code_type(prod(sizes[name] for name in factors)))
     for name in reversed(faster):
         cells *= sizes[name]
         cells += codes[name]

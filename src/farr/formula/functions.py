@@ -19,6 +19,7 @@ from farr.data.columns import (
     logical,
     text_factor,
 )
+from farr.data.quantiles import quantiles
 from farr.errors import FarrError
 from farr.formula import bases, categories
 from farr.formula.operators import MAX_SEQUENCE, steps, text_as_numbers, truth
@@ -142,7 +143,7 @@ def _quantile(x: Column, probs: Column | None = None, na_rm: Any = None) -> Floa
     shares = np.linspace(0, 1, 5) if probs is None else vector(probs)
     if len(shares) > MAX_SEQUENCE or not ((shares >= 0) & (shares <= 1)).all():
         raise FarrError("The probabilities must lie between 0 and 1: write 0.25 for 25%.")
-    return np.asarray(np.quantile(observed(x), shares))
+    return quantiles(observed(x), shares)
 
 
 def _variance(values: Floats) -> float:
@@ -150,7 +151,7 @@ def _variance(values: Floats) -> float:
 
 
 def _interquartile_range(values: Floats) -> float:
-    return float(np.ptp(np.quantile(values, [0.25, 0.75])))
+    return float(np.ptp(quantiles(values, [0.25, 0.75])))
 
 
 # Each row's result depends on that row alone.

@@ -1,16 +1,17 @@
 """Everything that a model takes from a row, and the one place where rows are dropped."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from farr.data.columns import MISSING, Array, Column, Factor, is_missing
-from farr.data.table import Batch
+from farr.data.table import Batch, OnDemand
 from farr.display.numbers import label
 from farr.errors import FarrError
+from farr.formula.expressions import Lookup
 from farr.formula.frame import Frame, Tally
 from farr.formula.variables import Variable
 
@@ -35,6 +36,11 @@ class Recipe:
     def sizes(self) -> dict[str, int]:
         return {name: v.size for name, v in self.variables.items() if v.levels is not None}
 
+    @cached_property
+    def _plain_numbers(self) -> dict[str, Variable]:
+        plain = (v for v in self.predictors if isinstance(v.expression, Lookup))
+        return {variable.name: variable for variable in plain if variable.levels is None}
+
     def with_variables(self, changed: Sequence[Variable]) -> "Recipe":
         by_name = {variable.name: variable for variable in changed}
         return replace(self, predictors=[by_name.get(v.name, v) for v in self.predictors])
@@ -42,14 +48,25 @@ class Recipe:
     def for_prediction(self) -> "Recipe":
         return Recipe(self.predictors, offsets=self.offsets)
 
-    def frame(self, batch: Batch) -> Frame:
-        values = {name: v.evaluate(batch.columns) for name, v in self.variables.items()}
-        doubtful = {name: value for name, value in values.items() if not _surely_finite(value)}
+    def frame(self, batch: Batch, assume_finite: bool = False) -> Frame:
+        # A plain column of numbers that needs no check is not fetched until it is used.
+        deferred = self._plain_numbers if assume_finite else {}
+        values = {
+            name: variable.evaluate(batch.columns)
+            for name, variable in self.variables.items()
+            if name not in deferred
+        }
+        doubtful = {n: value for n, value in values.items() if not _is_finite(value, assume_finite)}
         removed = {v.name: v.evaluate(batch.columns) for v in self.removed}
         kept, tally = self._complete_rows(batch, doubtful | removed)
-        if kept is not None:
-            values = {name: _take(value, kept) for name, value in values.items()}
-        coded = {name: self.variables[name].coded(value) for name, value in values.items()}
+
+        def code(name: str, value: Column) -> Array:
+            return self.variables[name].coded(value if kept is None else _take(value, kept))
+
+        ready = {name: code(name, value) for name, value in values.items()}
+        coded: Mapping[str, Array] = ready
+        if deferred:
+            coded = OnDemand(ready, lambda name: code(name, deferred[name].evaluate(batch.columns)))
         offsets = [coded[v.name].astype(np.float64) for v in self.offsets]
         frame = Frame(
             coded,
@@ -91,11 +108,11 @@ class Recipe:
         return kept if len(kept) < given else None, tally
 
 
-def _surely_finite(value: Column) -> bool:
+def _is_finite(value: Column, assumed: bool) -> bool:
     """A quick test that most blocks pass: a sum of squares is finite only if all values are."""
     if isinstance(value, Factor):
         return bool(value.codes.min(initial=0) != MISSING)
-    if value.dtype.kind != "f":
+    if assumed or value.dtype.kind != "f":
         return True
     flat = value.ravel(order="K")
     return bool(np.vdot(flat, flat) < np.inf)

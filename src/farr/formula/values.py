@@ -16,6 +16,7 @@ from farr.data.columns import (
     Column,
     Factor,
     Floats,
+    code_type,
     is_missing,
 )
 from farr.data.suspects import not_numeric_error
@@ -25,6 +26,7 @@ from farr.errors import FarrError, listing
 _UNSEEN = -2
 # Whole numbers that span no more than this are coded by subtraction, with no sort.
 _SHORT_SPAN = 4096
+_FEW_EDGES = 32
 
 
 def numbers(value: Column | None) -> Floats:
@@ -100,17 +102,19 @@ def as_factor(value: Column) -> Factor:
     if len(value):
         low, high = np.fmin.reduce(value).item(), np.fmax.reduce(value).item()
         if high - low < min(_SHORT_SPAN, 4 * len(value)) and low % 1 == 0 and abs(low) < 1e14:
-            codes = _steps_above(value, int(low))
+            levels = _whole_labels(int(low), int(high))
+            codes = _steps_above(value, int(low), code_type(len(levels)))
             if codes is not None:
-                return Factor(codes, _whole_labels(int(low), int(high)))
+                return Factor(codes, levels)
     return _sorted_factor(value)
 
 
-def _steps_above(value: Array, low: int) -> Array | None:
+def _steps_above(value: Array, low: int, kind: type) -> Array | None:
     if value.dtype.kind != "f":
-        return np.asarray(np.subtract(value, low, dtype=np.intp, casting="unsafe"))
+        # Both wrap round alike in the narrow type, so their difference is right.
+        return np.asarray(value.astype(kind) - np.array(low).astype(kind))
     steps = np.fmax(value - low, MISSING)  # fmax turns NaN into MISSING
-    codes: Array = steps.astype(np.intp)
+    codes: Array = steps.astype(kind)
     return codes if (codes == steps).all() else None
 
 
@@ -130,7 +134,7 @@ def _sorted_factor(value: Array) -> Factor:
         )
     # Numbers that agree to 15 digits share a label, and so a level.
     names = [str(v) if isinstance(v, int) else label(v) for v in distinct.tolist()]
-    codes = np.searchsorted(distinct, value)
+    codes = count_below(distinct, value, inclusive=False)
     codes[codes == len(distinct)] = MISSING
     return relabel(Factor(codes, tuple(names)), names, tuple(dict.fromkeys(names)))
 
@@ -138,7 +142,9 @@ def _sorted_factor(value: Array) -> Factor:
 def relabel(factor: Factor, names: Sequence[str | None], levels: tuple[str, ...]) -> Factor:
     """Rename each level by `names`. What is then not among `levels` becomes missing."""
     code_of: dict[str | None, int] = {level: code for code, level in enumerate(levels)}
-    codes = factor.lookup([code_of.get(name, MISSING) for name in names], MISSING, np.intp)
+    codes = factor.lookup(
+        [code_of.get(name, MISSING) for name in names], MISSING, code_type(len(levels))
+    )
     return Factor(codes, levels)
 
 
@@ -149,7 +155,7 @@ def recode(value: Column, levels: tuple[str, ...], name: str) -> Factor:
         return Factor(factor.codes, levels, "factor", factor.origin)
     code_of = {level: code for code, level in enumerate(levels)}
     mapping = [code_of.get(level, _UNSEEN) for level in factor.levels]
-    codes = factor.lookup(mapping, MISSING, np.intp)
+    codes = factor.lookup(mapping, MISSING, code_type(len(levels)))
     if _UNSEEN in mapping and (codes == _UNSEEN).any():
         unseen = factor[codes == _UNSEEN].present()
         raise FarrError(
@@ -157,3 +163,13 @@ def recode(value: Column, levels: tuple[str, ...], name: str) -> Factor:
             f"which the model was not fitted to. Use {listing(levels, limit=20, last='or')}."
         )
     return Factor(codes, levels)
+
+
+def count_below(edges: Array, values: Array, inclusive: bool) -> Array:
+    """How many sorted edges lie below each value. A few comparisons beat a search by halves."""
+    if len(edges) > _FEW_EDGES:
+        return np.searchsorted(edges, values, side="right" if inclusive else "left")
+    at_or_above = np.zeros(len(values), np.int8)
+    for edge in edges:
+        at_or_above += (values < edge if inclusive else values <= edge).view(np.int8)
+    return np.subtract(len(edges), at_or_above, dtype=np.intp)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from farr.data.quantiles import quantiles
 from farr.display import numbers
 from farr.display.page import Lines, Part, Table, Verbatim
 from farr.models.fit import Fit
@@ -32,7 +33,7 @@ def coefficients(fit: Fit) -> Table:
 
 def _residual_quartiles(fit: Fit) -> Table:
     residuals = fit.residuals("pearson")
-    quartiles = numbers.without_noise(np.quantile(residuals, np.linspace(0, 1, 5)).tolist())
+    quartiles = numbers.without_noise(quantiles(residuals, np.linspace(0, 1, 5)).tolist())
     width = max(6, *map(len, quartiles))
     headings = [heading.rjust(width) for heading in ("Min", "1Q", "Median", "3Q", "Max")]
     title = "Weighted Residuals:" if fit.sample.rows.recipe.weights else "Residuals:"

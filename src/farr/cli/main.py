@@ -3,34 +3,23 @@
 import gc
 import io
 import sys
-from typing import Annotated
 
-import typer
+import click
 
-import farr
 from farr.cli import models
 
-# A traceback with local variables could show patients' data.
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (models.lm, models.anova, models.predict):
-    app.command(no_args_is_help=True)(command)
 
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        typer.echo(f"farr {farr.__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _farr(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
-    ] = False,
-) -> None:
+@click.group(
+    commands=[models.lm, models.anova, models.predict],
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
+)
+@click.version_option(package_name="farr", message="farr %(version)s")
+def app() -> None:
     """Biostatistics from a data file to R's numbers.
 
-    Try: farr lm "SBP ~ factor(SEX) + BMI" example:screening
+    DATA is a file, or example:NAME. A FORMULA is R's, in quotes. Try:
+
+    farr lm "SBP ~ factor(SEX) + BMI" example:screening
     """
 
 

@@ -1,13 +1,13 @@
 """The commands that fit a model."""
 
 from itertools import product
-from typing import TYPE_CHECKING, Annotated, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
 
-from typer import Argument, Option
+import click
 
 import farr
 from farr.cli import options
-from farr.cli.options import Format, Interval
 from farr.cli.printing import reporting
 from farr.errors import FarrError
 
@@ -17,21 +17,23 @@ if TYPE_CHECKING:
 ROWS_SHOWN = 40
 
 
+@click.command(no_args_is_help=True)
+@click.argument("formula")
+@click.argument("data")
+@options.rows
+@options.level
+@options.output("stata")
 def lm(
-    formula: options.Formula,
-    data: options.DataFile,
-    weights: options.Weights = None,
-    subset: options.Subset = None,
-    offset: options.Offset = None,
-    level: options.Level = 0.95,
-    format: options.FormatOption = None,
-    output: options.Output = None,
+    formula: str, data: str, level: float, format: str | None, output: Path | None, **rows: Any
 ) -> None:
-    """Fit a linear regression."""
+    """Fit a linear regression.
+
+    farr lm "sbp ~ treatment + age + sex" example:cohort
+    """
     with reporting(format, output, data) as printer:
-        fit = farr.lm(formula, data, weights=weights, subset=subset, offset=offset)
+        fit = farr.lm(formula, data, **rows)
         printer.show(
-            lambda: fit.summary("stata" if format == Format.stata else "r", level),
+            lambda: fit.summary("stata" if format == "stata" else "r", level),
             lambda: fit.tidy(level),
             lambda: {**_details(fit), "level": level, "glance": fit.glance()},
         )
@@ -49,45 +51,56 @@ def _details(fit: "farr.Fit") -> dict[str, Any]:
     }
 
 
+@click.command(no_args_is_help=True)
+@click.argument("formulas", nargs=-1, required=True, metavar="FORMULA...")
+@click.argument("data")
+@click.option("--type", default=1, help="1: terms in order. 2: after other terms. 3: after all.")
+@options.rows
+@options.output()
 def anova(
-    formulas: Annotated[
-        list[str], Argument(help="One formula to test its terms, or several to compare them.")
-    ],
-    data: options.DataFile,
-    type: Annotated[int, Option(help="1: in order. 2: after other terms. 3: after all.")] = 1,
-    weights: options.Weights = None,
-    subset: options.Subset = None,
-    offset: options.Offset = None,
-    format: options.FormatOption = None,
-    output: options.Output = None,
+    formulas: list[str], data: str, type: int, format: str | None, output: Path | None, **rows: Any
 ) -> None:
-    """Test the terms of a model, or compare nested models."""
+    """Test the terms of one model, or compare several nested ones.
+
+    farr anova "sbp ~ age" "sbp ~ age + smoking" example:cohort
+    """
     with reporting(format, output, data) as printer:
-        fits = [farr.lm(f, data, weights=weights, subset=subset, offset=offset) for f in formulas]
+        fits = [farr.lm(formula, data, **rows) for formula in formulas]
         result = farr.anova(*fits, type=type)
         printer.show(result.summary, result.tidy, lambda: _details(fits[-1]))
 
 
+@click.command(no_args_is_help=True)
+@click.argument("formula")
+@click.argument("data")
+@click.argument("new", required=False)
+@click.option("--at", multiple=True, help="Values to predict at, all combined: age=40,60,sex=F.")
+@click.option(
+    "--interval",
+    type=click.Choice(["confidence", "prediction"]),
+    default="confidence",
+    help="For the mean of such people, or for one of them.",
+)
+@options.rows
+@options.level
+@options.output()
 def predict(
-    formula: options.Formula,
-    data: options.DataFile,
-    new: Annotated[
-        str | None, Argument(help="A file of rows to predict for. Default: the fitted rows.")
-    ] = None,
-    at: Annotated[
-        list[str] | None, Option(help="Values to predict at, all combined: age=40,60,sex=F.")
-    ] = None,
-    interval: Annotated[
-        Interval, Option(help="For the mean (confidence) or for one person (prediction).")
-    ] = Interval.confidence,
-    weights: options.Weights = None,
-    subset: options.Subset = None,
-    offset: options.Offset = None,
-    level: options.Level = 0.95,
-    format: options.FormatOption = None,
-    output: options.Output = None,
+    formula: str,
+    data: str,
+    new: str | None,
+    at: list[str],
+    interval: Literal["confidence", "prediction"],
+    level: float,
+    format: str | None,
+    output: Path | None,
+    **fitting: Any,
 ) -> None:
-    """Fit a model and predict from it."""
+    """Fit a model and predict from it.
+
+    Predictions are for the rows of the file NEW, the values of --at, or else the fitted rows.
+
+    farr predict "sbp ~ age + sex" example:cohort --at age=50,70 --at sex=male
+    """
     with reporting(format, output, data, new) as printer:
         import polars as pl
 
@@ -96,8 +109,8 @@ def predict(
         if at and new:
             raise FarrError("Give either a file of new rows or --at, not both.")
         rows = _grid(at) if at else farr.read(new) if new else None
-        fit = farr.lm(formula, data, weights=weights, subset=subset, offset=offset)
-        figures = fit.predict(rows, interval=interval.value, level=level)
+        fit = farr.lm(formula, data, **fitting)
+        figures = fit.predict(rows, interval=interval, level=level)
         if rows is None:
             rows = pl.DataFrame({"row": fit.row_index + 1})
         clashes = {name: f"{name}_given" for name in figures.columns if name in rows.columns}

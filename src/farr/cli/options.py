@@ -1,32 +1,31 @@
-"""Arguments and options that mean the same in every command."""
+"""Options that mean the same in every command."""
 
-from enum import StrEnum
+from collections.abc import Callable
+from functools import reduce
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-from typer import Argument, Option
+from click import Choice, option
+from click import Path as PathType
 
-
-class Format(StrEnum):
-    text = "text"
-    stata = "stata"
-    csv = "csv"
-    json = "json"
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
-class Interval(StrEnum):
-    confidence = "confidence"
-    prediction = "prediction"
+def together(*options: Decorator) -> Decorator:
+    return lambda command: reduce(lambda inner, add: add(inner), reversed(options), command)
 
 
-Formula = Annotated[str, Argument(help='As in R, in quotes: "SBP ~ factor(SEX) + BMI".')]
-DataFile = Annotated[str, Argument(help="A data file, or example:NAME.")]
-Weights = Annotated[str | None, Option(help="A column of weights, or an expression.")]
-Subset = Annotated[str | None, Option(help='Use only the rows where this holds: "age >= 65".')]
-Offset = Annotated[str | None, Option(help="A column or expression whose coefficient is 1.")]
-Level = Annotated[float, Option(help="The confidence level.")]
-FormatOption = Annotated[
-    Format | None,
-    Option("--format", case_sensitive=False, help="Default: text, or the output file's kind."),
-]
-Output = Annotated[Path | None, Option("--output", "-o", help="Write to this file.")]
+rows = together(
+    option("--weights", metavar="COLUMN", help="A column of weights, or an expression."),
+    option("--subset", metavar="CONDITION", help='Use only the rows where it holds: "age >= 65".'),
+    option("--offset", metavar="COLUMN", help="A column or expression whose coefficient is 1."),
+)
+level = option("--level", default=0.95, help="The confidence level.")
+
+
+def output(*more_formats: str) -> Decorator:
+    formats = Choice(["text", *more_formats, "csv", "json"], case_sensitive=False)
+    return together(
+        option("--format", type=formats, help="By default text, or the output file's kind."),
+        option("--output", "-o", type=PathType(path_type=Path), help="Write to this file."),
+    )

@@ -10,9 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
-from farr.cli.options import Format
 from farr.errors import FarrError, FarrWarning
 
 if TYPE_CHECKING:
@@ -23,7 +22,7 @@ USER_ERROR = 2
 
 @dataclass
 class Printer:
-    format: Format
+    format: str
     output: Path | None
     printed: str = ""
 
@@ -36,9 +35,9 @@ class Printer:
         """Make only the form that was asked for. JSON has the details, then the table."""
         from farr.data.saving import csv_text, write_whole
 
-        if self.format == Format.csv:
+        if self.format == "csv":
             self.printed = csv_text(table())
-        elif self.format == Format.json:
+        elif self.format == "json":
             content = _plain({**details(), "table": table().to_dicts()})
             self.printed = json.dumps(content, indent=2, ensure_ascii=False, default=str) + "\n"
         else:
@@ -66,10 +65,10 @@ def _plain(value: Any) -> Any:
 
 
 @contextmanager
-def reporting(format: Format | None, output: Path | None, *inputs: str | None) -> Iterator[Printer]:
+def reporting(format: str | None, output: Path | None, *inputs: str | None) -> Iterator[Printer]:
     """Run a command: a user's error becomes one message and status 2."""
-    by_suffix = Format.__members__.get(output.suffix.lower()[1:]) if output else None
-    printer = Printer(format or by_suffix or Format.text, output)
+    by_suffix = output.suffix.lower()[1:] if output else None
+    printer = Printer(format or by_suffix or "text", output)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", FarrWarning)
         try:
@@ -79,8 +78,8 @@ def reporting(format: Format | None, output: Path | None, *inputs: str | None) -
                 check_destination(output, filter(None, inputs))
             yield printer
         except FarrError as error:
-            typer.echo(f"Error: {error}", err=True)
-            raise typer.Exit(USER_ERROR) from None
+            click.echo(f"Error: {error}", err=True)
+            raise click.exceptions.Exit(USER_ERROR) from None
     for message in dict.fromkeys(str(warning.message) for warning in caught):
         if not printer.on_screen(message):
-            typer.echo(f"Warning: {message}", err=True)
+            click.echo(f"Warning: {message}", err=True)

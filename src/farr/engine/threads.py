@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
+import numpy as np
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -24,6 +26,17 @@ def _blas() -> Any:
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")
+
+
+@cache
+def _pool(threads: int, process: int) -> Any:
+    """Kept, since new threads must fault in new memory. A forked process gets its own."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    # glibc hands freed memory back, to be faulted in again by the next block, unless it has seen
+    # a larger allocation freed (M_MMAP_THRESHOLD in mallopt(3)). This one is never touched.
+    np.empty(31 * 2**20, np.uint8)
+    return ThreadPoolExecutor(threads, "farr")
 
 
 class _SerialBlas:
@@ -57,7 +70,5 @@ def in_order(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
     if len(items) == 1:
         yield function(items[0])
         return
-    from concurrent.futures import ThreadPoolExecutor
-
-    with _serial_blas(), ThreadPoolExecutor(thread_count()) as pool:
-        yield from pool.map(function, items)
+    with _serial_blas():
+        yield from _pool(thread_count(), os.getpid()).map(function, items)

@@ -91,3 +91,16 @@ def test_help_loads_no_numerical_library():
     result = python("-X", "importtime", "-m", "farr", "lm", "--help")
     assert "--weights" in result.stdout
     assert not any(library in result.stderr for library in ("numpy", "polars", "scipy"))
+
+
+def test_levels_given_at_the_command_line(run, tmp_path):
+    levels = ["<50", ">=65", "02", "1.0"]
+    pl.DataFrame({"y": [1, 2, 3, 4, 3, 4, 5, 6], "g": levels * 2}).write_csv(tmp_path / "d.csv")
+
+    def predict(at):
+        return run("predict", "y ~ factor(g)", tmp_path / "d.csv", "--at", at, "--format=json")
+
+    estimates = [row["estimate"] for row in json.loads(predict("g=>=65,<50,>=65").stdout)["table"]]
+    assert estimates == pytest.approx([3, 2, 3])
+    assert json.loads(predict("g=1.0,02").stdout)["table"][0]["estimate"] == pytest.approx(5)
+    assert "names sxe, which the model does not use" in predict("g=02,sxe=F").stderr

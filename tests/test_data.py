@@ -89,3 +89,25 @@ def test_a_column_in_another_case_is_found_if_only_one_fits(trial):
     assert list(farr.lm("Y ~ X", trial).coef) == ["(Intercept)", "X"]
     with pytest.raises(farr.FarrError, match="More than one column could be AGE"):
         farr.lm("y ~ AGE", {"y": [1], "age": [1], "Age": [1]})
+
+
+def test_parquet_from_pandas_keeps_its_order_of_levels_but_not_its_index(tmp_path):
+    order = ["low", "mid", "high"]
+    frame = pd.DataFrame({"y": np.arange(12) ** 2, "g": pd.Categorical(order[::-1] * 4, order)})
+    frame.iloc[[0, 1, 2, 4, 8, 9]].to_parquet(tmp_path / "pandas.parquet")
+    assert list(farr.lm("y ~ .", tmp_path / "pandas.parquet").coef)[1:] == ["gmid", "ghigh"]
+    pl.from_pandas(frame[1:]).write_parquet(tmp_path / "polars.parquet")
+    assert list(farr.lm("y ~ .", tmp_path / "polars.parquet").coef)[1:] == ["glow", "gmid"]
+
+
+def test_values_whose_rows_are_in_doubt_are_refused(trial):
+    frame = trial.to_pandas()
+    with pytest.raises(farr.FarrError, match="index of weights differs"):
+        farr.lm("y ~ x", frame.sort_values("x"), weights=frame["w"])
+    with pytest.raises(farr.FarrError, match="y is a dict"):
+        farr.lm("y ~ x", frame.to_dict())
+
+
+def test_blank_text_is_missing():
+    fit = farr.lm("y ~ g", {"y": [1, 2, 3, 5, 8, 9], "g": ["a", "", "b", " ", "a", "b"]})
+    assert (fit.references, fit.rows.incomplete) == ({"g": "a"}, 2)

@@ -193,3 +193,11 @@ def test_one_gap_that_the_probe_does_not_see(trial, column, use_blocks):
         spoilt[201, column] = np.inf
         with pytest.raises(farr.FarrError, match="infinite in row 202"):
             farr.lm(formula, spoilt, **options)
+
+
+def test_a_row_that_will_be_dropped_causes_no_error_in_a_large_table(trial, use_blocks):
+    data = trial.with_columns(pl.col("w").cast(float))
+    data[201, "y"], data[201, "site"], data[201, "w"] = np.nan, 99, -9
+    expected = farr.lm("y ~ factor(site)", data, weights="w")
+    use_blocks(100)
+    assert_same_fit(farr.lm("y ~ factor(site)", data, weights="w"), expected)

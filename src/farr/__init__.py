@@ -11,7 +11,10 @@ if TYPE_CHECKING:
     from farr.data.examples import example as example
     from farr.data.sources import read as read
     from farr.models.fit import Fit as Fit
+    from farr.models.generalised import glm as glm
     from farr.models.linear import lm as lm
+    from farr.models.links import expit as expit
+    from farr.models.links import logit as logit
 
 # Each name loads on first use, so that `import farr` loads no numerical library.
 _PUBLIC = {
@@ -19,7 +22,9 @@ _PUBLIC = {
     "data.examples": ["example"],
     "data.sources": ["read"],
     "models.fit": ["Fit"],
+    "models.generalised": ["glm"],
     "models.linear": ["lm"],
+    "models.links": ["expit", "logit"],
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
 __all__ = ["FarrError", "FarrWarning"]

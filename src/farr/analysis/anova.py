@@ -1,9 +1,10 @@
 """Tests of whole terms, and of one model against a larger one."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -30,9 +31,13 @@ _HEADINGS = {
     "df": "Df",
     "sum_sq": "Sum Sq",
     "mean_sq": "Mean Sq",
-    "statistic": "F value",
-    "p_value": "Pr(>F)",
+    "deviance": "Deviance",
+    "residual_deviance": "Resid. Dev",
 }
+_F_HEADINGS = {"statistic": "F value", "p_value": "Pr(>F)"}
+_CHI_SQUARE_HEADINGS = {"statistic": "LR Chisq", "p_value": "Pr(>Chi)"}
+# What a linear model calls the same figures.
+_LINEAR_NAMES = {"deviance": "sum_sq", "residual_deviance": "rss"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,6 +49,7 @@ class Anova(Printable):
     table: pl.DataFrame
     facts: Sequence[str]
     notes: tuple[str, ...]
+    test: Literal["F", "chi-square"]
 
     def tidy(self) -> pl.DataFrame:
         return self.table.clone()
@@ -51,7 +57,10 @@ class Anova(Printable):
     def summary(self) -> Page:
         figures = self.table.drop("term")
         marks = [numbers.stars(1 if p is None else p) for p in figures["p_value"]]
-        columns = [(_HEADINGS[column.name], _cells(column)) for column in figures]
+        headings = _HEADINGS | (_F_HEADINGS if self.test == "F" else _CHI_SQUARE_HEADINGS)
+        if self.test != "F":
+            figures = figures.drop("deviance")  # it is the statistic
+        columns = [(headings[column.name], _cells(column)) for column in figures]
         table = Table(
             [("", self.labels), *columns, ("", marks)],
             left=(0, len(columns) + 1),
@@ -77,7 +86,8 @@ def anova(fit: Fit, *others: Fit, type: int = 1) -> Anova:
     """Test each term of a fit or, given several nested fits, each against the one before.
 
     Type 1 and nested models agree with R's `anova`; types 2 and 3 with `car::Anova`, type 3
-    under sum-to-zero coding whatever the fit used.
+    under sum-to-zero coding whatever the fit used. A generalised linear model is tested by the
+    likelihood ratio, or by F if its dispersion is estimated.
 
     >>> fit = farr.lm("BP ~ Age", "example:bp_age")
     >>> round(farr.anova(fit).tidy()["statistic"][0], 2)
@@ -86,22 +96,35 @@ def anova(fit: Fit, *others: Fit, type: int = 1) -> Anova:
     check_choice("type", type, _MEANINGS)
     if not all(isinstance(model, Fit) for model in (fit, *others)):
         raise FarrError("anova takes fitted models, as in anova(farr.lm(formula, data), type=2).")
+    if others and type != 1:
+        raise FarrError("type is for the terms of one model. Leave it out to compare models.")
     return _compare([fit, *others]) if others else _by_term(fit, type)
 
 
 def _test(df: int, gain: float, largest: Fit) -> dict[str, Any]:
-    figures = largest.glance()
     if not df:
         return {"df": 0}
     with np.errstate(divide="ignore", invalid="ignore"):
-        statistic = float(np.float64(gain) / df / figures["sigma"] ** 2)
-    p_value = f_tail(statistic, abs(df), figures["df_residual"])
-    return {"df": df, "sum_sq": gain, "statistic": statistic, "p_value": p_value}
+        ratio = float(np.float64(gain) / df / largest.model.dispersion)
+    statistic = ratio if largest.df_inference < np.inf else abs(gain)
+    p_value = f_tail(ratio, abs(df), largest.df_inference)
+    return {"df": df, "deviance": gain, "statistic": statistic, "p_value": p_value}
 
 
-def _frame(rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> pl.DataFrame:
+def _result(
+    fit: Fit, heading: list[str], rows: Sequence[Mapping[str, Any]], columns: Sequence[str]
+) -> Anova:
     schema = {name: pl.Int64 if name.startswith("df") else pl.Float64 for name in columns}
-    return pl.DataFrame(rows, schema={"term": pl.String, **schema})
+    table = pl.DataFrame(rows, schema={"term": pl.String, **schema})
+    linear = fit.model.kind == "linear"
+    return Anova(
+        [f"Analysis of {'variance' if linear else 'deviance'}, {heading[0]}", *heading[1:]],
+        [row.get("label", row["term"]) for row in rows],
+        table.rename(_LINEAR_NAMES, strict=False) if linear else table,
+        [fit.facts()[0], *fit.model.facts()],
+        fit.notes,
+        "F" if fit.df_inference < np.inf else "chi-square",
+    )
 
 
 def _by_term(fit: Fit, kind: int) -> Anova:
@@ -111,18 +134,26 @@ def _by_term(fit: Fit, kind: int) -> Anova:
         for term, (df, gain) in zip(fit.design.terms, tests, strict=True)
     ]
     figures = fit.glance()
-    rows.append({"term": "Residuals", "df": figures["df_residual"], "sum_sq": figures["deviance"]})
-    for row in rows:
-        row["mean_sq"] = row["sum_sq"] / row["df"] if row["df"] else None
-    table = _frame(rows, ["df", "sum_sq", "mean_sq", "statistic", "p_value"])
-    heading = [f"Analysis of variance, {_MEANINGS[kind]}", f"Model: {fit.formula}"]
-    return Anova(heading, table["term"].to_list(), table, fit.facts()[:1], fit.notes)
+    df_left, left = figures["df_residual"], figures["deviance"]
+    columns = ["df", "deviance"]
+    if fit.model.kind == "linear":
+        rows.append({"term": "Residuals", "df": df_left, "deviance": left})
+        for row in rows:
+            row["mean_sq"] = row["deviance"] / row["df"] if row["df"] else None
+        columns.append("mean_sq")
+    elif kind == 1 and fit.interval_method == "wald":  # penalised gains do not add up to deviances
+        for row, (df, gain) in zip(rows[::-1], tests[::-1], strict=True):
+            row |= {"df_residual": df_left, "residual_deviance": left}
+            df_left, left = df_left + df, left + gain
+        columns += ["df_residual", "residual_deviance"]
+    heading = [_MEANINGS[kind], f"Model: {fit.formula}"]
+    return _result(fit, heading, rows, [*columns, "statistic", "p_value"])
 
 
 def _steps(fit: Fit, groups: Sequence[Sequence[int]], coding: Floats) -> list[tuple[int, float]]:
     """The degrees of freedom and gain of each group of columns after the first."""
     gains = fit.model.gains([coding[:, list(group)] for group in groups])
-    return list(zip(map(len, groups), gains, strict=True))[1:]
+    return list(zip(map(len, groups[1:]), gains, strict=True))
 
 
 def _columns(fit: Fit, terms: Sequence[Term]) -> list[int]:
@@ -198,16 +229,19 @@ def _compare(fits: Sequence[Fit]) -> Anova:
     figures = [fit.glance() for fit in fits]
     largest = min(fits, key=lambda fit: fit.glance()["df_residual"])
     rows: list[dict[str, Any]] = [
-        {"term": fit.formula, "df_residual": own["df_residual"], "rss": own["deviance"]}
-        for fit, own in zip(fits, figures, strict=True)
+        {
+            "label": str(i + 1),
+            "term": fit.formula,
+            "df_residual": own["df_residual"],
+            "residual_deviance": own["deviance"],
+        }
+        for i, (fit, own) in enumerate(zip(fits, figures, strict=True))
     ]
     for (before, after), pair in zip(pairwise(rows), pairwise(fits), strict=True):
         df = before["df_residual"] - after["df_residual"]
-        check_nested(*(pair if df >= 0 else pair[::-1]))
-        gain = before["rss"] - after["rss"]
-        after.update(_test(df, gain if gain * df > 0 else 0.0, largest))
-    table = _frame(rows, ["df_residual", "rss", "df", "sum_sq", "statistic", "p_value"])
-    labels = [str(i + 1) for i in range(len(fits))]
-    models = [f"Model {label}: {fit.formula}" for label, fit in zip(labels, fits, strict=True)]
-    heading = ["Analysis of variance: each model against the one before", *models]
-    return Anova(heading, labels, table, largest.facts()[:1], largest.notes)
+        smaller, larger = pair if df >= 0 else pair[::-1]
+        check_nested(smaller, larger)
+        after.update(_test(df, math.copysign(max(0, larger.model.gain_over(smaller)), df), largest))
+    models = [f"Model {row['label']}: {row['term']}" for row in rows]
+    columns = ["df_residual", "residual_deviance", "df", "deviance", "statistic", "p_value"]
+    return _result(largest, ["each model against the one before", *models], rows, columns)

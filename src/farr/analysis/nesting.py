@@ -14,6 +14,11 @@ SPANNED = 1e-12
 
 
 def check_nested(smaller: Fit, larger: Fit) -> None:
+    if smaller.model.kind != larger.model.kind:
+        raise FarrError(
+            f"The models are of different kinds ({smaller.model.kind}; {larger.model.kind}), so no "
+            "test compares them. Fit both in the same way."
+        )
     _check_same_rows(smaller, larger)
     own, other = (fit.sample.rows.collect(_outcome_and_weight) for fit in (smaller, larger))
     for what, columns in (("outcome values", slice(1, None)), ("weights", slice(1))):
@@ -52,10 +57,10 @@ def _check_same_rows(first: Fit, second: Fit) -> None:
 
 def _spans(larger: Fit, smaller: Fit) -> bool:
     """Names cannot tell (x lies inside ns(x, 3)), so regress a random mix of one on the other."""
-    inner = smaller.predictor
-    mix = np.random.default_rng(0).uniform(1, 2, inner.root.shape[1])
-    # Along `root` the columns are orthonormal, so none of them can hide behind another.
-    combination = np.nan_to_num(inner.root) @ mix
+    # Along an orthonormal basis, no column can hide behind another.
+    basis = smaller.model.basis
+    mix = np.random.default_rng(0).uniform(1, 2, int(basis.kept.sum()))
+    combination = basis.transform @ basis.orthonormal @ mix * np.sqrt(basis.weight)
     layout = Layout(smaller.design, smaller.rows.given)
     values = np.zeros(max(smaller.rows.given, larger.rows.given))
     values[smaller.sample.positions] = smaller.sample.rows.collect(

@@ -10,7 +10,7 @@ from farr.cli import models
 
 
 @click.group(
-    commands=[models.lm, models.anova, models.predict],
+    commands=[models.lm, models.glm, models.anova, models.predict],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="farr", message="farr %(version)s")

@@ -9,12 +9,40 @@ import click
 import farr
 from farr.cli import options
 from farr.cli.printing import reporting
-from farr.errors import FarrError
+from farr.errors import FarrError, suggestion
 
 if TYPE_CHECKING:
     import polars as pl
 
 ROWS_SHOWN = 40
+
+
+def _fit(formula: str, data: str, family: str | None = None, **options: Any) -> "farr.Fit":
+    if family:
+        return farr.glm(formula, data, family, **options)
+    if given := [name for name in ("link", "event", "firth") if options.pop(name, None)]:
+        raise FarrError(f"--{given[0]} needs --family.")
+    return farr.lm(formula, data, **options)
+
+
+def _show_fit(
+    formula: str,
+    data: str,
+    level: float,
+    format: str | None,
+    output: Path | None,
+    exponentiate: bool = False,
+    ci: Literal["wald", "profile"] | None = None,
+    **fitting: Any,
+) -> None:
+    with reporting(format, output, data) as printer:
+        fit = _fit(formula, data, **fitting)
+        shown = {"level": level, "ci": ci or fit.interval_method, "exponentiated": exponentiate}
+        printer.show(
+            lambda: fit.summary("stata" if format == "stata" else "r", level, exponentiate, ci),
+            lambda: fit.tidy(level, exponentiate, ci),
+            lambda: {**_details(fit), **shown, "glance": fit.glance()},
+        )
 
 
 @click.command(no_args_is_help=True)
@@ -23,20 +51,29 @@ ROWS_SHOWN = 40
 @options.rows
 @options.level
 @options.output("stata")
-def lm(
-    formula: str, data: str, level: float, format: str | None, output: Path | None, **rows: Any
-) -> None:
+def lm(**given: Any) -> None:
     """Fit a linear regression.
 
     farr lm "sbp ~ treatment + age + sex" example:cohort
     """
-    with reporting(format, output, data) as printer:
-        fit = farr.lm(formula, data, **rows)
-        printer.show(
-            lambda: fit.summary("stata" if format == "stata" else "r", level),
-            lambda: fit.tidy(level),
-            lambda: {**_details(fit), "level": level, "glance": fit.glance()},
-        )
+    _show_fit(**given)
+
+
+@click.command(no_args_is_help=True)
+@click.argument("formula")
+@click.argument("data")
+@options.family("binomial")
+@options.rows
+@options.level
+@click.option("--ci", type=click.Choice(["wald", "profile"]), help="How intervals are made.")
+@click.option("--exponentiate", is_flag=True, help="Ratios in CSV, JSON and Stata's layout.")
+@options.output("stata")
+def glm(**given: Any) -> None:
+    """Fit a logistic regression, or another generalised linear model.
+
+    farr glm "diabetes ~ age + bmi" example:cohort --family binomial
+    """
+    _show_fit(**given)
 
 
 def _details(fit: "farr.Fit") -> dict[str, Any]:
@@ -45,6 +82,9 @@ def _details(fit: "farr.Fit") -> dict[str, Any]:
     return {
         "model": fit.title,
         "formula": fit.formula,
+        "kind": fit.model.kind,
+        "measure": fit.measure,
+        "event": fit.event,
         "rows": {"used": fit.rows.used, **rows},
         "references": fit.references,
         "notes": fit.notes,
@@ -55,17 +95,23 @@ def _details(fit: "farr.Fit") -> dict[str, Any]:
 @click.argument("formulas", nargs=-1, required=True, metavar="FORMULA...")
 @click.argument("data")
 @click.option("--type", default=1, help="1: terms in order. 2: after other terms. 3: after all.")
+@options.family(None)
 @options.rows
 @options.output()
 def anova(
-    formulas: list[str], data: str, type: int, format: str | None, output: Path | None, **rows: Any
+    formulas: list[str],
+    data: str,
+    type: int,
+    format: str | None,
+    output: Path | None,
+    **fitting: Any,
 ) -> None:
     """Test the terms of one model, or compare several nested ones.
 
     farr anova "sbp ~ age" "sbp ~ age + smoking" example:cohort
     """
     with reporting(format, output, data) as printer:
-        fits = [farr.lm(formula, data, **rows) for formula in formulas]
+        fits = [_fit(formula, data, **fitting) for formula in formulas]
         result = farr.anova(*fits, type=type)
         printer.show(result.summary, result.tidy, lambda: _details(fits[-1]))
 
@@ -81,6 +127,8 @@ def anova(
     default="confidence",
     help="For the mean of such people, or for one of them.",
 )
+@click.option("--scale", type=click.Choice(["response", "link"]), default="response")
+@options.family(None)
 @options.rows
 @options.level
 @options.output()
@@ -90,6 +138,7 @@ def predict(
     new: str | None,
     at: list[str],
     interval: Literal["confidence", "prediction"],
+    scale: Literal["response", "link"],
     level: float,
     format: str | None,
     output: Path | None,
@@ -108,9 +157,9 @@ def predict(
 
         if at and new:
             raise FarrError("Give either a file of new rows or --at, not both.")
-        rows = _grid(at) if at else farr.read(new) if new else None
-        fit = farr.lm(formula, data, **fitting)
-        figures = fit.predict(rows, interval=interval, level=level)
+        fit = _fit(formula, data, **fitting)
+        rows = _grid(at, fit) if at else farr.read(new) if new else None
+        figures = fit.predict(rows, interval, scale, level)
         if rows is None:
             rows = pl.DataFrame({"row": fit.row_index + 1})
         clashes = {name: f"{name}_given" for name in figures.columns if name in rows.columns}
@@ -123,19 +172,30 @@ def predict(
         )
 
 
-def _grid(settings: list[str]) -> "pl.DataFrame":
+def _grid(settings: list[str], fit: "farr.Fit") -> "pl.DataFrame":
     import polars as pl
 
     from farr.data.files import typed
+    from farr.data.sources import find_column
 
-    values: dict[str, list[str]] = {}
-    current: list[str] | None = None
+    recipe = fit.sample.rows.recipe.for_prediction()
+    needed = list(
+        dict.fromkeys(c for variable in recipe.variables.values() for c in variable.columns)
+    )
+    values: dict[str, list[str | None]] = {}
+    current = None
     for piece in ",".join(settings).split(","):
-        name, equals, value = piece.rpartition("=")
-        if equals:
-            current = values.setdefault(name.strip(" `"), [])
-        if current is None or not value.strip():
-            raise FarrError(f"--at takes NAME=VALUE, as in --at age=40,60, not {piece!r}.")
-        current.append(value.strip(" \"'"))
-    text = pl.DataFrame(list(product(*values.values())), schema=list(values), orient="row")
+        name, equals, value = piece.partition("=")
+        # A level can hold an equals sign too, as >=65 does.
+        if equals and not name.endswith(("<", ">")) and name.strip():
+            column = find_column(name.strip(" `"), needed)
+            if column is None:
+                hint = suggestion(name, needed, "columns that it uses")
+                raise FarrError(f"--at names {name.strip()}, which the model does not use. {hint}")
+            current, piece = values.setdefault(column, []), value
+        if current is None or not piece.strip():
+            raise FarrError("--at takes NAME=VALUE, as in --at age=40,60.")
+        current.append(None if piece.strip() == "NA" else piece.strip(" \"'"))
+    schema = dict.fromkeys(values, pl.String)
+    text = pl.DataFrame(list(product(*values.values())), schema=schema, orient="row")
     return pl.DataFrame([typed(column) for column in text])

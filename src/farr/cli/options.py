@@ -29,3 +29,14 @@ def output(*more_formats: str) -> Decorator:
         option("--format", type=formats, help="By default text, or the output file's kind."),
         option("--output", "-o", type=PathType(path_type=Path), help="Write to this file."),
     )
+
+
+def family(default: str | None) -> Decorator:
+    """The names are checked by the library, which this module must not load."""
+    names = "binomial, quasibinomial, poisson, quasipoisson, negative_binomial, gamma or gaussian."
+    return together(
+        option("--family", default=default, help=names + " Default: lm." * (default is None)),
+        option("--link", help="logit, probit, cloglog, log, identity or inverse. Default: R's."),
+        option("--event", metavar="LEVEL", help="Which value of a binary outcome is the event."),
+        option("--firth", is_flag=True, help="Firth's penalty, for separation or few events."),
+    )

@@ -1,5 +1,6 @@
 """Results to standard output or a file; errors and warnings to standard error."""
 
+import io
 import json
 import math
 import sys
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 USER_ERROR = 2
+_OTHER_KINDS = {"xlsx", "xls", "docx", "pdf", "html", "parquet", "dta", "sav", "png", "gz", "zip"}
 
 
 @dataclass
@@ -45,11 +47,16 @@ class Printer:
         if self.output:
             write_whole(self.output, self.printed.encode())
         else:
-            sys.stdout.write(self.printed)
-            sys.stdout.flush()
+            try:
+                click.echo(self.printed, nl=False)
+            except BrokenPipeError:
+                raise  # the reader has had enough, which Click takes quietly
+            except OSError as error:
+                sys.stdout = io.StringIO()  # or Python would try again, and fail, as it exits
+                raise FarrError(f"Cannot print the result: {error.strerror}.") from None
 
     def on_screen(self, message: str) -> bool:
-        watched = not self.output and sys.stdout.isatty()
+        watched = not self.output and sys.stdout is not None and sys.stdout.isatty()
         return watched and " ".join(message.split()) in " ".join(self.printed.split())
 
 
@@ -67,6 +74,7 @@ def _plain(value: Any) -> Any:
 @contextmanager
 def reporting(format: str | None, output: Path | None, *inputs: str | None) -> Iterator[Printer]:
     """Run a command: a user's error becomes one message and status 2."""
+    output = None if output == Path("-") else output
     by_suffix = output.suffix.lower()[1:] if output else None
     printer = Printer(format or by_suffix or "text", output)
     with warnings.catch_warnings(record=True) as caught:
@@ -75,6 +83,10 @@ def reporting(format: str | None, output: Path | None, *inputs: str | None) -> I
             if output:
                 from farr.data.saving import check_destination
 
+                if by_suffix in _OTHER_KINDS:
+                    raise FarrError(
+                        f"This command cannot write {output.suffix}. Use .txt, .csv or .json."
+                    )
                 check_destination(output, filter(None, inputs))
             yield printer
         except FarrError as error:

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import polars as pl
 
+from farr.data.memory import load_values
+from farr.data.table import Loaded
 from farr.errors import FarrError, listing, nearest
 
 MISSING_WORDS = ["NA", ""]
@@ -26,11 +28,29 @@ class ParquetFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         with _reading(path):
-            self.names = pl.scan_parquet(path, glob=False).collect_schema().names()
+            self.schema = pl.scan_parquet(path, glob=False).collect_schema()
+        # pandas stores an unnamed index as a column.
+        self.names = [name for name in self.schema if not name.startswith("__index_level_")]
 
-    def load(self, names: Sequence[str]) -> list[pl.Series]:
+    def load(self, names: Sequence[str]) -> Sequence[Loaded]:
         with _reading(self.path):
-            return _collect(pl.scan_parquet(self.path, glob=False), self.names, names)
+            ordered = self._own_orders([n for n in names if self.schema[n] == pl.Categorical])
+            others = [name for name in names if name not in ordered]
+            columns = _collect(pl.scan_parquet(self.path, glob=False), self.schema.names(), others)
+        loaded = {**dict(zip(others, columns, strict=True)), **ordered}
+        return [loaded[name] for name in names]
+
+    def _own_orders(self, names: list[str]) -> dict[str, Loaded]:
+        """Factors saved by pandas or R, whose order of levels Polars would forget."""
+        if not names:
+            return {}
+        from pyarrow import parquet
+
+        file = parquet.ParquetFile(self.path)
+        marks = {name: file.schema_arrow.field(name).metadata or {} for name in names}
+        foreign = [name for name in names if not any(b"_PL_" in key for key in marks[name])]
+        table = file.read(columns=foreign)
+        return {name: load_values(name, table[name]) for name in foreign}
 
 
 class CsvFile:
@@ -74,8 +94,10 @@ def typed(text: pl.Series) -> pl.Series:
 
 
 def open_file(location: str | os.PathLike[str]) -> CsvFile | ParquetFile:
-    path = Path(location).expanduser().absolute()
+    path = Path(os.path.expanduser(location)).absolute()  # noqa: PTH111 (Path's own can raise)
     with _reading(path):
+        if path.exists() and not path.is_file():
+            raise FarrError(f"{path} is a folder or a stream. Name a file.")
         if not path.is_file():
             neighbours = [file.name for file in path.parent.glob("*")]
             close = listing(nearest(path.name, neighbours), last="or")

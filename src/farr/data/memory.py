@@ -3,7 +3,7 @@
 import math
 import sys
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,11 @@ def load_values(name: str, values: Any) -> Loaded:
         return _from_objects(name, values.tolist())
     if isinstance(values, np.ndarray):
         return _from_numpy(name, values.copy())
+    if isinstance(values, Mapping | Set):
+        raise FarrError(
+            f"{name} is a {type(values).__name__}, not a list of values. "
+            'Pass a pandas frame as it is, or use to_dict("list").'
+        )
     if isinstance(values, str) or not isinstance(values, Iterable):
         values = [values]
     return _from_objects(name, list(values))

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import polars as pl
@@ -32,11 +33,12 @@ def _inert(text: pl.Series) -> pl.Series:
 
 
 def check_destination(path: Path, inputs: Iterable[str | os.PathLike[str]]) -> None:
-    for source in map(Path, inputs):
-        if path.exists() and source.expanduser().exists() and path.samefile(source.expanduser()):
-            raise FarrError(f"{path} is an input, so it cannot be the output. Choose another name.")
-    if path.is_dir() or not path.parent.is_dir():
-        raise FarrError(f"Cannot write {path}. Name a file in a folder that exists.")
+    for source in map(os.path.expanduser, inputs):
+        with suppress(OSError):  # either does not exist
+            if path.samefile(source):
+                raise FarrError(
+                    f"{path} is an input, so it cannot be the output. Choose another name."
+                )
 
 
 def write_whole(path: Path, content: bytes) -> None:
@@ -53,4 +55,5 @@ def write_whole(path: Path, content: bytes) -> None:
     except OSError as error:
         raise FarrError(f"Cannot write {path}: {error.strerror}.") from None
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()

@@ -56,6 +56,14 @@ class PandasSource:
     def load(self, names: Sequence[str]) -> Sequence[Loaded]:
         return [memory.pandas_column(name, self.frame[self.label_of[name]]) for name in names]
 
+    def check_aligned(self, role: str, series: Any) -> None:
+        if len(series) == len(self.frame) and not series.index.equals(self.frame.index):
+            raise FarrError(
+                f"The index of {role} differs from the data's, so it is not clear which row each "
+                "value belongs to. Make it a column of the data, or go by position with "
+                ".to_numpy()."
+            )
+
 
 class ColumnsSource:
     """Columns by name. A single value stands for a whole column of it."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from itertools import takewhile
 from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -161,5 +162,9 @@ def _text(name: str, series: pl.Series) -> Factor:
         coded = series.to_frame().lazy().select(cast).collect().to_series()
         if coded.null_count() == series.null_count():
             codes = _codes(coded, len(levels))
+            # Blank text sorts first, and is missing here as it is in a file.
+            blanks = sum(1 for _ in takewhile(lambda level: not level.strip(), levels))
+            if blanks:
+                codes, levels = np.maximum(codes - blanks, MISSING), levels[blanks:]
             return Factor(codes, levels, "text", Origin(name, codes))
         distinct = pl.concat([distinct, series.filter(coded.is_null()).unique().drop_nulls()])

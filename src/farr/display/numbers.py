@@ -38,6 +38,13 @@ def number(value: float, digits: int = 15) -> str:
     return aligned([value], digits)[0]
 
 
+def significant(value: float, digits: int) -> str:
+    """With trailing zeros, so that 1.000 is seen to be as precise as 1.023."""
+    if not math.isfinite(value) or not value:
+        return number(value)
+    return f"{value:#.{digits}g}".removesuffix(".")
+
+
 def label(value: float) -> str:
     """A number as a level's name or in a sentence: whole numbers are always written out."""
     whole = abs(value) < 1e15 and value == int(value)

@@ -43,6 +43,19 @@ class Basis(NamedTuple):
     amplification: Floats
     kept: Array  # for each design column, whether it adds to those before it
     lengths: Floats  # of X's columns
+    weight: float  # of all the rows
+
+    @property
+    def typical(self) -> Floats:
+        """Each column's root mean square."""
+        return np.asarray(self.lengths / np.sqrt(self.weight or 1))
+
+    def triangle(self) -> Array:
+        """R, where X = Q R and Q is orthonormal."""
+        width = len(self.kept)
+        in_z = self.orthonormal.T @ self.gram[:width, :width]
+        # Reversed, T' is upper triangular, which `solve` takes by back substitution.
+        return np.linalg.solve(self.transform.T[::-1, ::-1], in_z.T[::-1])[::-1].T
 
     @property
     def orthonormal(self) -> Floats:
@@ -72,11 +85,12 @@ def find_basis(
         gram, transform = _gram(rows, layout), layout.transform()
         if lengths is None:
             lengths = _raw_lengths(gram, transform)
+            errors = precision * np.maximum(lengths, np.sqrt(gram.diagonal()[:width]))
         while True:
             directions, pivots, noise, amplification = orthogonalise(gram, np.flatnonzero(~kept))
             combinations = transform @ directions[:width, :width]
             # What is left of a column is redundant if rounding in storage could explain it.
-            rounding = (precision * lengths) @ np.abs(combinations)
+            rounding = errors @ np.abs(combinations)
             redundant = kept & (np.sqrt(pivots + noise)[:width] <= rounding)
             # Later columns leaned on a redundant one unless it was too weak to be used.
             used = np.flatnonzero(redundant & (amplification[:width] < np.inf))
@@ -86,7 +100,8 @@ def find_basis(
                 break
         weak = np.flatnonzero(kept & (amplification[:width] > MAX_AMPLIFICATION))
         if not len(weak):
-            return Basis(layout, transform, gram, directions, pivots, amplification, kept, lengths)
+            factors = directions, pivots, amplification
+            return Basis(layout, transform, gram, *factors, kept, lengths, rows.tally.weight)
         replaced |= {int(column): combinations[:, column] for column in weak}
     raise FarrError(
         f"{design.names[weak[0]]} is too close to a combination of earlier columns to be fitted. "
@@ -107,10 +122,19 @@ def _gram(rows: Rows, layout: Layout) -> Floats:
     sums = reduce(add, by_block)
     with np.errstate(all="ignore"):
         gram = layout.gram(sums)
-    if not (finite := gram.diagonal() < 1e290).all():
-        name = [*layout.design.names, "The outcome"][int(np.argmin(finite))]
-        raise FarrError(f"{name} has values too large to be squared. Change its unit.")
+    squares = gram.diagonal()
+    if not (squares < 1e290).all():
+        raise _unit_error(layout, int(np.argmin(squares < 1e290)), "large")
+    if squares.min(initial=1) < 1e-280 and not layout.replaced:
+        largest = np.abs(Block(layout, rows.probe).dense).max(axis=1, initial=0)
+        if len(tiny := layout.dense_columns[(largest > 0) & (largest < 1e-140)]):
+            raise _unit_error(layout, int(tiny[0]), "small")
     return gram
+
+
+def _unit_error(layout: Layout, column: int, size: str) -> FarrError:
+    name = layout.design.names[column] if column < len(layout.design) else "The outcome"
+    return FarrError(f"{name} has values too {size} to be squared. Change its unit.")
 
 
 def _raw_lengths(gram: Floats, transform: Floats) -> Floats:

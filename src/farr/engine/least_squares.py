@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from farr.data.columns import Array, Floats
+from farr.data.columns import Floats
 from farr.engine import doubled
 from farr.engine.basis import MAX_AMPLIFICATION, Basis, find_basis
 from farr.engine.products import Target
@@ -24,12 +24,6 @@ class Solution(NamedTuple):
     root: Floats  # root root' is the inverse of X'WX
     effects: Floats  # the target along each kept column, once earlier ones are allowed for
     residual_squares: float
-
-    def triangle(self) -> Array:
-        """R, where X = Q R and Q is orthonormal: with `effects`, the whole problem in small."""
-        width = len(self.coefficients)
-        in_z = self.basis.orthonormal.T @ self.basis.gram[:width, :width]
-        return np.linalg.solve(self.basis.transform.T[::-1, ::-1], in_z.T[::-1])[::-1].T
 
 
 def least_squares(rows: Rows, design: Design, target: Target) -> Solution:

@@ -72,7 +72,9 @@ class Layout:
     def centred_on(self, probe: Frame) -> "Layout":
         """Shift by a median, which is one of the values: whole numbers and constants stay exact."""
         if self.design.intercept and len(probe):
-            values = Block(self, probe.every(max(1, len(probe) // CENTRE_ROWS))).dense
+            values = Block(
+                self, probe.some(np.arange(0, len(probe), 1 + len(probe) // CENTRE_ROWS))
+            ).dense
             self.centres = np.sort(values)[:, values.shape[1] // 2].copy()
             self.centres[self.dense_columns == 0] = 0
             if self.replaced:
@@ -223,6 +225,16 @@ class Block:
                 np.multiply(part.T, values, out=part.T)
             result += part
         return result
+
+    def transposed_times(self, vector: Floats) -> Floats:
+        """Z' vector."""
+        result = np.zeros(len(self.layout.design) + 2)
+        result[self.layout.dense_columns] = np.dot(self.dense, vector)
+        for group in self.layout.groups:
+            sums = self._by_cell(group.factors, _times(self.frame.product(group.numerics), vector))
+            for columns in group.columns:
+                np.add.at(result, columns, sums)
+        return result[:-2]
 
     def cross(self, weights: Floats | None) -> Sums:
         """The sums that make up Z'WZ. The block is rescaled in place, so use this last."""

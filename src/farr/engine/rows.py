@@ -1,6 +1,8 @@
 """The one primitive: a pure function of a block of rows, run over all of them and merged."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Any, TypeVar
 
@@ -9,6 +11,7 @@ import numpy as np
 from farr.data.columns import Array
 from farr.data.table import Table
 from farr.engine.threads import in_order
+from farr.errors import FarrError
 from farr.formula.frame import Frame, Tally
 from farr.formula.recipe import Recipe
 
@@ -26,23 +29,57 @@ def add(left: Any, right: Any) -> Any:
     return tuple(map(add, left, right)) if isinstance(left, tuple) else left + right
 
 
+@dataclass(eq=False)
 class Rows:
-    """A table's rows as a recipe sees them. `width` is how many numbers a row expands to."""
+    """A table's rows as a recipe sees them."""
 
-    def __init__(self, table: Table, recipe: Recipe, width: int) -> None:
-        self.table, self.recipe, self.width = table, recipe, width
-        size = min(MAX_BLOCK_ROWS, max(MIN_BLOCK_ROWS, BLOCK_VALUES // max(1, width)))
-        # Equal blocks, so that threads finish together.
-        blocks = max(1, -(-table.height // size))
-        edges = [table.height * i // blocks for i in range(blocks + 1)]
-        self.spans = list(map(range, edges, edges[1:]))
-        self._tally: Tally | None = None
+    table: Table
+    recipe: Recipe
+    width: int  # how many numbers a row expands to
+    step: int = 1
+    adjust: Callable[[Frame], Frame] | None = None
+    _frames: dict[range, Frame] | None = None
+    _tally: Tally | None = None
+    _probe: Frame | None = None
+    _gapless: bool = False  # a pass has shown that no value is missing or infinite
 
     @cached_property
+    def spans(self) -> list[range]:
+        """Equal blocks, so that threads finish together."""
+        rows = range(0, self.table.height, self.step)
+        size = min(MAX_BLOCK_ROWS, max(MIN_BLOCK_ROWS, BLOCK_VALUES // max(1, self.width)))
+        blocks = max(1, -(-len(rows) // size), 2 * (self.step > 1))
+        return [
+            rows[len(rows) * i // blocks : len(rows) * (i + 1) // blocks] for i in range(blocks)
+        ]
+
+    def with_recipe(self, recipe: Recipe) -> "Rows":
+        """The same rows, read another way."""
+        return Rows(self.table, recipe, self.width, _gapless=self._gapless)
+
+    def keeping(self) -> "Rows":
+        """Rows that evaluate each frame once, for a solver that makes many passes."""
+        return replace(self, _frames={})
+
+    def forgetting(self) -> "Rows":
+        return replace(self, _frames=None)
+
+    def thinned(self, step: int) -> "Rows":
+        """Every so many rows of a large table. A small one stays whole."""
+        if self.table.height < step * PROBE_ROWS:
+            return self
+        return replace(self, step=step, _tally=None, _probe=self.probe)
+
+    def adjusted(self, adjust: Callable[[Frame], Frame]) -> "Rows":
+        return replace(self, adjust=adjust, _tally=None)
+
+    @property
     def probe(self) -> Frame:
         """Rows from all over the table, since files are often sorted; a small table's every row."""
-        step = 1 if len(self.spans) == 1 else max(1, self.table.height // PROBE_ROWS)
-        return self.recipe.frame(self.table.batch(range(0, self.table.height, step)))
+        if self._probe is None:
+            step = 1 if len(self.spans) == 1 else max(1, self.table.height // PROBE_ROWS)
+            self._probe = self.recipe.frame(self.table.batch(range(0, self.table.height, step)))
+        return self._probe
 
     @property
     def probe_is_all(self) -> bool:
@@ -56,6 +93,14 @@ class Rows:
         assert self._tally is not None
         return self._tally
 
+    def _frame(self, span: range, assume_finite: bool) -> Frame:
+        frame = self.probe if len(self.spans) == 1 else (self._frames or {}).get(span)
+        if frame is None:
+            frame = self.recipe.frame(self.table.batch(span), assume_finite)
+            if self._frames is not None:
+                self._frames[span] = frame
+        return self.adjust(frame) if self.adjust else frame
+
     def map(
         self, summarise: Callable[[Frame], S], is_finite: Callable[[S], bool] | None = None
     ) -> Iterator[S]:
@@ -64,32 +109,27 @@ class Rows:
         Looking for NaN costs a quarter of a simple pass. Give `is_finite` if a NaN or infinity in
         any variable would show in the summary: blocks are then searched only when one does.
         """
-        known_finite = self._tally is not None and not (
-            self._tally.incomplete or self.recipe.subset
-        )
-        hopeful = bool(is_finite) and self._tally is None and not self.probe.tally.incomplete
+        unexplored = self._tally is None and self._frames is None and len(self.spans) > 1
+        if not unexplored or self.probe.tally.incomplete:
+            is_finite = None
 
         def run(span: range) -> tuple[S, Tally]:
-            batch = None if len(self.spans) == 1 else self.table.batch(span)
-            frame = self.recipe.frame(batch, known_finite or hopeful) if batch else self.probe
             with np.errstate(all="ignore"):  # callers test their totals for overflow
-                summary = summarise(frame)
-                # A row dropped for one variable could hide another's NaN from the tally.
-                if (
-                    batch
-                    and is_finite
-                    and hopeful
-                    and (frame.tally.incomplete or not is_finite(summary))
-                ):
-                    frame = self.recipe.frame(batch)
-                    summary = summarise(frame)
-            return summary, frame.tally
+                if is_finite:
+                    # Any sign of trouble may come from a row that a search would have dropped.
+                    with suppress(FarrError):
+                        frame = self._frame(span, assume_finite=True)
+                        if not frame.tally.incomplete and is_finite(summary := summarise(frame)):
+                            return summary, frame.tally
+                frame = self._frame(span, assume_finite=self._gapless)
+                return summarise(frame), frame.tally
 
         tallies = []
         for summary, tally in in_order(run, self.spans):
             tallies.append(tally)
             yield summary
         self._tally = reduce(Tally.merge, tallies)
+        self._gapless |= self.step == 1 and not self._tally.incomplete
 
     def total(self, summarise: Callable[[Frame], S], merge: Callable[[S, S], S] = add) -> S:
         """The blocks' summaries, merged in a fixed order so that results repeat exactly."""

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from farr.data.columns import Factor
-from farr.data.memory import load_values
-from farr.data.sources import Source, find_column, load_frame
+from farr.data.memory import is_from, load_values
+from farr.data.sources import PandasSource, Source, find_column, load_frame
 from farr.data.suspects import check_categories
 from farr.data.table import Loaded, Table
 from farr.errors import FarrError, Note
@@ -33,15 +33,15 @@ class Bound(NamedTuple):
 def bind(formula: Formula, source: Source, options: Mapping[str, PerRow]) -> Bound:
     """`options` may hold weights, subset and offset."""
     terms = expand(formula, _dot(formula, source))
-    outcomes = [formula.left] if formula.left else []
+    outcomes = _outcome_nodes(formula)
     binder, table, nodes = load(source, [*outcomes, *terms.variables], options)
     given = {role: bind_variable(node, binder) for role, node in nodes.items()}
     no_rows = table.batch(range(0)).columns
 
-    def typed(node: Node) -> Variable:
+    def typed(node: Node, is_predictor: bool = True) -> Variable:
         variable = bind_variable(node, binder)
         example = variable.evaluate(no_rows)
-        if isinstance(example, Factor):
+        if is_predictor and isinstance(example, Factor):
             check_categories(example)
         return variable.typed(example)
 
@@ -49,7 +49,7 @@ def bind(formula: Formula, source: Source, options: Mapping[str, PerRow]) -> Bou
     offsets = [bind_variable(node, binder) for node in terms.offsets]
     recipe = Recipe(
         predictors=[typed(node) for node in used],
-        outcomes=[typed(node) for node in outcomes],
+        outcomes=[typed(node, is_predictor=False) for node in outcomes],
         offsets=[*offsets, given["offset"]] if "offset" in given else offsets,
         weights=given.get("weights"),
         subset=given.get("subset"),
@@ -62,6 +62,14 @@ def bind(formula: Formula, source: Source, options: Mapping[str, PerRow]) -> Bou
     for role, variable in given.items():
         _check_option(role, variable, table)
     return Bound(table, recipe, terms, [*terms.notes, *binder.notes])
+
+
+def _outcome_nodes(formula: Formula) -> list[Node]:
+    if formula.left is None or not formula.left.is_call("cbind"):
+        return [formula.left] if formula.left else []
+    if not formula.left.children:
+        raise formula.left.error("Write cbind(events, others).")
+    return [part.children[0] if part.kind == "keyword" else part for part in formula.left.children]
 
 
 def _dot(formula: Formula, source: Source) -> tuple[str, ...]:
@@ -106,9 +114,11 @@ def load_table(source: Source, columns: Mapping[str, str], supplied: Mapping[str
 
 def _values(role: str, option: PerRow, source: Source) -> Loaded:
     if not isinstance(option, pl.Expr):
+        if is_from("pandas", option, "Series") and isinstance(source, PandasSource):
+            source.check_aligned(role, option)
         return load_values(role, option)
-    names = [name for name in dict.fromkeys(option.meta.root_names()) if name in source.names]
-    frame = load_frame(source, names)
+    roots = [column_node(name) for name in option.meta.root_names()]
+    frame = load_frame(source, list(find_columns(roots, source.names).values()))
     try:
         return frame.select(option).to_series()
     except pl.exceptions.PolarsError as error:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from farr.data.columns import Array, Floats, code_type
+from farr.data.table import OnDemand
 
 # Which columns to multiply: each a variable's name and, for a basis, the column's position.
 Numerics = tuple[tuple[str, int], ...]
@@ -29,6 +30,14 @@ class Tally(NamedTuple):
     @property
     def used(self) -> int:
         return self.given - self.outside_subset - self.incomplete - self.weightless
+
+    def weighed(self, weights: Floats) -> "Tally":
+        positive = weights if weights.all() else weights[weights > 0]
+        return self._replace(
+            weightless=len(weights) - len(positive),
+            weight=float(positive.sum()),
+            log_weight=float(np.log(positive).sum()),
+        )
 
     def merge(self, other: "Tally") -> "Tally":
         return Tally(*map(add, self, other))
@@ -67,16 +76,15 @@ class Frame:
         steps = np.arange(len(self.span)) if self.kept is None else self.kept
         return self.span.start + self.span.step * steps
 
-    def every(self, step: int) -> "Frame":
-        """A thinned copy, for what needs only a rough look."""
+    def some(self, rows: Array) -> "Frame":
+        """Some of the rows, for a closer look. The tally stays that of the whole."""
         return replace(
             self,
-            values={name: values[::step] for name, values in self.values.items()},
-            outcomes=[outcome[::step] for outcome in self.outcomes],
-            weights=None if self.weights is None else self.weights[::step],
-            offset=None if self.offset is None else self.offset[::step],
-            span=self.span[::step] if self.kept is None else self.span,
-            kept=None if self.kept is None else self.kept[::step],
+            values=OnDemand({}, lambda name: self.values[name][rows]),
+            outcomes=[outcome[rows] for outcome in self.outcomes],
+            weights=None if self.weights is None else self.weights[rows],
+            offset=None if self.offset is None else self.offset[rows],
+            kept=rows if self.kept is None else self.kept[rows],
         )
 
     def cells(self, factors: tuple[str, ...]) -> Array:

@@ -1,9 +1,9 @@
 """Everything that a model takes from a row, and the one place where rows are dropped."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -25,6 +25,8 @@ class Recipe:
     subset: Variable | None = None
     # Only their missing values matter: R drops those rows even when `-` removed the variable.
     removed: Sequence[Variable] = ()
+    # A model's check and recoding of the outcome, which may set the frame's outcomes and weights.
+    read_outcome: Callable[[Frame], None] | None = None
 
     @cached_property
     def variables(self) -> dict[str, Variable]:
@@ -49,24 +51,25 @@ class Recipe:
         return Recipe(self.predictors, offsets=self.offsets)
 
     def frame(self, batch: Batch, assume_finite: bool = False) -> Frame:
-        # A plain column of numbers that needs no check is not fetched until it is used.
-        deferred = self._plain_numbers if assume_finite else {}
         values = {
             name: variable.evaluate(batch.columns)
             for name, variable in self.variables.items()
-            if name not in deferred
+            if not (assume_finite and name in self._plain_numbers)
         }
         doubtful = {n: value for n, value in values.items() if not _is_finite(value, assume_finite)}
         removed = {v.name: v.evaluate(batch.columns) for v in self.removed}
         kept, tally = self._complete_rows(batch, doubtful | removed)
 
-        def code(name: str, value: Column) -> Array:
-            return self.variables[name].coded(value if kept is None else _take(value, kept))
-
-        ready = {name: code(name, value) for name, value in values.items()}
-        coded: Mapping[str, Array] = ready
-        if deferred:
-            coded = OnDemand(ready, lambda name: code(name, deferred[name].evaluate(batch.columns)))
+        # A plain column of numbers is fetched when used, so a frame that is kept holds no copy.
+        deferred = self._plain_numbers if assume_finite or kept is None else {}
+        coded = OnDemand(
+            {
+                name: self._code(name, value, kept)
+                for name, value in values.items()
+                if name not in deferred
+            },
+            partial(self._fetch, batch, kept),
+        )
         offsets = [coded[v.name].astype(np.float64) for v in self.offsets]
         frame = Frame(
             coded,
@@ -81,8 +84,18 @@ class Recipe:
         for name in doubtful:
             _refuse_infinity(name, frame)
         if self.weights:
-            frame.tally = _weighed(self.weights.name, frame)
+            _refuse_negative(self.weights.name, frame)
+        if self.read_outcome:
+            self.read_outcome(frame)
+        if frame.weights is not None:
+            frame.tally = tally.weighed(frame.weights)
         return frame
+
+    def _code(self, name: str, value: Column, kept: Array | None) -> Array:
+        return self.variables[name].coded(value if kept is None else _take(value, kept))
+
+    def _fetch(self, batch: Batch, kept: Array | None, name: str) -> Array:
+        return self._code(name, self.variables[name].evaluate(batch.columns), kept)
 
     def _complete_rows(
         self, batch: Batch, doubtful: dict[str, Column]
@@ -135,16 +148,10 @@ def _refuse_infinity(name: str, frame: Frame) -> None:
         raise FarrError(f"{name} is infinite in row {frame.positions[first] + 1}. {remedy}")
 
 
-def _weighed(name: str, frame: Frame) -> Tally:
+def _refuse_negative(name: str, frame: Frame) -> None:
     weights = frame.values[name].astype(np.float64, copy=False)
     if len(negative := np.flatnonzero(weights < 0)):
         raise FarrError(
             f"Weights cannot be negative, but {name} is {label(weights[negative[0]])} in row "
             f"{frame.positions[negative[0]] + 1}. Correct it, or use 0 to leave a row out."
         )
-    positive = weights if weights.all() else weights[weights > 0]
-    return frame.tally._replace(
-        weightless=len(weights) - len(positive),
-        weight=float(positive.sum()),
-        log_weight=float(np.log(positive).sum()),
-    )

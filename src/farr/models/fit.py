@@ -1,47 +1,84 @@
 """The record of a fitted model, which everything downstream reads."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike
 
 from farr.data.columns import Array, Floats
 from farr.data.sources import Data
 from farr.display.page import Lines, Page, Part, Printable, note_lines
+from farr.engine.basis import Basis
 from farr.engine.products import Block, Layout
-from farr.errors import check_choice, listing
+from farr.errors import FarrError, check_choice, check_level, listing, warn
 from farr.formula.binding import PerRow
 from farr.formula.design import Design
 from farr.formula.frame import Frame, Tally
 from farr.models.inference import critical_value, two_sided_p
 from farr.models.labelled import Labelled
+from farr.models.links import Identity, Link
 from farr.models.prediction import Predictor, predict
 from farr.models.sample import Sample, reasons
 
 Style = Literal["r", "stata"]
+Method = Literal["wald", "profile"]
+
+
+class View(NamedTuple):
+    """How coefficients are to be shown."""
+
+    level: float = 0.95
+    exponentiate: bool = False
+    ci: Method | None = None
 
 
 class Model(Protocol):
     """The mathematics that differs between kinds of model."""
 
     @property
+    def kind(self) -> str:
+        """Fits can be compared only if they are of one kind."""
+
+    @property
+    def basis(self) -> Basis: ...
+
+    @property
+    def link(self) -> type[Link]: ...
+
+    @property
+    def dispersion(self) -> float:
+        """The unit in which deviance counts."""
+
+    @property
     def residual_kinds(self) -> Sequence[str]:
         """The first is the default."""
 
-    def statistics(self) -> dict[str, float]: ...
+    @property
+    def profile_statistics(self) -> Array | None:
+        """Each coefficient's z, if the model tests by the likelihood ratio and not by Wald."""
 
-    def mean(self, linear: Floats) -> Floats:
-        """The expected outcome at a linear predictor."""
+    def profile_bounds(self, level: float) -> Array | None:
+        """Lower and upper bounds, unless they are Wald's."""
+
+    def statistics(self) -> dict[str, float]: ...
 
     def residuals(self, frame: Frame, linear: Floats, kind: str) -> Floats: ...
 
-    def gains(self, steps: Sequence[Floats]) -> list[float]:
-        """How far the deviance falls as each step's combinations of columns join the last's."""
+    def log_lik(self, deviance: float) -> float: ...
 
-    def layout(self, fit: "Fit", style: Style, level: float) -> list[Part]:
+    def gains(self, steps: Sequence[Floats]) -> list[float]:
+        """How far the deviance falls as each step after the first adds its mixes of columns."""
+
+    def gain_over(self, smaller: "Fit") -> float: ...
+
+    def facts(self) -> list[str]: ...
+
+    def layout(self, fit: "Fit", style: Style, view: View) -> list[Part]:
         """The summary, without the facts and notes that every model ends with."""
 
 
@@ -61,6 +98,8 @@ class Fit(Printable):
     predictor: Predictor
     df_inference: float  # of the t distribution; infinite for z
     notes: tuple[str, ...]
+    event: str | None = None  # the level of a binary outcome whose chance is modelled
+    interval_method: Method = "wald"
 
     @property
     def formula(self) -> str:
@@ -92,39 +131,96 @@ class Fit(Printable):
 
     @cached_property
     def coef(self) -> Labelled[float]:
-        """The estimates, by R's names. An aliased one is nan."""
-        estimates = np.where(self.predictor.kept, self.predictor.coefficients, np.nan)
-        return Labelled(self.design.names, estimates)
+        """The estimates, by R's names. An aliased one is nan, and a separating one infinite."""
+        predictor = self.predictor
+        estimates = predictor.coefficients + (predictor.drift.limits if predictor.drift else 0)
+        return Labelled(self.design.names, np.where(predictor.kept, estimates, np.nan))
 
     @cached_property
     def se(self) -> Labelled[float]:
         """The standard errors, by name."""
         errors = np.sqrt(np.square(self.predictor.root).sum(axis=1))
-        return Labelled(self.design.names, np.where(self.predictor.kept, errors, np.nan))
+        return Labelled(self.design.names, np.where(self.predictor.finite, errors, np.nan))
 
     def vcov(self) -> Labelled[Labelled[float]]:
         """The covariance of the estimates: `vcov()["a", "b"]`, or `np.asarray(vcov())`."""
-        root, kept = self.predictor.root, self.predictor.kept
-        return Labelled(self.design.names, np.where(np.outer(kept, kept), root @ root.T, np.nan))
+        root, known = self.predictor.root, self.predictor.finite
+        return Labelled(self.design.names, np.where(np.outer(known, known), root @ root.T, np.nan))
 
-    def coefficient_table(self, level: float) -> dict[str, Floats]:
+    @property
+    def is_ratio(self) -> bool:
+        """Whether the exponential of a coefficient is the ratio that `measure` names."""
+        return "ratio" in self.measure
+
+    def coefficient_table(self, view: View) -> dict[str, Floats]:
+        method = view.ci or self.interval_method
+        check_choice("ci", method, ("wald", "profile"))
+        logged = self.sample.formula.left and self.sample.formula.left.is_call("log")
+        if view.exponentiate and not (self.is_ratio or logged):
+            raise FarrError(
+                f"A coefficient of this model is a {self.measure}, not the log of a ratio, so its "
+                "exponential means nothing. Leave out exponentiate."
+            )
         estimate, error = np.asarray(self.coef), np.asarray(self.se)
-        margin = critical_value(level, self.df_inference) * error
-        with np.errstate(divide="ignore", invalid="ignore"):
-            statistic = estimate / error
+        margin = critical_value(view.level, self.df_inference) * error
+        with np.errstate(all="ignore"):
+            statistic = self.model.profile_statistics if method == "profile" else None
+            statistic = estimate / error if statistic is None else statistic
+            bounds = self.model.profile_bounds(view.level) if method == "profile" else None
+            low, high = (estimate - margin, estimate + margin) if bounds is None else bounds
+            if view.exponentiate:
+                estimate, low, high = np.exp([estimate, low, high])
         return {
             "estimate": estimate,
             "std_error": error,
             "statistic": statistic,
             "p_value": two_sided_p(statistic, self.df_inference),
-            "conf_low": estimate - margin,
-            "conf_high": estimate + margin,
+            "conf_low": low,
+            "conf_high": high,
         }
 
-    def tidy(self, level: float = 0.95) -> pl.DataFrame:
-        """One row for each coefficient, with its test and interval."""
+    def tidy(
+        self, level: float = 0.95, exponentiate: bool = False, ci: Method | None = None
+    ) -> pl.DataFrame:
+        """One row for each coefficient, with its test and interval.
+
+        `exponentiate` turns estimates and bounds into ratios; `std_error` stays that of the log.
+        Intervals are Wald's, to match the p-values; `ci="profile"` gives those of R's `confint`.
+        """
         terms = pl.Series(self.design.names, dtype=pl.String)
-        return pl.DataFrame({"term": terms, **self.coefficient_table(level)})
+        return pl.DataFrame(
+            {"term": terms, **self.coefficient_table(View(level, exponentiate, ci))}
+        )
+
+    def log_likelihood(self, coefficients: Mapping[str, float] | ArrayLike | None = None) -> float:
+        """The log-likelihood at other coefficients: all of them in order, or some by name."""
+        predictor, values = self.predictor, self.predictor.coefficients.copy()
+        if isinstance(coefficients, Mapping):
+            for name, value in coefficients.items():
+                values[self.coef.place(name)] = value
+        elif coefficients is not None:
+            values = np.asarray(coefficients, np.float64)
+        if values.shape != predictor.kept.shape or np.isinf(values).any():
+            raise FarrError(
+                f"Give {len(self.design)} finite coefficients, or some of them by name."
+            )
+        # Infinite estimates stay at their limits only while none of them is given a value.
+        named = (
+            [self.coef.place(n) for n in coefficients] if isinstance(coefficients, Mapping) else []
+        )
+        keeps_drift = isinstance(coefficients, Mapping | None) and predictor.finite[named].all()
+        moved = predictor._replace(
+            coefficients=np.nan_to_num(values), drift=predictor.drift if keeps_drift else None
+        )
+        deviance = sum_of_squares(self.sample, self.model, moved, "deviance")
+        return -math.inf if math.isnan(deviance) else self.model.log_lik(deviance)
+
+    def columns_within(self, larger: Design) -> Floats:
+        """This fit's columns, as picks from those of a design that has them by name."""
+        names = [name for name in self.design.names if name not in self.aliased]
+        if absent := [name for name in names if name not in larger.names]:
+            raise FarrError(f"Write the larger model so that it has {listing(absent)} by name.")
+        return np.eye(len(larger))[:, [larger.names.index(name) for name in names]]
 
     def glance(self) -> dict[str, float]:
         """The figures that describe the whole model."""
@@ -133,8 +229,8 @@ class Fit(Printable):
     def fitted(self, scale: Literal["response", "link"] = "response") -> Floats:
         """The fitted value of each complete row; `row_index` says which rows those are."""
         check_choice("scale", scale, ("response", "link"))
-        to_scale = self.model.mean if scale == "response" else np.asarray
-        return self.sample.rows.collect(lambda frame: to_scale(self.linear_predictor(frame)))
+        link = self.model.link if scale == "response" else Identity
+        return self.sample.rows.collect(lambda frame: link(self.linear_predictor(frame)).mean)
 
     def residuals(self, kind: str | None = None) -> Floats:
         """The residual of each complete row, of R's default kind for the model unless named."""
@@ -167,19 +263,39 @@ class Fit(Printable):
         """
         check_choice("interval", interval, ("confidence", "prediction"))
         check_choice("scale", scale, ("response", "link"))
-        variance = self.glance()["sigma"] ** 2 if interval == "prediction" else None
+        variance = None
+        if interval == "prediction":
+            if self.model.kind not in ("linear", "gaussian, identity link"):
+                raise FarrError('Only a linear model has prediction intervals. Use "confidence".')
+            variance = self.model.dispersion
         critical = critical_value(level, self.df_inference)
-        return predict(self.sample, self.predictor, new, critical, variance, weights)
+        link = self.model.link if scale == "response" else Identity
+        result = predict(self.sample, self.predictor, new, critical, variance, weights, link)
+        is_risk = self.measure.startswith("risk") and scale == "response"
+        if is_risk and not result["estimate"].is_between(-1e-6, 1 + 1e-6).all():
+            warn(f"The {self.model.link.name} link predicts risks outside 0 to 1 for some rows.")
+        return result
 
-    def summary(self, style: Style = "r", level: float = 0.95) -> Page:
-        """The fit in the layout of R or of Stata, then the rows, reference levels and notes."""
+    def summary(
+        self,
+        style: Style = "r",
+        level: float = 0.95,
+        exponentiate: bool = False,
+        ci: Method | None = None,
+    ) -> Page:
+        """The fit in the layout of R or of Stata, then the rows, reference levels and notes.
+
+        With `exponentiate`, Stata's layout is that of `logistic` and not `logit`.
+        """
         check_choice("style", style, ("r", "stata"))
-        parts = self.model.layout(self, style, level)
-        return Page.of([*parts, Lines(self.facts()), note_lines(self.notes)])
+        check_level(level)
+        parts = self.model.layout(self, style, View(level, exponentiate, ci))
+        return Page.of([*parts, Lines(self.facts(ci)), note_lines(self.notes)])
 
-    def facts(self) -> list[str]:
+    def facts(self, ci: Method | None = None) -> list[str]:
         rows, recipe = self.rows, self.sample.rows.recipe
         lines = [f"Rows: {'; '.join([f'{rows.used} used of {rows.given}', *reasons(rows)])}"]
+        lines += self.model.facts()
         for role, variable in (("Subset", recipe.subset), ("Weights", recipe.weights)):
             if variable:
                 lines.append(f"{role}: {variable.name}")
@@ -188,5 +304,24 @@ class Fit(Printable):
         if self.references:
             levels = "; ".join(f"{name} = {level}" for name, level in self.references.items())
             lines.append(f"Reference levels: {levels}")
-        lines.append(f"Tests and intervals: t on {self.df_inference:.0f} degrees of freedom")
-        return lines
+        return [*lines, self._method(ci or self.interval_method)]
+
+    def _method(self, ci: Method) -> str:
+        df = self.df_inference
+        wald = "Wald z" if df == np.inf else f"t on {df:.0f} degrees of freedom"
+        if ci == "wald" or self.model.kind == "linear":
+            return f"Tests and intervals: {wald}"
+        if self.interval_method == "profile":
+            return "Tests and intervals: profile penalised likelihood"
+        return f"Tests: {wald}; intervals: profile likelihood"
+
+
+def sum_of_squares(sample: Sample, model: Model, predictor: Predictor, kind: str) -> float:
+    """Of the residuals of one kind, at the predictor's coefficients."""
+    layout = Layout(sample.design, sample.rows.table.height)
+
+    def summarise(frame: Frame) -> float:
+        residuals = model.residuals(frame, predictor.linear(Block(layout, frame)), kind)
+        return float(np.dot(residuals, residuals))
+
+    return sample.rows.total(summarise)

@@ -23,11 +23,14 @@ class Labelled(Printable, Mapping[str, V], Generic[V]):
     def __getitem__(self, name: str | tuple[str, str]) -> Any:
         if isinstance(name, tuple):
             return self[name[0]][name[1]]
+        value = self._values[self.place(name)]
+        return Labelled(list(self), value) if value.ndim else float(value)
+
+    def place(self, name: str) -> int:
         if name not in self._place:
             hint = suggestion(str(name), self._place, "coefficients")
             raise UnknownNameError(f"There is no coefficient {name!r}. {hint}")
-        value = self._values[self._place[name]]
-        return Labelled(list(self), value) if value.ndim else float(value)
+        return self._place[name]
 
     def __contains__(self, name: object) -> bool:
         return name in self._place

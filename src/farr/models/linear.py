@@ -2,27 +2,28 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from farr.data.columns import Array, Column, Factor, Floats
+from farr.data.columns import Array, Floats
 from farr.data.sources import Data
-from farr.data.suspects import stray_text
 from farr.display.page import Part
+from farr.engine.basis import Basis
 from farr.engine.least_squares import Solution, least_squares
-from farr.errors import FarrError, Note, announce
+from farr.errors import Note, announce
 from farr.formula.binding import PerRow
 from farr.formula.frame import Frame
-from farr.formula.values import is_text
-from farr.formula.variables import Variable
 from farr.models import r_layout, stata_layout
 from farr.models.aliasing import aliasing_notes
-from farr.models.fit import Fit, Style
+from farr.models.families import Gaussian
+from farr.models.fit import Fit, Style, View
 from farr.models.inference import f_tail
+from farr.models.links import Identity
+from farr.models.outcomes import numeric_outcome, require_variation
 from farr.models.prediction import Predictor
-from farr.models.sample import Sample, require_variation, take_sample
+from farr.models.sample import Sample, take_sample
 
 # Residuals this small beside the outcome's spread, in squares, are rounding error.
 PERFECT_FIT = 1e-26
@@ -46,12 +47,12 @@ def lm(
     >>> round(fit.coef["Age"], 4), round(fit.glance()["r_squared"], 4)
     (1.3146, 0.6872)
     """
-    sample = take_sample(formula, data, _measurement, weights=weights, subset=subset, offset=offset)
+    sample = take_sample(formula, data, weights=weights, subset=subset, offset=offset)
+    numeric_outcome(sample, "Linear regression")
     require_variation(sample)
     solution = least_squares(sample.rows, sample.design, _outcome_less_offset)
     model = Linear(sample, solution)
     basis, df = solution.basis, model.df_residual
-    typical = basis.lengths / math.sqrt(sample.rows.tally.weight)
     root = solution.root * model.sigma
     notes = [*sample.notes(), *aliasing_notes(sample.design, basis), *model.notes()]
     return Fit(
@@ -59,20 +60,12 @@ def lm(
         measure="difference",
         sample=sample,
         model=model,
-        predictor=Predictor(solution.coefficients, root, basis.kept, basis.null_space, typical),
+        predictor=Predictor(
+            solution.coefficients, root, basis.kept, basis.null_space, basis.typical
+        ),
         df_inference=df,
         notes=announce(notes),
     )
-
-
-def _measurement(outcome: Variable, example: Column) -> Variable:
-    if is_text(example) or outcome.width > 1:
-        raise FarrError(
-            (isinstance(example, Factor) and stray_text(example))
-            or f"Linear regression needs one column of numbers as its outcome, which "
-            f"{outcome.name} is not. For numbers stored as text, write as.numeric() round it."
-        )
-    return replace(outcome, levels=None)
 
 
 def _outcome_less_offset(frame: Frame) -> Array:
@@ -84,15 +77,26 @@ class Linear:
     sample: Sample
     solution: Solution
     residual_kinds = ("response", "pearson", "deviance", "working")
+    kind = "linear"
+    link = Identity
+    profile_statistics = None
+
+    @property
+    def basis(self) -> Basis:
+        return self.solution.basis
 
     @property
     def df_residual(self) -> int:
         return self.sample.rows.tally.used - len(self.solution.effects)
 
     @property
-    def sigma(self) -> float:
+    def dispersion(self) -> float:
         df = self.df_residual
-        return math.sqrt(self.solution.residual_squares / df) if df else math.nan
+        return self.solution.residual_squares / df if df else math.nan
+
+    @property
+    def sigma(self) -> float:
+        return math.sqrt(self.dispersion)
 
     @property
     def model_squares(self) -> float:
@@ -107,9 +111,7 @@ class Linear:
             unexplained = residual / (model + residual)
             adjusted = 1 - unexplained * (df + df_model) / df if df else np.nan
             statistic = model / df_model / self.sigma**2 if df_model else np.nan
-            log_lik = (
-                rows.log_weight - rows.used * (np.log(2 * np.pi * residual / rows.used) + 1)
-            ) / 2
+            log_lik = self.log_lik(float(residual))
             figures = {
                 "sigma": self.sigma,
                 "r_squared": model / (model + residual),
@@ -143,8 +145,17 @@ class Linear:
                 warns=False,
             )
 
-    def mean(self, linear: Floats) -> Floats:
-        return linear
+    def log_lik(self, deviance: float) -> float:
+        return Gaussian().log_lik(deviance, 0, self.sample.rows.tally)
+
+    def profile_bounds(self, level: float) -> None:
+        """Intervals from t are exact here."""
+
+    def facts(self) -> list[str]:
+        return []
+
+    def gain_over(self, smaller: Fit) -> float:
+        return smaller.glance()["deviance"] - self.solution.residual_squares
 
     def residuals(self, frame: Frame, linear: Floats, kind: str) -> Floats:
         raw: Floats = frame.outcomes[0] - linear
@@ -153,7 +164,7 @@ class Linear:
 
     @cached_property
     def _triangle(self) -> Floats:
-        return self.solution.triangle()
+        return self.solution.basis.triangle()
 
     def gains(self, steps: Sequence[Floats]) -> list[float]:
         """No pass over the rows: the triangle and the effects hold all that a submodel needs."""
@@ -161,7 +172,7 @@ class Linear:
         stacked = np.column_stack([columns, self.solution.effects])
         effects = np.asarray(np.linalg.qr(stacked, mode="r"))[:, -1]
         ends = np.cumsum([step.shape[1] for step in steps])
-        return [float(part @ part) for part in np.split(effects, ends)[: len(steps)]]
+        return [float(part @ part) for part in np.split(effects, ends)[1 : len(steps)]]
 
-    def layout(self, fit: Fit, style: Style, level: float) -> list[Part]:
-        return r_layout.linear(fit) if style == "r" else stata_layout.linear(fit, level)
+    def layout(self, fit: Fit, style: Style, view: View) -> list[Part]:
+        return r_layout.linear(fit, view) if style == "r" else stata_layout.linear(fit, view)

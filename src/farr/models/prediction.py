@@ -5,33 +5,57 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from farr.data.columns import Array, Factor, Floats
+from farr.data.columns import Array, Column, Factor, Floats
 from farr.data.sources import Data, Source, find_column, open_source
+from farr.data.suspects import reads_as_number
 from farr.data.table import Table
-from farr.display.numbers import number
+from farr.display.numbers import label, number
 from farr.engine.products import Block, Layout
 from farr.engine.rows import Rows
 from farr.errors import FarrError, count, listing, warn
 from farr.formula.binding import PerRow, load, load_table
 from farr.formula.frame import Frame
-from farr.formula.values import vector
+from farr.formula.values import as_factor, vector
+from farr.models.links import Link
 from farr.models.sample import Sample, undefined_rows
 
 # How far a row may stray from the fitted rows' dependencies, relative to the columns' sizes.
 ESTIMABLE = 1e-6
+STILL = 1e-11
+
+
+def moves(block: Block, direction: Floats, typical: Floats) -> Floats:
+    """How far each row's linear predictor moves along a direction, with rounding set to 0."""
+    amounts = block.times(direction)
+    return np.where(np.abs(amounts) > STILL * typical @ np.abs(direction), amounts, 0)
+
+
+class Drift(NamedTuple):
+    """Under separation, the coefficients run off to infinity along `direction`."""
+
+    direction: Floats
+    limits: Floats  # for each coefficient: 0 if it is finite, an infinity, or NaN if undetermined
 
 
 class Predictor(NamedTuple):
-    """The coefficients as predictions need them, with zeros where a column is aliased."""
+    """The coefficients as predictions need them: finite, with zeros where a column is aliased."""
 
     coefficients: Floats
     root: Floats  # root root' is their covariance; this form keeps the digits of a variance
     kept: Array
     null_space: Floats  # combinations of columns that are zero in every fitted row
     typical: Floats  # each column's root mean square
+    drift: Drift | None = None
+
+    @property
+    def finite(self) -> Array:
+        return self.kept & (self.drift.limits == 0) if self.drift else self.kept
 
     def linear(self, block: Block) -> Floats:
         linear = block.times(self.coefficients)
+        if self.drift:
+            moved = moves(block, self.drift.direction, self.typical)
+            linear = np.where(moved == 0, linear, np.copysign(np.inf, moved))
         return linear if block.frame.offset is None else linear + block.frame.offset
 
     def estimable(self, block: Block) -> Array:
@@ -46,6 +70,7 @@ def predict(
     critical: float,
     row_variance: float | None,
     weights: PerRow,
+    link: type[Link],
 ) -> pl.DataFrame:
     """`row_variance` widens the interval from the mean's to that of one row of weight 1."""
     source = None if new is None else open_source(new)
@@ -58,6 +83,7 @@ def predict(
         block = Block(layout, frame)
         spread = block.times(predictor.root)
         figures = np.array([predictor.linear(block), np.sqrt(np.vecdot(spread, spread))])
+        figures[1, np.isinf(figures[0])] = np.nan
         figures[:, ~predictor.estimable(block)] = np.nan
         return frame.positions, figures
 
@@ -71,9 +97,10 @@ def predict(
     if row_variance is not None:
         with np.errstate(divide="ignore"):
             spread = np.sqrt(error**2 + row_variance / _weights(sample, source, weights))
-    margin = critical * spread
-    columns = {"estimate": estimate, "std_error": error}
-    columns |= {"conf_low": estimate - margin, "conf_high": estimate + margin}
+    with np.errstate(all="ignore"):
+        at, ends = link(estimate), link.interval(estimate, critical * spread)
+        columns = {"estimate": at.mean, "std_error": error * np.abs(at.slope)}
+    columns |= {"conf_low": ends[0], "conf_high": ends[1]}
     result = pl.DataFrame(columns, nan_to_null=True)
     return result[sample.positions] if source is None else result
 
@@ -87,12 +114,23 @@ def _new_table(sample: Sample, source: Source) -> Table:
             f"The new data has no column {listing(absent, last='or')}. "
             f"A prediction needs {listing(needed, limit=40)}."
         )
-    table = load_table(source, found, {})
-    for name in needed:
-        # Text where the fit had numbers would otherwise fail later, as an unseen level.
-        if isinstance(values := table[name], Factor) and name in sample.ranges:
-            vector(values)
-    return table
+    given, fitted = load_table(source, found, {}), sample.rows.table.batch(range(0)).columns
+    return Table({name: _as_fitted(name, given, fitted[name]) for name in needed}, given.height)
+
+
+def _as_fitted(name: str, given: Table, fitted: Column) -> Column:
+    """A few new rows can suggest another type than the fitted column had: 1.0 for "1.0"."""
+    values = given[name]
+    if not isinstance(fitted, Factor):
+        return vector(values) if isinstance(values, Factor) else values
+    if isinstance(values, Factor) or fitted.kind == "logical":
+        return values
+    spelt = {label(float(level)): level for level in fitted.levels if reads_as_number(level)}
+    numbers = as_factor(values)
+    levels = tuple(
+        text if text in fitted.levels else spelt.get(text, text) for text in numbers.levels
+    )
+    return Factor(numbers.codes, levels, fitted.kind)
 
 
 def _weights(sample: Sample, source: Source | None, weights: PerRow) -> Floats | float:

@@ -1,15 +1,37 @@
 """Summaries laid out as R prints them."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
+from farr.data.columns import Floats
 from farr.data.quantiles import quantiles
 from farr.display import numbers
 from farr.display.page import Lines, Part, Table, Verbatim
-from farr.models.fit import Fit
+from farr.models.fit import Fit, View
 
 
-def coefficients(fit: Fit) -> Table:
-    figures = fit.coefficient_table(0.95)
+def coefficients(fit: Fit, view: View) -> list[Part]:
+    """R's table, then the ratios or intervals that R leaves to another call."""
+    ratios = fit.is_ratio or view.exponentiate
+    figures = fit.coefficient_table(view._replace(exponentiate=ratios))
+    parts: list[Part] = [_tests(fit, {**figures, "estimate": np.asarray(fit.coef)})]
+    if ratios or view != View() or fit.measure.endswith(" difference"):
+        # The intercept is a baseline, not a comparison.
+        rows = slice(int(fit.design.intercept and ratios and len(fit.design) > 1), None)
+        heading = fit.measure if ratios == fit.is_ratio else "ratio of geometric means"
+        tail = (1 - view.level) / 2
+        headings = [heading.capitalize(), numbers.percent(tail), numbers.percent(1 - tail)]
+        columns = [
+            (text, [numbers.significant(value, 4) for value in figures[key][rows]])
+            for text, key in zip(headings, ("estimate", "conf_low", "conf_high"), strict=True)
+        ]
+        title = f"With {numbers.percent(view.level)} confidence intervals:"
+        parts.append(Table([("", fit.design.names[rows]), *columns], title=title, gap=2))
+    return parts
+
+
+def _tests(fit: Fit, figures: Mapping[str, Floats]) -> Table:
     width = len(fit.design)
     together = numbers.estimates([*figures["estimate"], *figures["std_error"]])
     p_values = figures["p_value"].tolist()
@@ -40,7 +62,7 @@ def _residual_quartiles(fit: Fit) -> Table:
     return Table([(h, [q]) for h, q in zip(headings, quartiles, strict=True)], (), title)
 
 
-def linear(fit: Fit) -> list[Part]:
+def linear(fit: Fit, view: View) -> list[Part]:
     figures = fit.glance()
     df = figures["df_residual"]
     sigma = numbers.number(float(f"{figures['sigma']:.4g}"), 4)
@@ -54,4 +76,30 @@ def linear(fit: Fit) -> list[Part]:
             f"p-value: {p_value}",
         ]
     heading = Lines([f"{fit.title}: {fit.formula}"])
-    return [heading, _residual_quartiles(fit), coefficients(fit), Verbatim(lines)]
+    return [heading, _residual_quartiles(fit), *coefficients(fit, view), Verbatim(lines)]
+
+
+def generalised(fit: Fit, view: View, family: str) -> list[Part]:
+    figures = fit.glance()
+    df_null = figures["df_residual"] + figures["df_model"]
+    null, residual = numbers.aligned([figures["null_deviance"], figures["deviance"]], 5)
+    width = max(len(null), len(residual))
+    lines = [
+        f"(Dispersion parameter for {family} family taken to be "
+        f"{numbers.number(figures['dispersion'], 7)})",
+        "",
+        f"    Null deviance: {null:>{width}}  on {df_null}  degrees of freedom",
+        f"Residual deviance: {residual:>{width}}  on {figures['df_residual']}  degrees of freedom",
+        f"AIC: {numbers.number(figures['aic'], 5)}",
+    ]
+    if "theta" in figures:
+        theta, error = (numbers.number(figures[key], 4) for key in ("theta", "theta_std_error"))
+        lines.append(f"Theta: {theta}  (Std. Err. {error})")
+    if figures["df_model"]:
+        (p_value,) = numbers.p_values([figures["p_value"]], digits=4)
+        test, df = "Likelihood ratio test", f"{figures['df_model']}"
+        if fit.df_inference < np.inf:
+            test, df = "F-statistic", f"{df} and {figures['df_residual']}"
+        statistic = numbers.number(figures["statistic"], 4)
+        lines.append(f"{test}: {statistic} on {df} DF,  p-value: {p_value}")
+    return [Lines([f"{fit.title}: {fit.formula}"]), *coefficients(fit, view), Verbatim(lines)]

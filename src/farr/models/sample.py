@@ -1,13 +1,13 @@
 """From a formula and data to the rows and design of a model, with the checks all models share."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
 
 import numpy as np
 
-from farr.data.columns import Array, Column, is_missing
+from farr.data.columns import Array, is_missing
 from farr.data.sources import Data, open_source
 from farr.data.suspects import reads_as_number
 from farr.engine.rows import Rows
@@ -34,6 +34,10 @@ class Sample:
     design: Design
     early_notes: Sequence[Note]
 
+    @property
+    def outcome(self) -> str:
+        return self.formula.left.text if self.formula.left else ""
+
     @cached_property
     def positions(self) -> Array:
         """The complete rows' places in the data, from 0."""
@@ -57,23 +61,18 @@ class Sample:
         return [*self.early_notes, *_dropping_notes(self.rows), *_coding_notes(self)]
 
 
-def take_sample(
-    formula: str, data: Data, as_outcome: Callable[[Variable, Column], Variable], **options: PerRow
-) -> Sample:
-    """`as_outcome` checks the outcome from an example of it, and says how the model takes it."""
+def take_sample(formula: str, data: Data, **options: PerRow) -> Sample:
     parsed = parse_formula(formula)
     if parsed.left is None:
         raise FarrError(f'The formula needs an outcome before the ~, as in "y {formula.strip()}".')
     table, recipe, terms, notes = bind(parsed, open_source(data), options)
-    no_rows = table.batch(range(0)).columns
-    recipe = replace(recipe, outcomes=[as_outcome(v, v.evaluate(no_rows)) for v in recipe.outcomes])
     widths = {variable.name: variable.width for variable in recipe.predictors}
     names = [tuple(node.text for node in term) for term in terms.terms]
     rows = Rows(table, recipe, 2 + sum(prod(widths[name] for name in term) for term in names))
     if not rows.probe.tally.used and not rows.tally.used:
         raise FarrError(f"No rows are left to fit. {why_fewer(rows.tally)}")
     if narrowed := _without_unused_levels(rows, notes):
-        rows = Rows(table, recipe.with_variables(narrowed), rows.width)
+        rows = rows.with_recipe(recipe.with_variables(narrowed))
     for variable in rows.recipe.predictors:
         _check_levels(variable, rows)
     variables = {variable.name: variable for variable in rows.recipe.predictors}
@@ -142,25 +141,6 @@ def _check_levels(variable: Variable, rows: Rows) -> None:
             f"{variable.name} has {variable.size} levels in {rows.tally.used} rows, so it is an "
             "identifier or a measurement, not a set of groups. Leave an identifier (ID) out of "
             "the formula; use a measurement as a number."
-        )
-
-
-def require_variation(sample: Sample) -> None:
-    """Stop if the outcome is the same in every row that counts."""
-
-    def extremes(frame: Frame) -> tuple[float, float]:
-        outcome = frame.outcomes[0].astype(np.float64, copy=False)
-        outcome = outcome if frame.weights is None else outcome[frame.weights > 0]
-        return outcome.min(initial=np.inf), outcome.max(initial=-np.inf)
-
-    low, high = extremes(sample.rows.probe)
-    if not low < high:
-        low, high = sample.rows.total(extremes, lambda a, b: (min(a[0], b[0]), max(a[1], b[1])))
-    if low == high:
-        raise FarrError(
-            f"The outcome {sample.rows.recipe.outcomes[0].name} is constant: it is {low:g} in "
-            "every row used, so there is nothing to explain. Check the column and any subset. "
-            f"{why_fewer(sample.rows.tally)}".strip()
         )
 
 

@@ -4,24 +4,28 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from farr.data.columns import Floats
 from farr.display.numbers import percent, stata_fixed, stata_general
 from farr.display.page import Part, Verbatim, cell_width, pad
-from farr.models.fit import Fit
+from farr.models.fit import Fit, View
 
 _NAME_WIDTH = 12
 _FIGURES_WIDTH = 64
+_RATIO_HEADINGS = {"odds ratio": "Odds ratio", "risk ratio": "Risk ratio", "rate ratio": "IRR"}
 
 
-def coefficients(fit: Fit, figures: Mapping[str, Floats], heading: str, level: float) -> Verbatim:
+def coefficients(fit: Fit, view: View) -> Verbatim:
+    figures, heading = fit.coefficient_table(view), "Coefficient"
+    if view.exponentiate:
+        heading = _RATIO_HEADINGS.get(fit.measure, "exp(b)")
+        figures["std_error"] = figures["std_error"] * figures["estimate"]  # by the delta method
     names = list(fit.design.names)
     order = list(range(len(names)))
     if fit.design.intercept:
         names[0], order = "_cons", [*order[1:], 0]
-    outcome = fit.sample.formula.text.partition(" ~ ")[0]
+    outcome = fit.sample.outcome
     width = max(_NAME_WIDTH, *map(cell_width, [outcome, *names]))
     letter = "z" if fit.df_inference == np.inf else "t"
-    interval = f"[{percent(level)} conf. interval]"
+    interval = f"[{percent(view.level)} conf. interval]"
     rule = "-" * (width + 2 + _FIGURES_WIDTH)
     lines = [
         rule,
@@ -31,7 +35,11 @@ def coefficients(fit: Fit, figures: Mapping[str, Floats], heading: str, level: f
     ]
     for i in order:
         row = {key: float(column[i]) for key, column in figures.items()}
-        cells = f"{0:>11}  (omitted)" if np.isnan(row["estimate"]) else _figures(row)
+        cells = (
+            f"{int(view.exponentiate):>11}  (omitted)"
+            if not fit.predictor.kept[i]
+            else _figures(row)
+        )
         lines.append(f"{pad(names[i], width)} |{cells}")
     return Verbatim([*lines, rule])
 
@@ -44,15 +52,18 @@ def _figures(row: Mapping[str, float]) -> str:
     )
 
 
-def _beside(left: Sequence[str], right: Sequence[tuple[str, str]]) -> list[str]:
-    width = max(16, *(len(name) + 1 for name, _ in right))
+def _beside(
+    left: Sequence[str], right: Sequence[tuple[str, str]], least: tuple[int, int]
+) -> list[str]:
+    width = max(least[0], *(len(name) + 1 for name, _ in right))
+    figures = max(least[1], *(len(value) for _, value in right))
     return [
-        f"{text}   {name:<{width}}= {value:>9}"
+        f"{text}   {name:<{width}}= {value:>{figures}}"
         for text, (name, value) in zip(left, right, strict=True)
     ]
 
 
-def linear(fit: Fit, level: float) -> list[Part]:
+def linear(fit: Fit, view: View) -> list[Part]:
     figures = fit.glance()
     # Stata scales analytic weights to average 1, which changes the sums of squares alone.
     scale = fit.rows.used / fit.rows.weight
@@ -81,5 +92,34 @@ def linear(fit: Fit, level: float) -> list[Part]:
         ("Root MSE", stata_general(figures["sigma"] * scale**0.5, 5)),
     ]
     weighted = [f"(sum of wgt is {fit.rows.weight:,.10g})"] * bool(fit.sample.rows.recipe.weights)
-    table = coefficients(fit, fit.coefficient_table(level), "Coefficient", level)
-    return [Verbatim(weighted), Verbatim(_beside(sums, beside)), table]
+    table = coefficients(fit, view)
+    return [Verbatim(weighted), Verbatim(_beside(sums, beside, (16, 9))), table]
+
+
+def generalised(fit: Fit, view: View, pseudo_r_squared: float) -> list[Part]:
+    figures = fit.glance()
+    df = f"{figures['df_model']}"
+    test, tail = f"LR chi2({df})", "Prob > chi2"
+    if fit.df_inference < np.inf:
+        test, tail = f"F({df}, {figures['df_residual']})", "Prob > F"
+    beside = [
+        ("Number of obs", f"{fit.rows.used:,}"),
+        (test, stata_fixed(figures["statistic"], 2)),
+        (tail, stata_fixed(figures["p_value"], 4)),
+        ("Pseudo R2", stata_fixed(pseudo_r_squared, 4)),
+    ]
+    other = "Theta" if "theta" in figures else "Dispersion" * (figures["dispersion"] != 1)
+    left = [
+        fit.title,
+        "",
+        other and f"{other} = {stata_general(figures[other.lower()])}",
+        f"Log likelihood = {stata_general(figures['log_lik'], 8)}",
+    ]
+    parts: list[Part] = [
+        Verbatim(_beside([text.ljust(53) for text in left], beside, (14, 6))),
+        coefficients(fit, view),
+    ]
+    if view.exponentiate and fit.design.intercept:
+        baseline = fit.measure.replace("ratio of means", "mean").removesuffix(" ratio")
+        parts.append(Verbatim([f"_cons estimates the baseline {baseline}."]))
+    return parts

@@ -1,0 +1,120 @@
+"""The one Newton loop, which climbs any log-likelihood.
+
+Parameters should be scaled so that a step of length 1 changes a typical row's linear predictor by
+about 1. The loop can then tell an optimum from a slope that flattens out towards infinity.
+"""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from farr.data.columns import Array, Floats
+
+MAX_ITERATIONS = 300
+MAX_HALVINGS = 50
+# Steps are sized in standard errors. Below this, one that does not shrink is a drift.
+DRIFT_SIZE = 1e-3
+ROUNDING_SIZE = 1e-7
+
+
+class Point(NamedTuple):
+    value: float  # NaN or -inf outside the parameter space
+    gradient: Floats
+    information: Floats  # the negative Hessian, or a positive definite stand-in
+    dispersion: float = 1.0  # the unit in which differences of `value` count
+
+
+Objective = Callable[[Floats], Point]
+
+
+class Optimum(NamedTuple):
+    parameters: Floats
+    point: Point  # the last one evaluated, with its value carried to `parameters`
+    step: Floats
+    status: Literal["converged", "drifting", "failed"]
+
+
+def inverse_root(information: Array) -> Floats:
+    """S, with S S' the inverse. A matrix that is singular by rounding is nudged until it is not."""
+    nudge = 0.0
+    while True:
+        try:
+            lower = np.linalg.cholesky(information + nudge * np.eye(len(information)))
+        except np.linalg.LinAlgError:
+            nudge = 100 * nudge or 1e-15 * abs(float(np.trace(information))) or 1e-300
+        else:
+            return np.asarray(np.linalg.inv(lower.T))
+
+
+def newton_step(point: Point, free: Floats | None) -> Floats:
+    if free is None:
+        root = inverse_root(point.information)
+    else:
+        root = free @ inverse_root(free.T @ point.information @ free)
+    return np.asarray(root @ (point.gradient @ root))
+
+
+def is_valid(point: Point) -> bool:
+    return bool(np.isfinite(point.value) and np.isfinite(point.information.trace()))
+
+
+def maximise(
+    objective: Objective,
+    start: Floats,
+    precision: float,
+    free: Floats | None = None,
+    *,
+    stop_on_drift: bool = True,
+    iterations: int = MAX_ITERATIONS,
+) -> Optimum:
+    """Climb from `start`, along the columns of `free` if given.
+
+    It ends when the last step, which is taken but not evaluated, would change the information by
+    a share of less than `precision`, judging from what the step before did.
+    """
+    position, point = start, objective(start)
+    step, before, size_before = np.zeros(len(start)), None, 0.0
+    for _ in range(iterations if is_valid(point) else 0):
+        with np.errstate(all="ignore"):
+            step = newton_step(point, free)
+            gain = max(float(step @ point.gradient), 0.0)
+            size = float(np.sqrt(np.float64(gain) / point.dispersion))
+            length, reach = float(np.linalg.norm(step)), float(np.linalg.norm(position))
+            settled = size < precision or length <= 1e-14 * reach or not gain
+            drifting = False
+            if before is not None:
+                shrinkage = size / size_before
+                change = abs(float(step @ before.information @ step) / (gain or 1) - 1)
+                settled |= shrinkage * max(change, size / 10) < precision
+                drifting = size < DRIFT_SIZE and shrinkage > 0.3 and change > 0.3
+        if settled and length <= 1e-6 * (1 + reach):
+            last = point._replace(value=point.value + gain / 2)
+            return Optimum(position + step, last, step, "converged")
+        if stop_on_drift and (drifting or settled):
+            # Along an exponential tail, what is left to gain is twice what a parabola says.
+            return Optimum(position, point._replace(value=point.value + gain), step, "drifting")
+        found = _line_search(objective, position, point, step, size)
+        if found is None:
+            break
+        share, reached = found
+        before, size_before = point if share == 1 else None, size
+        position, point = position + share * step, reached
+    return Optimum(position, point, step, "failed")
+
+
+def _line_search(
+    objective: Objective, position: Floats, point: Point, step: Floats, size: float
+) -> tuple[float, Point] | None:
+    """Halve the step until it climbs. Near the top only slopes can tell, as values round alike."""
+    slope = step @ point.gradient
+    noise = 1e-11 * (abs(point.value) + point.dispersion)
+    for halvings in range(MAX_HALVINGS):
+        share = 0.5**halvings
+        trial = objective(position + share * step)
+        if not is_valid(trial):
+            continue
+        level = trial.value >= point.value - noise and step @ trial.gradient > -0.9 * slope
+        if level or size < ROUNDING_SIZE:
+            return share, trial
+    return None

@@ -1,0 +1,208 @@
+"""Logistic regression and the other generalised linear models."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from farr.data.sources import Data
+from farr.engine.newton import Optimum, inverse_root
+from farr.errors import FarrError, Note, announce, check_choice, count, listing
+from farr.formula.binding import PerRow
+from farr.models import outcomes
+from farr.models.aliasing import aliasing_notes
+from farr.models.families import FAMILIES, Binomial, Family, Gamma, NegativeBinomial, Poisson
+from farr.models.fit import Fit
+from farr.models.glm_model import Generalised
+from farr.models.likelihood import Likelihood, likelihood_of
+from farr.models.links import Link, Logit
+from farr.models.prediction import Predictor
+from farr.models.sample import Sample, take_sample
+from farr.models.separation import Separation, find_separation
+from farr.models.theta import fit_theta
+
+
+def glm(
+    formula: str,
+    data: Data,
+    family: str = "binomial",
+    *,
+    link: str | None = None,
+    event: object = None,
+    firth: bool = False,
+    weights: PerRow = None,
+    subset: PerRow = None,
+    offset: PerRow = None,
+) -> Fit:
+    """Fit a generalised linear model. Agrees with R's `glm`, `MASS::glm.nb` and `logistf`.
+
+    `family` is "binomial", "quasibinomial", "poisson", "quasipoisson", "negative_binomial",
+    "gamma" or "gaussian", and `link` defaults to R's. A binomial outcome is 0/1, true/false,
+    no/yes, `cbind(events, others)`, or any two values with `event` naming one of them.
+    `firth=True` fits Firth's penalised logistic regression. The rest is as in `lm`.
+
+    >>> fit = farr.glm("diabetes ~ age + bmi", "example:cohort", family="binomial")
+    >>> fit.measure, fit.event
+    ('odds ratio', 'yes')
+    """
+    chosen, to_mean = _choose(family, link, firth, event)
+    sample = take_sample(formula, data, weights=weights, subset=subset, offset=offset)
+    sample, chosen, levels = _read_outcome(sample, chosen, event)
+    wants_theta = isinstance(chosen, NegativeBinomial)
+    likelihood = likelihood_of(
+        sample.rows.keeping(), sample.design, Poisson() if wants_theta else chosen, to_mean
+    )
+    sample = replace(sample, rows=likelihood.rows.forgetting())
+    likelihood = replace(likelihood, firth=bool(firth))
+    top, separation = _top(likelihood)
+    basis, notes = (
+        likelihood.basis,
+        sample.notes() + aliasing_notes(sample.design, likelihood.basis),
+    )
+    # Under separation, the other coefficients tend to their fit to the rows that are left.
+    limit, optimum = _limit(likelihood, separation) if separation else (likelihood, top)
+    theta_error = None
+    if wants_theta:
+        limit, optimum, theta_error = fit_theta(limit, optimum) or (limit, optimum, np.nan)
+        likelihood = replace(likelihood, family=limit.family)
+        top = likelihood.climb(top.parameters) if separation else optimum
+    root = limit.to_coefficients @ inverse_root(limit.expected_information(optimum))
+    predictor = Predictor(
+        limit.to_coefficients @ optimum.parameters,
+        root,
+        basis.kept,
+        basis.null_space,
+        basis.typical,
+        separation.drift if separation else None,
+    )
+    on_boundary = limit.on_boundary(optimum.parameters)
+    model = Generalised(
+        sample, replace(likelihood, rows=sample.rows), top, predictor, levels, theta_error
+    )
+    scale = np.nan if on_boundary else np.sqrt(model.dispersion)
+    notes += _notes(model, separation, on_boundary)
+    return Fit(
+        title=model.title,
+        measure=chosen.measures[to_mean],
+        sample=sample,
+        model=model,
+        predictor=predictor._replace(root=root * scale),
+        df_inference=model.df_residual if chosen.estimates_dispersion else np.inf,
+        notes=announce(notes),
+        event=levels.level if levels else None,
+        interval_method="profile" if firth else "wald",
+    )
+
+
+def _choose(family: str, link: str | None, firth: bool, event: object) -> tuple[Family, type[Link]]:
+    name = family.lower().replace(" ", "_").replace("-", "_") if isinstance(family, str) else family
+    name = name.replace("quasi_", "quasi") if isinstance(name, str) else name
+    check_choice("family", name, FAMILIES)
+    chosen = FAMILIES[name]
+    links = {option.name: option for option in chosen.measures}
+    check_choice(f"For the {name} family, link", link or next(iter(links)), links)
+    to_mean = links[link or next(iter(links))]
+    if firth and (name != "binomial" or to_mean is not Logit):
+        raise FarrError(
+            "Firth's penalty is for logistic regression: the binomial family and logit link."
+        )
+    if event is not None and not isinstance(chosen, Binomial):
+        raise FarrError(
+            f"event= is for the binomial family. For {name}, write I(outcome == value)."
+        )
+    return chosen, to_mean
+
+
+def _read_outcome(
+    sample: Sample, family: Family, event: object
+) -> tuple[Sample, Family, outcomes.Event | None]:
+    if isinstance(family, Binomial):
+        read, levels = outcomes.binomial_outcome(sample, event, whole=not family.quasi)
+        sample = outcomes.read_with(sample, read)
+        if levels is None:
+            outcomes.require_both_outcomes(sample)
+        return sample, replace(family, binary=levels is not None), levels
+    name = outcomes.numeric_outcome(sample, f"The {family.name} family").name
+    if family.lower is not None:
+        sample = outcomes.read_with(sample, partial(outcomes.as_counts, name, not family.quasi))
+    elif isinstance(family, Gamma):
+        sample = outcomes.read_with(sample, partial(outcomes.as_positive, name))
+    else:
+        sample = outcomes.read_with(sample, outcomes.as_numbers)
+    outcomes.require_variation(sample, unless_offset=True)
+    return sample, family, None
+
+
+def _top(likelihood: Likelihood) -> tuple[Optimum, Separation | None]:
+    """An ordinary fit converges and pays nothing for the search for separation."""
+    top = likelihood.fit()
+    for _ in range(10):
+        if top.status != "drifting":
+            break
+        if separation := find_separation(likelihood, top):
+            return top, separation
+        top = likelihood.climb(top.parameters + top.step)
+    return _converged(top), None
+
+
+def _converged(optimum: Optimum) -> Optimum:
+    if optimum.status != "converged":
+        raise FarrError(
+            "The model did not converge: the predictors almost separate the outcomes. Use fewer "
+            "terms, merge rare levels or, for logistic regression, set firth=True (--firth)."
+        )
+    return optimum
+
+
+def _limit(likelihood: Likelihood, separation: Separation) -> tuple[Likelihood, Optimum]:
+    aliased = np.flatnonzero(~likelihood.basis.kept)
+    design = likelihood.basis.layout.design
+    limit = likelihood_of(separation.others, design, likelihood.family, likelihood.link, aliased)
+    return limit, _converged(limit.fit())
+
+
+def _notes(model: Generalised, separation: Separation | None, on_boundary: int) -> list[Note]:
+    notes, likelihood = [], model.likelihood
+    if separation:
+        notes.append(Note(_separation_text(model, separation)))
+    if on_boundary:
+        notes.append(
+            Note(
+                f"The optimum is on the boundary: the fitted mean is at the end of its range in "
+                f"{count(on_boundary, 'row')}. Wald standard errors do not hold there, so none are "
+                'given. Use ci="profile" (--ci profile) for intervals, or another link.'
+            )
+        )
+    if model.theta_error is not None and not isinstance(likelihood.family, NegativeBinomial):
+        notes.append(
+            Note(
+                "The counts vary no more than Poisson counts, so theta is infinite: "
+                "this is the Poisson fit."
+            )
+        )
+    if likelihood.family.estimates_dispersion and not model.df_residual:
+        notes.append(Note("There are as many coefficients as rows, so the dispersion is unknown."))
+    return notes
+
+
+def _separation_text(model: Generalised, separation: Separation) -> str:
+    design, limits = model.sample.design, separation.drift.limits
+    # The intercept only follows the others, unless it stands alone.
+    first = int(design.intercept and limits[1:].any())
+    infinite, unknown = (
+        [design.names[i] for i in np.flatnonzero(test(limits)) if i >= first]
+        for test in (np.isinf, np.isnan)
+    )
+    complete = separation.separated == model.sample.rows.tally.used
+    family, link = model.likelihood.family, model.likelihood.link
+    text = (
+        f"{'Complete' if complete else 'Quasi-complete'} separation: {listing(infinite or unknown)} "
+        f"{'predicts' if len(infinite or unknown) == 1 else 'predict'} the outcome "
+        f"perfectly in {count(separation.separated, 'row')}, so there is no finite estimate and "
+        "no Wald test."
+    )
+    if infinite and unknown:
+        text += f" That leaves {listing(unknown)} undetermined."
+    if isinstance(family, Binomial) and link is Logit:
+        return f"{text} Set firth=True (--firth) for finite estimates, or merge rare levels."
+    return f'{text} Merge rare levels, or use ci="profile" (--ci profile) for a one-sided bound.'

@@ -1,0 +1,255 @@
+"""What a fitted generalised linear model can say of itself."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from farr.data.columns import Array, Floats
+from farr.display.page import Part
+from farr.engine.basis import Basis
+from farr.engine.newton import Optimum
+from farr.engine.profile import Profile
+from farr.formula.frame import Frame
+from farr.models import r_layout, stata_layout
+from farr.models.families import NegativeBinomial
+from farr.models.fit import Fit, Style, View, sum_of_squares
+from farr.models.inference import critical_value, f_tail
+from farr.models.likelihood import Likelihood, weighted_sum
+from farr.models.links import Link
+from farr.models.outcomes import Event
+from farr.models.prediction import Predictor
+from farr.models.sample import Sample
+
+_TITLES = {
+    ("binomial", "logit"): "Logistic regression",
+    ("binomial", "probit"): "Probit regression",
+    ("poisson", "log"): "Poisson regression",
+    ("negative binomial", "log"): "Negative binomial regression",
+}
+# Stands in for an infinite linear predictor: every link is then at its limit, and none overflows.
+_FAR = 700.0
+
+
+@dataclass(frozen=True, eq=False)
+class Generalised:
+    sample: Sample
+    likelihood: Likelihood
+    top: Optimum
+    predictor: Predictor
+    event: Event | None
+    theta_error: float | None  # None unless the family is negative binomial
+    _refits: dict[bytes, float] = field(default_factory=dict)
+    residual_kinds = ("deviance", "pearson", "response", "working")
+
+    @property
+    def family_name(self) -> str:
+        family = self.likelihood.family
+        name = family.name if self.theta_error is None else NegativeBinomial.name
+        return "quasi" * family.quasi + name
+
+    @property
+    def title(self) -> str:
+        if self.likelihood.firth:
+            return "Firth's logistic regression"
+        return _TITLES.get((self.family_name, self.link.name), "Generalised linear model")
+
+    @property
+    def basis(self) -> Basis:
+        return self.likelihood.basis
+
+    @property
+    def link(self) -> type[Link]:
+        return self.likelihood.link
+
+    @property
+    def kind(self) -> str:
+        return (
+            f"{self.family_name}, {self.link.name} link"
+            + ", Firth's penalty" * self.likelihood.firth
+        )
+
+    @property
+    def rank(self) -> int:
+        return int(self.basis.kept.sum())
+
+    @property
+    def df_residual(self) -> int:
+        return self.sample.rows.tally.used - self.rank
+
+    @cached_property
+    def dispersion(self) -> float:
+        if not self.likelihood.family.estimates_dispersion:
+            return 1.0
+        return self._squares("pearson") / self.df_residual if self.df_residual else math.nan
+
+    def _squares(self, kind: str) -> float:
+        return sum_of_squares(self.sample, self, self.predictor, kind)
+
+    def residuals(self, frame: Frame, linear: Floats, kind: str) -> Floats:
+        if self.predictor.drift:
+            linear = np.nan_to_num(linear, posinf=_FAR, neginf=-_FAR)
+        y, at, family = frame.outcomes[0], self.link(linear), self.likelihood.family
+        raw: Floats = y * at.rest - (1 - y) * at.mean if family.upper else y - at.mean
+        if kind in ("response", "working"):
+            return raw if kind == "response" else raw / at.slope
+        if kind == "pearson":
+            scaled = np.where(raw == 0, 0, raw / np.sqrt(family.variance(at)))
+        else:
+            scaled = np.copysign(np.sqrt(np.maximum(family.deviance(y, at), 0)), raw)
+        if frame.weights is None:
+            return scaled
+        return np.where(frame.weights > 0, scaled * np.sqrt(frame.weights), 0)
+
+    @cached_property
+    def _saturated(self) -> float:
+        saturated = self.likelihood.family.saturated
+        return self.sample.rows.total(lambda frame: weighted_sum(saturated(frame), frame))
+
+    def log_lik(self, deviance: float) -> float:
+        family = self.likelihood.family
+        if family.quasi:
+            return math.nan
+        return family.log_lik(deviance, self._saturated, self.sample.rows.tally)
+
+    def _null_deviance(self) -> float:
+        likelihood, design = replace(self.likelihood, firth=False), self.sample.design
+        if design.intercept and self.sample.rows.recipe.offsets:
+            return -2 * _best(likelihood, np.eye(len(design), 1))
+
+        def summarise(frame: Frame) -> float:
+            level = self.link.of(np.array([likelihood.mean_outcome])) * design.intercept
+            at = self.link(level if frame.offset is None else frame.offset)
+            return weighted_sum(likelihood.family.deviance(frame.outcomes[0], at), frame)
+
+        return self.sample.rows.total(summarise)
+
+    @cached_property
+    def _statistics(self) -> dict[str, float]:
+        rows, family, design = self.sample.rows.tally, self.likelihood.family, self.sample.design
+        exact = not (self.likelihood.firth or self.predictor.drift)
+        deviance = max(0.0, -2 * self.top.point.value) if exact else self._squares("deviance")
+        null_deviance, log_lik = self._null_deviance(), self.log_lik(deviance)
+        df_model = self.rank - design.intercept
+        gain = null_deviance - deviance
+        if self.likelihood.firth:
+            gain = 2 * (self.top.point.value - self._best(np.eye(len(design), design.intercept)))
+        df = self.df_residual if family.estimates_dispersion else np.inf
+        with np.errstate(all="ignore"):
+            ratio = (
+                float(np.float64(max(gain, 0)) / self.dispersion / df_model) if df_model else np.nan
+            )
+        parameters = self.rank + (family.has_scale or self.theta_error is not None)
+        figures = {
+            "nobs": rows.used,
+            "df_model": df_model,
+            "df_residual": self.df_residual,
+            "dispersion": self.dispersion,
+            "statistic": ratio if family.estimates_dispersion else ratio * df_model,
+            "p_value": f_tail(ratio, df_model, df),
+            "log_lik": log_lik,
+            "aic": 2 * parameters - 2 * log_lik,
+            "bic": math.log(rows.used) * parameters - 2 * log_lik,
+            "deviance": deviance,
+            "null_deviance": null_deviance,
+        }
+        if self.theta_error is not None:
+            theta = family.theta if isinstance(family, NegativeBinomial) else math.inf
+            figures |= {"theta": theta, "theta_std_error": self.theta_error}
+        return figures
+
+    def statistics(self) -> dict[str, float]:
+        return dict(self._statistics)
+
+    def _best(self, columns: Floats) -> float:
+        if columns.shape[1] == self.rank:
+            return self.top.point.value
+        key = columns.tobytes()
+        if key not in self._refits:
+            self._refits[key] = _best(self.likelihood, columns)
+        return self._refits[key]
+
+    def gains(self, steps: Sequence[Floats]) -> list[float]:
+        """Each submodel is refitted. Under Firth's penalty, that of the whole model is kept."""
+        values = [self._best(np.hstack(steps[: i + 1])) for i in range(len(steps))]
+        return [max(0.0, 2 * gain) for gain in np.diff(values).tolist()]
+
+    def gain_over(self, smaller: Fit) -> float:
+        if (
+            self.theta_error is not None
+        ):  # each model has its own theta, so deviances differ in kind
+            return 2 * (self._statistics["log_lik"] - smaller.glance()["log_lik"])
+        if not self.likelihood.firth:
+            return smaller.glance()["deviance"] - self._statistics["deviance"]
+        columns = smaller.columns_within(self.sample.design)
+        return 2 * (self.top.point.value - self._best(columns))
+
+    def _profiles(self) -> list[Profile | None]:
+        likelihood = replace(self.likelihood, rows=self.sample.rows.keeping())
+        return [
+            Profile(likelihood.climb, self.top, row, self.dispersion) if kept else None
+            for row, kept in zip(likelihood.to_coefficients, self.predictor.kept, strict=True)
+        ]
+
+    def profile_bounds(self, level: float) -> Array:
+        critical = critical_value(level, np.inf)  # as in R, even for an estimated dispersion
+        drift = self.predictor.drift
+        bounds = np.full((2, len(self.sample.design)), np.nan)
+        for column, profile in enumerate(self._profiles()):
+            limit = drift.limits[column] if drift else 0.0
+            for row, side in enumerate((-1, 1)):
+                if np.isnan(limit) or limit * side == np.inf:
+                    bounds[row, column] = side * np.inf
+                elif profile and self.dispersion > 0:
+                    bounds[row, column] = profile.bound(side, critical)
+        return bounds
+
+    @cached_property
+    def profile_statistics(self) -> Array | None:
+        """The signed root of the penalised likelihood ratio, which Firth's method tests by."""
+        if not self.likelihood.firth:
+            return None
+        return np.array(
+            [
+                np.copysign(profile.distance(profile.held_at(0, self.top)), estimate)
+                if profile
+                else np.nan
+                for profile, estimate in zip(
+                    self._profiles(), self.predictor.coefficients, strict=True
+                )
+            ]
+        )
+
+    def facts(self) -> list[str]:
+        lines = [f"Family: {self.kind}"]
+        if self.likelihood.family.upper:
+            tally, outcomes = self.sample.rows.tally, self.sample.rows.recipe.outcomes
+            events = f"{self.likelihood.mean_outcome * tally.weight:.10g} of {tally.weight:.10g}"
+            if self.event:
+                what = f"{self.sample.outcome} = {self.event.level}, against {self.event.other}"
+            else:
+                what = " against ".join(outcome.name for outcome in outcomes)
+            lines.append(
+                f"Event: {what} ({events}{', weighted' * bool(self.sample.rows.recipe.weights)})"
+            )
+        return lines
+
+    def layout(self, fit: Fit, style: Style, view: View) -> list[Part]:
+        if style == "r":
+            return r_layout.generalised(fit, view, self.family_name)
+        return stata_layout.generalised(fit, view, self._pseudo_r_squared())
+
+    def _pseudo_r_squared(self) -> float:
+        """McFadden's, which needs a likelihood with no other parameter."""
+        if self.likelihood.family.estimates_dispersion or self.theta_error is not None:
+            return math.nan
+        return 1 - self._statistics["log_lik"] / self.log_lik(self._statistics["null_deviance"])
+
+
+def _best(likelihood: Likelihood, columns: Floats) -> float:
+    """The top of the likelihood among the given combinations of the design's columns."""
+    free = np.linalg.qr(likelihood.from_coefficients @ columns).Q
+    warm = replace(likelihood, rows=likelihood.rows.keeping())
+    return warm.fit(np.asarray(free, np.float64)).point.value

@@ -1,0 +1,269 @@
+"""The log-likelihood of a generalised linear model, and the way to its top."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from farr.data.columns import Array, Floats
+from farr.engine.basis import Basis, find_basis
+from farr.engine.newton import Objective, Optimum, Point, inverse_root, is_valid, maximise
+from farr.engine.products import Block
+from farr.engine.rows import Rows
+from farr.errors import FarrError
+from farr.formula.design import Design
+from farr.formula.frame import Frame
+from farr.models.families import Binomial, Family
+from farr.models.links import Link
+
+# The start comes from every 17th row: a prime, so as not to keep step with visits or arms.
+THINNING = 17
+ROWS_FOR_A_START = 20  # for each coefficient
+# The relative error allowed in the information. One more pass over a single block costs little.
+PRECISION = 1e-8
+PRECISION_OF_ONE_BLOCK = 1e-12
+# Outcomes at an end of the range are moved inside by these amounts in turn. That is a logarithmic
+# barrier, which leads Newton's method to an optimum on the boundary without jamming against it.
+BARRIERS = (1e-3, 1e-5, 1e-7, 1e-9)
+ITERATIONS_BEFORE_BARRIER = 15
+
+
+def weighted_sum(values: Array, frame: Frame) -> float:
+    return float(values.sum() if frame.weights is None else np.dot(values, frame.weights))
+
+
+def _weighted(values: Array, frame: Frame) -> Array:
+    return values if frame.weights is None else values * frame.weights
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    """Minus half the deviance, as a function of parameters along orthonormal `axes` of Z."""
+
+    rows: Rows
+    basis: Basis
+    axes: Floats
+    family: Family
+    link: type[Link]
+    mean_outcome: float
+    firth: bool = False
+    barrier: float = 0.0
+
+    @cached_property
+    def to_coefficients(self) -> Floats:
+        return np.asarray(self.basis.transform @ self.axes)
+
+    @cached_property
+    def from_coefficients(self) -> Floats:
+        return np.asarray(self.basis.triangle() / np.sqrt(self.basis.weight))
+
+    @property
+    def is_bounded(self) -> bool:
+        """Whether the mean can reach the end of its range at finite coefficients."""
+        return any(self._bounded_ends)
+
+    @property
+    def _bounded_ends(self) -> tuple[bool, bool]:
+        family, link = self.family, self.link
+        return family.lower is not None and not link.reaches_zero, (
+            family.upper is not None and not link.reaches_one
+        )
+
+    def at(self, block: Block, in_z: Floats) -> Link:
+        linear, frame = block.times(in_z), block.frame
+        if frame.offset is not None:
+            linear += frame.offset
+        if frame.weights is not None and not frame.weights.all():
+            # A row that does not count must not overflow, or hold the others inside its bounds.
+            linear[frame.weights == 0] = self.link.of(np.array(self.mean_outcome))
+        return self.link(linear)
+
+    def _total(
+        self, parameters: Floats, by_row: Callable[[Block, Link], tuple[float, Array, Array]]
+    ) -> Point:
+        """Sum a value, and carry each row's score and information to the parameters."""
+        in_z = self.axes @ parameters
+
+        def summarise(frame: Frame) -> tuple[float, Floats, tuple[Floats, ...]]:
+            block = Block(self.basis.layout, frame)
+            value, score, information = by_row(block, self.at(block, in_z))
+            return value, block.transposed_times(score), block.cross(information)
+
+        value, gradient, sums = self.rows.total(summarise)
+        tally = self.rows.tally
+        with np.errstate(all="ignore"):
+            information = self.axes.T @ self.basis.layout.gram(sums) @ self.axes
+            unit = -2 * value if self.family.estimates_dispersion else tally.weight
+            return Point(
+                value, gradient @ self.axes, information, max(unit / max(1, tally.used), 1e-300)
+            )
+
+    def __call__(self, parameters: Floats) -> Point:
+        return self._penalised(parameters) if self.firth else self._total(parameters, self._plain)
+
+    def _plain(self, block: Block, at: Link, expected: bool = False) -> tuple[float, Array, Array]:
+        frame, family = block.frame, self.family
+        y = frame.outcomes[0]
+        if self.barrier:
+            below, above = self._bounded_ends
+            y = y + self.barrier * (below * self.mean_outcome * (y == 0) - above * (y == 1))
+        score, information = family.derivatives(y, at)
+        # Where the observed information of a row can be negative, Fisher's scoring takes over.
+        if expected or (type(at) is not family.canonical and information.min(initial=0) < 0):
+            information = family.expected_information(at)
+        value = -weighted_sum(family.deviance(y, at), frame) / 2
+        return value, _weighted(score, frame), _weighted(information, frame)
+
+    def expected_information(self, optimum: Optimum) -> Floats:
+        """R's standard errors come from this. Under the canonical link it is already at hand."""
+        if self.link is self.family.canonical:
+            return optimum.point.information
+        return self._total(optimum.parameters, partial(self._plain, expected=True)).information
+
+    def _penalised(self, parameters: Floats) -> Point:
+        """Firth's penalty, which adds to each row half an event and half a non-event times its
+        leverage. The information is that of the rows so augmented, as in logistf."""
+        plain = self._total(parameters, self._plain)
+        if not is_valid(plain):
+            return plain
+        root = self.axes @ inverse_root(plain.information)
+
+        def augmented(block: Block, at: Link) -> tuple[float, Array, Array]:
+            spread = block.times(root)
+            leverage = _weighted(at.slope, block.frame) * np.vecdot(spread, spread)
+            return 0.0, leverage * (0.5 - at.mean), leverage * at.slope
+
+        extra = self._total(parameters, augmented)
+        return Point(
+            plain.value + float(np.linalg.slogdet(plain.information).logabsdet) / 2,
+            plain.gradient + extra.gradient,
+            plain.information + extra.information,
+        )
+
+    def climb(
+        self, start: Floats, free: Floats | None = None, stop_on_drift: bool = True
+    ) -> Optimum:
+        precision = PRECISION if len(self.rows.spans) > 1 else PRECISION_OF_ONE_BLOCK
+        drift = stop_on_drift and self.family.lower is not None and self.link.reaches_zero
+        run = partial(
+            maximise, precision=precision, free=free, stop_on_drift=drift and not self.firth
+        )
+        if not self.is_bounded:
+            return run(self, start)
+        optimum = run(self, start, iterations=ITERATIONS_BEFORE_BARRIER)
+        if optimum.status != "failed" or not is_valid(optimum.point):
+            return optimum
+        family = (
+            replace(self.family, binary=False) if isinstance(self.family, Binomial) else self.family
+        )
+        for barrier in BARRIERS:
+            optimum = run(replace(self, family=family, barrier=barrier), start, precision=PRECISION)
+            start = optimum.parameters
+        if self.on_boundary(start):
+            return optimum._replace(point=optimum.point._replace(value=self(start).value))
+        return run(self, start)
+
+    def on_boundary(self, parameters: Floats) -> int:
+        """How many rows have a fitted mean at an end of its range."""
+        if not self.is_bounded:
+            return 0
+        below, above = self._bounded_ends
+        in_z = self.axes @ parameters
+
+        def count(frame: Frame) -> int:
+            at = self.at(Block(self.basis.layout, frame), in_z)
+            at_zero = below & (at.mean < 1e-6 * self.mean_outcome)
+            return int(np.count_nonzero(at_zero | (above & (at.rest < 1e-6))))
+
+        return self.rows.total(count)
+
+    def fit(self, free: Floats | None = None) -> Optimum:
+        """Climb from a start of its own finding."""
+        for start in self._starts(free):
+            optimum = self.climb(start, free)
+            if optimum.status != "failed":
+                return optimum
+        raise FarrError(
+            f"The model did not converge with the {self.link.name} link. Try another link, fewer "
+            "terms, or merging rare levels, and look for extreme values in the data."
+        )
+
+    def _starts(self, free: Floats | None) -> Iterator[Floats]:
+        """Starts, best first. One that is outside the parameter space costs a single pass."""
+        few = replace(self, rows=self.rows.thinned(THINNING), firth=False)
+        enough = ROWS_FOR_A_START * max(10, self.axes.shape[1])
+        if few.rows is self.rows or few.rows.tally.used < enough:
+            yield self._project(free, near_outcomes=True)
+            yield self._project(free, near_outcomes=False)
+            return
+        flat = few._project(free, near_outcomes=False)
+        near = flat if self.is_bounded else few._project(free, near_outcomes=True)
+        rough = maximise(few._shrunk(flat), near, 1e-3, free, iterations=12).parameters
+        for share in (1, 0.9, 0.5):
+            yield flat + share * (rough - flat)
+        yield self._project(free, near_outcomes=False)
+
+    def _shrunk(self, centre: Floats) -> Objective:
+        """A mild prior, lest a level that these few rows lack or separate start far out."""
+        design, probe = self.basis.layout.design, self.rows.probe
+        strength = np.zeros(len(design) + 1)
+        for slot in design.slots[design.intercept :]:
+            values = probe.product(slot.numerics)
+            spread = 1.0 if values is None or not len(values) else float(np.ptp(values * 1.0)) ** 2
+            strength[slot.columns] = spread if values is None else spread / 4 or 1.0
+        strength[list(self.basis.layout.replaced)] = 0
+        tally = self.rows.tally
+        prior = (self.axes.T * strength[:-1]) @ self.axes * (tally.weight / tally.used)
+
+        def objective(parameters: Floats) -> Point:
+            point, pull = self(parameters), prior @ (parameters - centre)
+            value = point.value - float(pull @ (parameters - centre)) / 2
+            return Point(value, point.gradient - pull, point.information + prior, point.dispersion)
+
+        return objective
+
+    def _project(self, free: Floats | None, near_outcomes: bool) -> Floats:
+        """The parameters nearest to a guess at each row's linear predictor."""
+
+        def by_row(block: Block, _: Link) -> tuple[float, Array, Array]:
+            frame = block.frame
+            weights = np.ones(len(frame)) if frame.weights is None else frame.weights
+            offset = np.zeros(1) if frame.offset is None else frame.offset
+            if near_outcomes:
+                guess = self.link.of(self.family.first_guess(frame.outcomes[0], weights))
+                weights = weights * self.family.expected_information(self.link(guess))
+            else:  # the same mean for all, or less where the offset is less
+                guess = self.link.of(np.array([self.mean_outcome]))
+                offset = np.array([self._most_offset])
+            return 0.0, weights * (guess - offset), weights
+
+        point = self._total(np.zeros(self.axes.shape[1]), by_row)
+        if not is_valid(point):
+            return np.full(self.axes.shape[1], np.nan)
+        directions = np.eye(self.axes.shape[1]) if free is None else free
+        # Rows that lack a level leave a direction open, which the ridge settles at zero.
+        information = directions.T @ point.information @ directions
+        information += 1e-10 * information.diagonal().max(initial=0) * np.eye(len(information))
+        root = directions @ inverse_root(information)
+        return np.asarray(root @ (point.gradient @ root))
+
+    @cached_property
+    def _most_offset(self) -> float:
+        offset = self.rows.probe.offset
+        return 0.0 if offset is None or not len(offset) else float(offset.max())
+
+
+def likelihood_of(
+    rows: Rows, design: Design, family: Family, link: type[Link], without: Array | None = None
+) -> Likelihood:
+    """If some of the rows already show a sound design, no pass over all is spent on it."""
+    total = rows.total(lambda frame: weighted_sum(frame.outcomes[0], frame))
+    skipped = [] if without is None else without.tolist()
+    few = rows.thinned(THINNING)
+    basis = find_basis(few, design, without=skipped)
+    if few is not rows and (basis.layout.replaced or not basis.kept.all()):
+        basis = find_basis(rows, design, without=skipped)
+    axes = basis.orthonormal * np.sqrt(basis.weight)
+    mean = total / rows.tally.weight if rows.tally.weight else 0.5
+    return Likelihood(rows, basis, axes, family, link, mean)

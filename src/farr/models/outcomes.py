@@ -1,0 +1,221 @@
+"""Reading an outcome as a model needs it, or saying why it cannot be read that way."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from farr.data.columns import LOGICAL_LEVELS, Array, Factor, Floats
+from farr.data.suspects import spelling, stray_text
+from farr.display.numbers import label
+from farr.errors import FarrError, listing
+from farr.formula.frame import Frame
+from farr.formula.variables import Variable
+from farr.models.sample import Sample, why_fewer
+
+_PAIRS = [("0", "1"), ("false", "true"), ("no", "yes")]
+_VALUES_SHOWN = 12
+
+
+class Event(NamedTuple):
+    """What a binary model counts as the event, and what as its absence."""
+
+    level: str
+    other: str
+
+
+def numeric_outcome(sample: Sample, model: str) -> Variable:
+    """The one outcome, which must be numbers. TRUE and FALSE count as 1 and 0."""
+    outcome, *more = sample.rows.recipe.outcomes
+    if more or outcome.width > 1:
+        raise FarrError(
+            f'{model} takes one outcome. cbind(events, others) is for family="binomial".'
+        )
+    _require_numbers(outcome, sample, model)
+    return outcome
+
+
+def _require_numbers(outcome: Variable, sample: Sample, model: str) -> None:
+    if outcome.levels not in (None, LOGICAL_LEVELS):
+        example = outcome.evaluate(sample.rows.table.batch(range(0)).columns)
+        raise FarrError(
+            (isinstance(example, Factor) and stray_text(example))
+            or f"{model} needs one column of numbers as its outcome, but {outcome.name} has the "
+            f"categories {listing(outcome.suffixes, limit=4)}. For a yes/no outcome use glm with "
+            "the binomial family; for numbers stored as text, write as.numeric() round it."
+        )
+
+
+def _extremes(sample: Sample) -> tuple[float, float]:
+    """The least and greatest outcome, or any two that differ, in the rows that count."""
+
+    def extremes(frame: Frame) -> tuple[float, float]:
+        outcome = _counted(frame).astype(np.float64, copy=False)
+        return outcome.min(initial=np.inf), outcome.max(initial=-np.inf)
+
+    low, high = extremes(sample.rows.probe)
+    if low < high:
+        return low, high
+    return sample.rows.total(extremes, lambda a, b: (min(a[0], b[0]), max(a[1], b[1])))
+
+
+def require_variation(sample: Sample, unless_offset: bool = False) -> None:
+    """With `unless_offset`, equal counts over unequal times pass: their rates do differ."""
+    low, high = _extremes(sample)
+    if low == high and not (unless_offset and low and sample.rows.recipe.offsets):
+        raise constant_outcome(sample, f"{low:g}")
+
+
+def require_both_outcomes(sample: Sample) -> None:
+    low, high = _extremes(sample)
+    if high <= 0 or low >= 1:
+        raise constant_outcome(sample, "without events" if high <= 0 else "all events")
+
+
+def constant_outcome(sample: Sample, value: str) -> FarrError:
+    return FarrError(
+        f"The outcome {sample.outcome} is constant: it is {value} in every row used, so there is "
+        f"nothing to explain. Check the column and any subset. "
+        f"{why_fewer(sample.rows.tally)}".strip()
+    )
+
+
+def _counted(frame: Frame) -> Array:
+    return frame.outcomes[0] if frame.weights is None else frame.outcomes[0][frame.weights > 0]
+
+
+def _refuse(bad: Array, frame: Frame, name: str, values: Array, rule: str) -> None:
+    if bad.any():
+        first = int(bad.argmax())
+        raise FarrError(
+            f"{name} is {label(values[first])} in row {frame.positions[first] + 1}, but {rule}"
+        )
+
+
+def _check_counts(name: str, values: Array, frame: Frame, remedy: str | None) -> Floats:
+    """`remedy` is for values that are not whole; None allows them."""
+    _refuse(values < 0, frame, name, values, "a count cannot be negative. Correct the value.")
+    if remedy and values.dtype.kind == "f":
+        fractional = np.abs(values - np.rint(values)) > 1e-7 * np.maximum(values, 1)
+        _refuse(fractional, frame, name, values, f"a count must be a whole number. {remedy}")
+    return values.astype(np.float64, copy=False)
+
+
+def as_counts(name: str, whole: bool, frame: Frame) -> None:
+    remedy = (
+        "For a rate, model the count with offset(log(time)); for other amounts, use "
+        'family="quasipoisson".'
+    )
+    frame.outcomes = [_check_counts(name, frame.outcomes[0], frame, remedy if whole else None)]
+
+
+def as_positive(name: str, frame: Frame) -> None:
+    values = frame.outcomes[0]
+    rule = 'a gamma outcome must be above 0. With zeros, use family="quasipoisson".'
+    _refuse(values <= 0, frame, name, values, rule)
+    as_numbers(frame)
+
+
+def as_numbers(frame: Frame) -> None:
+    frame.outcomes = [frame.outcomes[0].astype(np.float64, copy=False)]
+
+
+def _as_trials(names: list[str], whole: bool, frame: Frame) -> None:
+    remedy = 'Give numbers of people, or use family="quasibinomial".' if whole else None
+    events, others = map(partial(_check_counts, frame=frame, remedy=remedy), names, frame.outcomes)
+    trials = events + others
+    frame.outcomes = [events / (trials + (trials == 0)), trials]
+    frame.weights = trials if frame.weights is None else trials * frame.weights
+
+
+def _as_shares(name: str, whole: bool, frame: Frame) -> None:
+    as_numbers(frame)
+    if whole and frame.weights is not None:
+        remedy = 'Make the weights the numbers of trials, or use family="quasibinomial".'
+        _check_counts(f"{name} times its weight", frame.outcomes[0] * frame.weights, frame, remedy)
+
+
+def _as_events(codes: list[float], frame: Frame) -> None:
+    values = frame.outcomes[0]
+    is_event = values == codes[0] if len(codes) == 1 else np.isin(values, codes)
+    frame.outcomes = [is_event.astype(np.float64)]
+
+
+def binomial_outcome(
+    sample: Sample, event: object, whole: bool
+) -> tuple[Callable[[Frame], None], Event | None]:
+    """How to turn the outcome into shares of events and, for single trials, which the event is."""
+    outcomes = sample.rows.recipe.outcomes
+    if len(outcomes) > 1:
+        if len(outcomes) > 2 or event is not None:
+            raise FarrError("Write cbind(events, others) with two columns, and no event=.")
+        for counts in outcomes:
+            _require_numbers(counts, sample, "cbind()")
+        return partial(_as_trials, [counts.name for counts in outcomes], whole), None
+    (outcome,) = outcomes
+    if outcome.width > 1:
+        raise FarrError(f"{outcome.name} has several columns, so it cannot be a yes/no outcome.")
+    values = sample.rows.total(_some_distinct, np.union1d)
+    if outcome.levels is None:
+        names = {label(value): float(value) for value in values}
+        are_shares = values[0] >= 0 and values[-1] <= 1 and (values % 1).any()
+        if are_shares and event is None and (sample.rows.recipe.weights or not whole):
+            return partial(_as_shares, outcome.name, whole), None
+    else:
+        names = {outcome.levels[int(code)]: float(code) for code in values}
+    events = _event_levels(sample, list(names), event)
+    others = [name for name in names if name not in events]
+    return partial(_as_events, [names[name] for name in events]), Event(events[0], others[0])
+
+
+def _some_distinct(frame: Frame) -> Array:
+    """The least and greatest values and, if there are others, some of those."""
+    values = _counted(frame)
+    ends = np.array([values.min(), values.max()] if len(values) else [], np.float64)
+    between = values[(values != ends[0]) & (values != ends[1])] if len(values) else ends
+    return np.union1d(ends, np.unique(between)[:_VALUES_SHOWN])
+
+
+def _event_levels(sample: Sample, levels: list[str], event: object) -> list[str]:
+    """The spellings of the event. No order of levels is ever taken to say which it is."""
+    name = sample.outcome
+    meanings = {spelling(level) for level in levels}
+    if len(meanings) == 1:
+        raise constant_outcome(sample, levels[0])
+    if len(meanings) > 2:
+        shown = (
+            listing(levels[:_VALUES_SHOWN], limit=6)
+            if len(levels) < 7
+            else f"{', '.join(levels[:6])}, ..."
+        )
+        raise FarrError(
+            f"A binary outcome has two values, but {name} has {shown}. Say which are the event "
+            f"with a condition, such as I({name} == {_as_written(levels[-1])}), or leave some "
+            "out with subset. For counts of events, write cbind(events, others)."
+        )
+    if event is None:
+        wanted = next((pair[1] for pair in _PAIRS if meanings == set(pair)), None)
+    else:
+        wanted = spelling(label(event) if isinstance(event, float) else str(event))
+        if isinstance(event, bool) or wanted in ("0", "1"):  # event=True for 1, event=1 for TRUE
+            alike = next(side for side in zip(*_PAIRS[:2], strict=True) if wanted in side)
+            wanted = next((word for word in alike if word in meanings), wanted)
+    if wanted not in meanings:
+        cause = "which is the event is not clear" if event is None else f"not {event!r}"
+        raise FarrError(
+            f"{name} has the values {listing(levels)}, and {cause}. Name it with "
+            f"event={_as_written(levels[-1])} or event={_as_written(levels[0])} (--event)."
+        )
+    return [level for level in levels if spelling(level) == wanted]
+
+
+def _as_written(level: str) -> str:
+    return level if level.lstrip("-").replace(".", "", 1).isdigit() else f'"{level}"'
+
+
+def read_with(sample: Sample, read: Callable[[Frame], None]) -> Sample:
+    """The sample, with `read` applied to each frame as it is made."""
+    recipe = replace(sample.rows.recipe, read_outcome=read)
+    return replace(sample, rows=sample.rows.with_recipe(recipe))

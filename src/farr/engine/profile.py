@@ -6,26 +6,44 @@ from typing import NamedTuple
 import numpy as np
 
 from farr.data.columns import Floats
-from farr.engine.newton import Optimum, newton_step
+from farr.engine.newton import Objective, Optimum, is_valid, newton_step
+
+# From a start, along given directions.
+Climb = Callable[[Floats, Floats], Optimum]
 
 MAX_TRIALS = 200
+MAX_MOVES = 20
 TOLERANCE = 1e-6  # in standard errors, before a last Newton step that squares it
 
 
 class Profile(NamedTuple):
     """The best fit for each value of one coefficient, which is `row` times the parameters."""
 
-    climb: Callable[[Floats, Floats], Optimum]  # from a start, along given directions
+    objective: Objective
+    climb: Climb
+    step_back: Climb | None  # to well inside the parameter space, if that has a boundary
     top: Optimum
     row: Floats
     dispersion: float
 
     def held_at(self, value: float, near: Optimum) -> Optimum:
         """Start along the ridge from `near`, where the other parameters are already about right."""
+        free = np.asarray(np.linalg.qr(self.row[:, None], mode="complete").Q[:, 1:], np.float64)
+        start = self._along_ridge(value, near)
+        for _ in range(MAX_MOVES):
+            if self.step_back is None or is_valid(self.objective(start)):
+                break
+            # The ridge meets the boundary, so go as far as it allows and look again from there.
+            shares = (0.5**k * (start - near.parameters) + near.parameters for k in range(1, 9))
+            reached = next((p for p in shares if is_valid(self.objective(p))), near.parameters)
+            near = self.step_back(reached, free)
+            start = self._along_ridge(value, near)
+        return self.climb(start, free)
+
+    def _along_ridge(self, value: float, near: Optimum) -> Floats:
         ridge = newton_step(near.point._replace(gradient=self.row), None)
-        start = near.parameters + ridge * (value - self.row @ near.parameters) / (self.row @ ridge)
-        free = np.linalg.qr(self.row[:, None], mode="complete").Q[:, 1:]
-        return self.climb(start, np.asarray(free, np.float64))
+        distance = (value - self.row @ near.parameters) / (self.row @ ridge)
+        return np.asarray(near.parameters + distance * ridge)
 
     def distance(self, held: Optimum) -> float:
         """The root of the likelihood-ratio statistic."""
@@ -44,7 +62,8 @@ class Profile(NamedTuple):
             held = self.held_at(centre + side * away, near)
             if held.status == "failed":  # out of bounds, or too far to start from here
                 if away - inside <= 1e-9 * self._unit:
-                    return centre + side * inside
+                    at_boundary = self.step_back and not is_valid(held.point)
+                    return centre + side * inside if at_boundary else np.nan
                 away = (inside + away) / 2
                 continue
             distance = self.distance(held)

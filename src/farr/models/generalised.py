@@ -196,7 +196,8 @@ def _separation_text(model: Generalised, separation: Separation) -> str:
     complete = separation.separated == model.sample.rows.tally.used
     family, link = model.likelihood.family, model.likelihood.link
     text = (
-        f"{'Complete' if complete else 'Quasi-complete'} separation: {listing(infinite or unknown)} "
+        f"{'Complete' if complete else 'Quasi-complete'} separation: "
+        f"{listing(infinite or unknown)} "
         f"{'predicts' if len(infinite or unknown) == 1 else 'predict'} the outcome "
         f"perfectly in {count(separation.separated, 'row')}, so there is no finite estimate and "
         "no Wald test."

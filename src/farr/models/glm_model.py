@@ -29,8 +29,6 @@ _TITLES = {
     ("poisson", "log"): "Poisson regression",
     ("negative binomial", "log"): "Negative binomial regression",
 }
-# Stands in for an infinite linear predictor: every link is then at its limit, and none overflows.
-_FAR = 700.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,8 +87,9 @@ class Generalised:
         return sum_of_squares(self.sample, self, self.predictor, kind)
 
     def residuals(self, frame: Frame, linear: Floats, kind: str) -> Floats:
-        if self.predictor.drift:
-            linear = np.nan_to_num(linear, posinf=_FAR, neginf=-_FAR)
+        if self.predictor.drift and (perfect := np.isinf(linear)).any():
+            residuals = self.residuals(frame, np.where(perfect, 0, linear), kind)
+            return np.where(perfect, np.sign(linear) * (kind == "working"), residuals)
         y, at, family = frame.outcomes[0], self.link(linear), self.likelihood.family
         raw: Floats = y * at.rest - (1 - y) * at.mean if family.upper else y - at.mean
         if kind in ("response", "working"):
@@ -135,7 +134,9 @@ class Generalised:
         df_model = self.rank - design.intercept
         gain = null_deviance - deviance
         if self.likelihood.firth:
-            gain = 2 * (self.top.point.value - self._best(np.eye(len(design), design.intercept)))
+            gain = 2 * (
+                self.top.point.value - self._best(np.eye(len(design), int(design.intercept)))
+            )
         df = self.df_residual if family.estimates_dispersion else np.inf
         with np.errstate(all="ignore"):
             ratio = (
@@ -188,8 +189,9 @@ class Generalised:
 
     def _profiles(self) -> list[Profile | None]:
         likelihood = replace(self.likelihood, rows=self.sample.rows.keeping())
+        ways = likelihood.climb, likelihood.step_back if likelihood.is_bounded else None
         return [
-            Profile(likelihood.climb, self.top, row, self.dispersion) if kept else None
+            Profile(likelihood, *ways, self.top, row, self.dispersion) if kept else None
             for row, kept in zip(likelihood.to_coefficients, self.predictor.kept, strict=True)
         ]
 

@@ -154,15 +154,20 @@ class Likelihood:
         optimum = run(self, start, iterations=ITERATIONS_BEFORE_BARRIER)
         if optimum.status != "failed" or not is_valid(optimum.point):
             return optimum
-        family = (
-            replace(self.family, binary=False) if isinstance(self.family, Binomial) else self.family
-        )
         for barrier in BARRIERS:
-            optimum = run(replace(self, family=family, barrier=barrier), start, precision=PRECISION)
+            optimum = run(self._behind(barrier), start, precision=PRECISION)
             start = optimum.parameters
         if self.on_boundary(start):
             return optimum._replace(point=optimum.point._replace(value=self(start).value))
         return run(self, start)
+
+    def _behind(self, barrier: float) -> "Likelihood":
+        if isinstance(self.family, Binomial):
+            return replace(self, family=replace(self.family, binary=False), barrier=barrier)
+        return replace(self, barrier=barrier)
+
+    def step_back(self, start: Floats, free: Floats) -> Optimum:
+        return maximise(self._behind(0.05), start, 1e-3, free)
 
     def on_boundary(self, parameters: Floats) -> int:
         """How many rows have a fitted mean at an end of its range."""

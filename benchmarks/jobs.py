@@ -5,6 +5,8 @@ file in adapters/ of each tool that takes part. Farr comes first in a list of co
 the others are checked against the first.
 """
 
+from collections.abc import Sequence
+
 from harness.records import Call, Command, Job
 
 FARR = Call("Farr, Polars frame", "farr", "farr", {"source": "polars"})
@@ -19,11 +21,21 @@ GLUM = Call("glum", "python", "glum")
 POLARS_DS = Call("polars-ds", "python", "polars_ds")
 RUSTYSTATS = Call("rustystats", "python", "rustystats")
 STATSMODELS = Call("statsmodels", "python", "statsmodels")
+SCIKIT_LEARN = Call("scikit-learn, no errors", "python", "scikit_learn")
+FASTGLM = Call("fastglm", "r", "fastglm")
 FIXEST = Call("fixest", "r", "fixest")
 BASE_R = Call("R", "r", "stats")
 
 FAST_LM = [GLUM, POLARS_DS, RUSTYSTATS, FIXEST]
 SLOW_LM = [BASE_R, STATSMODELS]
+FASTEST_GLM = [GLUM, SCIKIT_LEARN, RUSTYSTATS]
+FAST_GLM = [*FASTEST_GLM, FASTGLM]
+SLOW_GLM = [FIXEST, *SLOW_LM]
+
+# The peers stop iterating sooner than Farr, and those that follow R's glm take their standard
+# errors from the weights of the step before the last. Tightening them would slow them unfairly.
+# Their gaps reach 4e-4 standard errors at 50,000 rows, and the errors shrink as rows are added.
+GLM_TOLERANCE = 1e-2
 
 
 def absorbing(factor: str) -> Call:
@@ -38,6 +50,21 @@ def xs(count: int) -> list[str]:
     return [f"x{i + 1}" for i in range(count)]
 
 
+def glm_job(
+    about: str, workload: str, spec: dict, peers: list[Call], slow: Sequence[Call] = ()
+) -> Job:
+    return Job(
+        about,
+        workload,
+        contenders=[*FARR_FRAMES, *peers],
+        slow=list(slow),
+        method="glm",
+        spec={"family": "binomial", **spec},
+        tolerance=GLM_TOLERANCE,
+    )
+
+
+TRIAL = model("event", "arm", *xs(10))
 SCREENING = model("SBP", "SEX", "BTH_G", "DIS", "BMI", "FBS")
 SCREENING_FORMULA = "SBP ~ factor(SEX) + factor(BTH_G) + factor(DIS) + BMI + FBS"
 
@@ -110,6 +137,38 @@ JOBS = {
         contenders=[*FARR_FRAMES, GLUM, RUSTYSTATS, FIXEST, absorbing("arm")],
         slow=SLOW_LM,
     ),
+    "logit_factors": glm_job(
+        "two factors and three measurements",
+        workload="hypertension",
+        spec=model("htn", "SEX", "BTH_G", "SBP", "BMI", "FBS"),
+        peers=[*FAST_GLM, absorbing("BTH_G")],
+        slow=SLOW_GLM,
+    ),
+    "logit_dense": glm_job(
+        "twenty measurements",
+        workload="wide",
+        spec=model("event", *xs(20)),
+        peers=FAST_GLM,
+        slow=SLOW_GLM,
+    ),
+    "logit_sites": glm_job(
+        "text factors, one with 200 levels",
+        workload="wide",
+        spec=model("event", "arm", *xs(5), "site"),
+        peers=[GLUM, absorbing("site")],
+        slow=[RUSTYSTATS],
+    ),
+    "poisson": glm_job(
+        "counts",
+        workload="wide",
+        spec=model("visits", "arm", *xs(10), family="poisson"),
+        peers=FASTEST_GLM,
+    ),
+    "logit_sorted": glm_job(
+        "a file sorted by the outcome and a predictor", "ordered", TRIAL, FASTEST_GLM
+    ),
+    "logit_rare_outcome": glm_job("one event in 2,000", "rare_outcome", TRIAL, FASTEST_GLM),
+    "logit_rare_level": glm_job("a level with 20 rows", "rare_level", TRIAL, FASTEST_GLM),
     "command": Job(
         "whole processes, from a CSV file to a printed table",
         workload="screening",

@@ -5,6 +5,7 @@ differs or a contender fails. The jobs are defined in jobs.py.
 """
 
 import argparse
+import math
 import os
 import shutil
 import sys
@@ -24,6 +25,12 @@ def positive(text: str) -> int:
     return int(number)
 
 
+def seconds(text: str) -> float:
+    if not 0 < (number := float(text)) < math.inf:
+        raise argparse.ArgumentTypeError(f"{text} is not a positive number of seconds")
+    return number
+
+
 def program(text: str) -> str:
     if not (found := shutil.which(text)):
         raise argparse.ArgumentTypeError(f"there is no program {text}")
@@ -36,6 +43,13 @@ def parse_options() -> argparse.Namespace:
     add("jobs", nargs="*", metavar="JOB", help=f"any of {', '.join(JOBS)} (default: all)")
     add("--rows", type=positive, default=1_000_000, help="default: 1e6")
     add("--runs", type=positive, default=5, help="runs to take the best of (default: 5)")
+    add(
+        "--patience",
+        type=seconds,
+        default=10,
+        metavar="SECONDS",
+        help="stop repeating a call once its runs have taken this long (default: 10)",
+    )
     add("--all", action="store_true", help="add the slow peers")
     add(
         "--peers-python",
@@ -60,14 +74,15 @@ def parse_options() -> argparse.Namespace:
 def main() -> int:
     options = parse_options()
     runtimes = Runtimes(options.peers_python, options.rscript)
-    report.preamble(options.runs)
+    report.preamble(options.runs, options.patience)
     everything = {}
     for name in options.jobs or JOBS:
         job = JOBS[name]
         rows = job.rows or options.rows
         report.heading(name, job, rows)
         contenders = [*job.contenders, *(job.slow if options.all else [])]
-        results = measure(job, contenders, cache.files(job.workload, rows), runtimes, options.runs)
+        files = cache.files(job.workload, rows)
+        results = measure(job, contenders, files, runtimes, options.runs, options.patience)
         compare(results, job.tolerance)
         report.table(results)
         everything[name] = results

@@ -1,5 +1,6 @@
 """The simulated tables. `python workloads.py NAME ROWS FOLDER` writes one as CSV and Parquet."""
 
+import math
 import sys
 from pathlib import Path
 
@@ -11,6 +12,10 @@ import farr
 
 def screening(rows: int) -> pl.DataFrame:
     return farr.example("screening", rows=rows)
+
+
+def hypertension(rows: int) -> pl.DataFrame:
+    return screening(rows).with_columns(htn=(pl.col("DIS") <= 2).cast(int))
 
 
 def gappy(rows: int) -> pl.DataFrame:
@@ -44,7 +49,37 @@ def wide(rows: int) -> pl.DataFrame:
     )
 
 
-WORKLOADS = {"screening": screening, "gappy": gappy, "wide": wide}
+def narrow(rows: int) -> pl.DataFrame:
+    return wide(rows).select("event", "arm", *(f"x{i + 1}" for i in range(10)))
+
+
+def ordered(rows: int) -> pl.DataFrame:
+    return narrow(rows).sort("event", "x1")
+
+
+def rare_outcome(rows: int) -> pl.DataFrame:
+    """One row in 2,000 has the event, which still depends on the predictors."""
+    table, rng = narrow(rows), np.random.default_rng(4)
+    risk = pl.Series(rng.gumbel(size=rows)) + (table["x1"] - table["x2"]) / 30
+    return table.with_columns(
+        event=(risk.rank(descending=True) <= math.ceil(rows / 2000)).cast(int)
+    )
+
+
+def rare_level(rows: int) -> pl.DataFrame:
+    """A fourth arm of 20 scattered rows, 5 of them with the event."""
+    table, rng = narrow(rows), np.random.default_rng(5)
+    chosen = [
+        rng.choice(np.flatnonzero(table["event"] == outcome), count, replace=False)
+        for outcome, count in [(0, 15), (1, 5)]
+    ]
+    return table.with_columns(table["arm"].scatter(np.sort(np.concatenate(chosen)), "pilot"))
+
+
+WORKLOADS = {
+    make.__name__: make
+    for make in (screening, hypertension, gappy, wide, ordered, rare_outcome, rare_level)
+}
 
 if __name__ == "__main__":
     name, rows, folder = sys.argv[1:]

@@ -6,8 +6,16 @@ import farr
 
 
 def lm(task):
-    data, formula, fit = getattr(task, task.source), _formula(task), farr.lm
-    return lambda: fit(formula, data, weights=task.weights).tidy(), _read
+    return _prepare(task, farr.lm)
+
+
+def glm(task):
+    return _prepare(task, farr.glm, family=task.family)
+
+
+def _prepare(task, fit, **options):
+    data, formula = getattr(task, task.source), _formula(task)
+    return lambda: fit(formula, data, weights=task.weights, **options).tidy(), _read
 
 
 def _formula(task) -> str:

@@ -7,10 +7,15 @@ absorbing_formula <- function(task) {
   as.formula(paste(task$outcome, "~", paste(c(kept, task$absorb), collapse = " | ")))
 }
 
-lm <- function(task) {
+prepare <- function(task, fit, ...) {
   frame <- load_frame(task)
   formula <- absorbing_formula(task)
   weights <- if (!is.null(task$weights)) frame[[task$weights]]
-  work <- function() coeftable(feols(formula, frame, vcov = "iid", weights = weights))
+  work <- function() coeftable(fit(formula, frame, vcov = "iid", weights = weights, ...))
   list(work = work, read = identity)
 }
+
+lm <- function(task) prepare(task, feols)
+
+# By default it scales the errors for degrees of freedom, which R's glm does not.
+glm <- function(task) prepare(task, feglm, family = task$family, ssc = ssc(K.adj = FALSE))

@@ -3,7 +3,7 @@ import re
 import rustystats
 
 
-def lm(task):
+def glm(task):
     frame = task.polars
     terms = dict(_variable(term, task) for term in task.terms if ":" not in term)
     interactions = [
@@ -15,11 +15,19 @@ def lm(task):
     def work():
         rows = task.complete(frame)
         fit = rustystats.glm_dict(
-            task.outcome, terms, rows, interactions or None, weights=task.weights
+            task.outcome,
+            terms,
+            rows,
+            interactions or None,
+            family=task.family,
+            weights=task.weights,
         ).fit()
         return fit, fit.bse()
 
     return work, _read
+
+
+lm = glm
 
 
 def _variable(text: str, task) -> tuple[str, dict]:

@@ -1,16 +1,24 @@
 import re
+from functools import partial
 
 import statsmodels.formula.api as smf
 
 
 def lm(task):
+    if task.weights:
+        return _prepare(task, partial(smf.wls, weights=task.pandas[task.weights]))
+    return _prepare(task, smf.ols)
+
+
+def glm(task):
+    return _prepare(task, {"binomial": smf.logit, "poisson": smf.poisson}[task.family], disp=0)
+
+
+def _prepare(task, model, **options):
     frame = task.pandas
 
     def work():
-        if task.weights:
-            fit = smf.wls(task.formula, frame, weights=frame[task.weights]).fit()
-        else:
-            fit = smf.ols(task.formula, frame).fit()
+        fit = model(task.formula, frame).fit(**options)
         return fit.params, fit.bse
 
     return work, _read

@@ -10,6 +10,7 @@ import polars as pl
 class Task(SimpleNamespace):
     """The job's spec and the contender's options as attributes, with `csv` and `parquet` paths."""
 
+    family = "gaussian"
     weights = None
 
     @cached_property

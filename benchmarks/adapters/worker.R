@@ -1,4 +1,4 @@
-# Times one R adapter. The reply is a line of times, then the answer as CSV.
+# Times one R adapter. The reply is a line of times, an empty one for memory, then the answer as CSV.
 
 pairs <- commandArgs(trailingOnly = TRUE)
 task <- split(sub("^[^=]*=", "", pairs), sub("=.*", "", pairs))
@@ -29,6 +29,6 @@ while (length(times) < task$runs && sum(times) < task$patience) {
 figures <- timed$read(result)
 answer <- data.frame(term = rownames(figures), estimate = figures[, 1], std_error = figures[, 2])
 reply <- file(task$reply, "w")
-writeLines(paste(times, collapse = " "), reply)
+writeLines(c(paste(times, collapse = " "), ""), reply)
 write.csv(answer, reply, row.names = FALSE, na = "")
 close(reply)

@@ -13,16 +13,19 @@ from harness.process import ProcessError, execute
 from harness.records import Answer, Call, Contender, Job, Result
 from harness.runtimes import NotInstalledError, Runtimes
 
-# A call is not repeated once it has used this many seconds: noise matters little by then.
-PATIENCE = 10
 # Peers get these already encoded, and so does Farr's pandas frame.
 FACTORS = ["SEX", "BTH_G", "DIS", "site", "arm"]
 
 
 def measure(
-    job: Job, contenders: list[Contender], files: dict[str, str], runtimes: Runtimes, runs: int
+    job: Job,
+    contenders: list[Contender],
+    files: dict[str, str],
+    runtimes: Runtimes,
+    runs: int,
+    patience: float,
 ) -> list[Result]:
-    task = {"method": job.method, "calls": job.calls, "runs": runs, "patience": PATIENCE}
+    task = {"method": job.method, "calls": job.calls, "runs": runs, "patience": patience}
     task |= {"cores": CORES, "factors": FACTORS, **files, **job.spec}
     results = [Result(contender) for contender in contenders]
     commands = []
@@ -31,7 +34,9 @@ def measure(
         with _recording_trouble(result):
             interpreter = runtimes.interpreter(contender.runtime)
             if isinstance(contender, Call):
-                result.times, result.answer = _time_call(contender, interpreter, task)
+                result.times, result.megabytes, result.answer = _time_call(
+                    contender, interpreter, task
+                )
             else:
                 line = [interpreter, *(part.format(**files) for part in contender.arguments)]
                 # These untimed runs also compile the bytecode and warm the file cache.
@@ -43,7 +48,7 @@ def measure(
         with _recording_trouble(result):
             finished = execute(line)
             result.times.append(finished.seconds)
-            result.megabytes = max(result.megabytes, finished.megabytes)
+            result.megabytes = max(result.megabytes or 0, finished.megabytes)
     return results
 
 
@@ -57,7 +62,9 @@ def _recording_trouble(result: Result) -> Iterator[None]:
         result.failure = str(error)
 
 
-def _time_call(call: Call, interpreter: str, task: dict) -> tuple[list[float], Answer]:
+def _time_call(
+    call: Call, interpreter: str, task: dict
+) -> tuple[list[float], float | None, Answer]:
     # The reply comes in a file, since some peers print as they work.
     with TemporaryDirectory() as folder:
         reply = Path(folder, "reply")
@@ -66,8 +73,9 @@ def _time_call(call: Call, interpreter: str, task: dict) -> tuple[list[float], A
             execute([interpreter, "adapters/worker.R", *_as_pairs(task)])
         else:
             execute([interpreter, "-m", "adapters.worker", json.dumps(task)])
-        times, answer = reply.read_text().split("\n", 1)
-    return [float(seconds) for seconds in times.split()], _read_answer(answer)
+        times, memory, answer = reply.read_text().split("\n", 2)
+    megabytes = float(memory) if memory else None
+    return [float(seconds) for seconds in times.split()], megabytes, _read_answer(answer)
 
 
 def _as_pairs(task: dict) -> Iterator[str]:

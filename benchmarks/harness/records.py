@@ -51,7 +51,7 @@ class Job:
 class Result:
     contender: Contender
     times: list[float] = field(default_factory=list)
-    megabytes: float = 0
+    megabytes: float | None = None  # a command's whole peak, or a call's beyond its data
     answer: Answer = field(default_factory=dict)
     agreement: str = ""
     skipped: str = ""

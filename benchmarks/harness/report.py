@@ -3,15 +3,15 @@
 import platform
 
 from harness import CORES
-from harness.measure import PATIENCE
 from harness.records import Job, Result
 
 
-def preamble(runs: int) -> None:
+def preamble(runs: int, patience: float) -> None:
     print(f"{platform.system()} {platform.machine()}, {CORES} cores.")
-    print(f"Times are the best of {runs} runs, or of fewer when calls pass {PATIENCE} s in all.")
+    print(f"Times are the best of {runs} runs, or of fewer when calls pass {patience:g} s in all.")
     print("Peers and Farr's pandas frame start with factors encoded; Farr's Polars frame does not.")
     print("Agreement is the largest gap from Farr in an estimate or its error, in standard errors.")
+    print("Peak MB is beyond the loaded data and libraries, but for a command it is everything.")
 
 
 def heading(name: str, job: Job, rows: int) -> None:
@@ -25,7 +25,7 @@ def table(results: list[Result]) -> None:
         figures = ["", "", "", ""]
         if result.times:
             relative = f"{result.seconds / first.seconds:.2f}" if first.times else ""
-            memory = f"{result.megabytes:.0f}" if result.megabytes else ""
+            memory = "" if result.megabytes is None else f"{result.megabytes:.0f}"
             figures = [f"{result.seconds:.4f}", relative, str(len(result.times)), memory]
         lines.append([result.contender.label, *figures, _trouble(result) or result.agreement])
     _print_columns(lines, "<>>>><")

@@ -1,0 +1,31 @@
+import math
+
+import polars as pl
+from sklearn.linear_model import LogisticRegression, PoissonRegressor
+
+
+def glm(task):
+    frame = task.polars
+    factors = [name for name in task.terms if name in task.factors]
+    references = [f"{name}{frame[name].min()}" for name in factors]
+    model, unpenalised = {
+        "binomial": (LogisticRegression, {"C": math.inf}),
+        "poisson": (PoissonRegressor, {"alpha": 0}),
+    }[task.family]
+
+    def work():
+        rows = task.complete(frame)
+        coded = rows.select(task.terms)
+        if factors:
+            coded = coded.to_dummies(factors, separator="").drop(references)
+        fit = model(solver="newton-cholesky", tol=1e-8, **unpenalised)
+        fit.fit(coded.cast(pl.Float64).to_numpy(), rows[task.outcome].to_numpy())
+        return coded.columns, fit
+
+    return work, _read
+
+
+def _read(result):
+    names, fit = result
+    slopes = zip(names, fit.coef_.ravel(), strict=True)
+    return [(*pair, None) for pair in [("Intercept", fit.intercept_.item()), *slopes]]

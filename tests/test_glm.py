@@ -169,3 +169,27 @@ def test_the_command_gives_the_library_result(run):
     assert content["table"] == fit.tidy(exponentiate=True, ci="profile").to_dicts()
     assert (content["event"], content["measure"]) == ("male", "odds ratio")
     assert run(*command[:3]).exit_code == 2
+
+
+def test_true_names_the_event_only_in_a_yes_no_outcome(cohort):
+    assert farr.glm("diabetes ~ age", cohort, event=True).event == "yes"
+    with pytest.raises(farr.FarrError, match="not True"):
+        farr.glm("I(died + 1) ~ age", cohort, event=True)
+
+
+def test_no_impossible_mean_is_predicted(cohort, quiet):
+    fit = farr.glm("diabetes ~ sex + age", cohort, link="log")
+    with pytest.warns(farr.FarrWarning, match="no prediction for 1 row, where this link"):
+        predicted = fit.predict({"sex": "male", "age": [60, 100, 200]})
+    assert predicted["estimate"].is_null().to_list() == [False, False, True]
+    assert predicted["conf_high"].max() <= 1
+
+
+def test_an_offset_that_lacks_its_log_is_noted(cohort):
+    with pytest.warns(farr.FarrWarning, match="log scale"):
+        farr.glm("admissions ~ sex", cohort, "poisson", offset="years * 4")
+
+
+def test_the_null_model_of_a_negative_binomial_fit_has_its_own_theta(cohort):
+    null, fit = (farr.glm(f"admissions ~ {f}", cohort, "negative_binomial") for f in ("1", "age"))
+    assert fit.glance()["statistic"] == pytest.approx(farr.anova(null, fit).tidy()["statistic"][1])

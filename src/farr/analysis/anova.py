@@ -32,6 +32,7 @@ _HEADINGS = {
     "sum_sq": "Sum Sq",
     "mean_sq": "Mean Sq",
     "deviance": "Deviance",
+    "log_lik": "LogLik",
     "residual_deviance": "Resid. Dev",
 }
 _F_HEADINGS = {"statistic": "F value", "p_value": "Pr(>F)"}
@@ -234,6 +235,7 @@ def _compare(fits: Sequence[Fit]) -> Anova:
             "term": fit.formula,
             "df_residual": own["df_residual"],
             "residual_deviance": own["deviance"],
+            "log_lik": own["log_lik"],
         }
         for i, (fit, own) in enumerate(zip(fits, figures, strict=True))
     ]
@@ -243,5 +245,7 @@ def _compare(fits: Sequence[Fit]) -> Anova:
         check_nested(smaller, larger)
         after.update(_test(df, math.copysign(max(0, larger.model.gain_over(smaller)), df), largest))
     models = [f"Model {row['label']}: {row['term']}" for row in rows]
-    columns = ["df_residual", "residual_deviance", "df", "deviance", "statistic", "p_value"]
+    # Deviances at different thetas cannot be set side by side.
+    measure = "log_lik" if "theta" in figures[0] else "residual_deviance"
+    columns = ["df_residual", measure, "df", "deviance", "statistic", "p_value"]
     return _result(largest, ["each model against the one before", *models], rows, columns)

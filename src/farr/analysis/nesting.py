@@ -30,7 +30,7 @@ def check_nested(smaller: Fit, larger: Fit) -> None:
     if not _spans(larger, smaller):
         raise FarrError(
             f"{smaller.formula} is not a special case of {larger.formula}, so no test compares "
-            "them. Make one model contain the other, or compare their AIC, in glance()."
+            "them. Make one model contain the other, offset included, or compare their AIC."
         )
 
 

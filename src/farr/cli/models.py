@@ -165,6 +165,7 @@ def predict(
         clashes = {name: f"{name}_given" for name in figures.columns if name in rows.columns}
         table = rows.rename(clashes).hstack(figures)
         title = f"Predictions from {fit.formula}, with {100 * level:g}% {interval} intervals"
+        title = "\n".join([title, *fit.model.facts()])
         printer.show(
             lambda: frame_table(table, title, None if output else ROWS_SHOWN).text(),
             lambda: table,

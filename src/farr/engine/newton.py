@@ -23,6 +23,7 @@ class Point(NamedTuple):
     gradient: Floats
     information: Floats  # the negative Hessian, or a positive definite stand-in
     dispersion: float = 1.0  # the unit in which differences of `value` count
+    exact: bool = True  # whether `information` is the negative Hessian
 
 
 Objective = Callable[[Floats], Point]
@@ -75,9 +76,10 @@ def maximise(
     """
     position, point = start, objective(start)
     step, before, size_before = np.zeros(len(start)), None, 0.0
+    correction = np.zeros_like(point.information)
     for _ in range(iterations if is_valid(point) else 0):
         with np.errstate(all="ignore"):
-            step = newton_step(point, free)
+            step = newton_step(point._replace(information=point.information + correction), free)
             gain = max(float(step @ point.gradient), 0.0)
             size = float(np.sqrt(np.float64(gain) / point.dispersion))
             length, reach = float(np.linalg.norm(step)), float(np.linalg.norm(position))
@@ -85,22 +87,42 @@ def maximise(
             drifting = False
             if before is not None:
                 shrinkage = size / size_before
-                change = abs(float(step @ before.information @ step) / (gain or 1) - 1)
-                settled |= shrinkage * max(change, size / 10) < precision
+                then, now = (step @ p.information @ step for p in (before, point))
+                change = abs(float(then / now) - 1)
+                settled |= point.exact and shrinkage * change * max(1, size) < precision
                 drifting = size < DRIFT_SIZE and shrinkage > 0.3 and change > 0.3
-        if settled and length <= 1e-6 * (1 + reach):
+        short = length <= max(1e-6, precision) * (1 + reach)
+        if settled and short:
             last = point._replace(value=point.value + gain / 2)
             return Optimum(position + step, last, step, "converged")
-        if stop_on_drift and (drifting or settled):
+        if stop_on_drift and not short and (drifting or settled):
             # Along an exponential tail, what is left to gain is twice what a parabola says.
             return Optimum(position, point._replace(value=point.value + gain), step, "drifting")
         found = _line_search(objective, position, point, step, size)
         if found is None:
             break
         share, reached = found
+        if not reached.exact:
+            correction = _corrected(correction, share * step, point, reached)
         before, size_before = point if share == 1 else None, size
         position, point = position + share * step, reached
     return Optimum(position, point, step, "failed")
+
+
+def _corrected(correction: Floats, step: Floats, before: Point, after: Point) -> Floats:
+    """Learn what a stand-in for the information lacks, by the symmetric rank-one update.
+
+    Without it, convergence can be linear and slow.
+    """
+    assumed = (before.information + after.information) / 2 + correction
+    error = before.gradient - after.gradient - assumed @ step
+    along = float(error @ step)
+    if abs(along) > 1e-3 * np.linalg.norm(error) * np.linalg.norm(step):
+        correction = correction + np.outer(error, error) / along
+    root = inverse_root(after.information)
+    values, vectors = np.linalg.eigh(root.T @ correction @ root)
+    back = after.information @ root @ vectors
+    return np.asarray(back * np.maximum(values, -0.999) @ back.T)  # the sum stays positive definite
 
 
 def _line_search(

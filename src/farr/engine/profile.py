@@ -79,6 +79,8 @@ class Profile(NamedTuple):
                 near, inside = held, away
             else:
                 outside = away
+            if outside - inside < 1e-9 * self._unit:  # a penalised profile can have a step in it
+                return centre + side * inside
             furthest = (inside + outside) / 2 if outside < np.inf else 3 * away
             away = aim if inside < aim < min(outside, 3 * away) else furthest
         return np.nan

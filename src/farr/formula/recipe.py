@@ -142,7 +142,7 @@ def _refuse_infinity(name: str, frame: Frame) -> None:
         remedy = (
             "The log of 0 is infinite: add a small amount first, or use log1p, or leave such "
             "rows out with subset."
-            if "log" in name and "(" in name
+            if "log(" in name and not name.startswith("offset(")
             else "Correct the value, or leave such rows out with subset."
         )
         raise FarrError(f"{name} is infinite in row {frame.positions[first] + 1}. {remedy}")

@@ -31,6 +31,8 @@ class Family:
     # The links, default first, and what a coefficient measures under each.
     measures: ClassVar[Mapping[type[Link], str]]
     canonical: ClassVar[type[Link] | None] = None
+    not_concave: ClassVar[tuple[type[Link], ...]] = ()
+    mean_range: ClassVar[tuple[float, float]] = (0, math.inf)
     has_scale: ClassVar[bool] = False  # whether the likelihood has a parameter for dispersion
     lower: ClassVar[float | None] = None  # the ends of the mean's range that an outcome can equal
     upper: ClassVar[float | None] = None
@@ -70,7 +72,9 @@ class Family:
         sensitivity = self.sensitivity(at)
         score = (y - at.mean) * sensitivity
         skew = at.bend - self.variance_slope(at) * sensitivity
-        return score, at.slope * sensitivity - score * skew
+        information = at.slope * sensitivity - score * skew
+        # Where it cannot be negative, rounding must not make it so.
+        return score, information if type(at) in self.not_concave else np.abs(information)
 
     def log_lik(self, deviance: float, saturated: float, rows: Tally) -> float:
         return saturated - deviance / 2
@@ -91,7 +95,7 @@ class Binomial(Family):
         Identity: "risk difference",
     }
     canonical = Logit
-    lower, upper = 0.0, 1.0
+    lower, upper = mean_range = 0.0, 1.0
 
     def variance(self, at: Link) -> Array:
         return np.asarray(at.mean * at.rest)
@@ -189,6 +193,7 @@ class Gamma(Family):
         Log: "ratio of means",
         Identity: "difference",
     }
+    not_concave = (Identity,)
     has_scale = True
 
     def variance(self, at: Link) -> Array:
@@ -224,6 +229,8 @@ class Gaussian(Family):
         Inverse: "difference of reciprocals",
     }
     canonical = Identity
+    mean_range = (-math.inf, math.inf)
+    not_concave = (Log, Inverse)
     has_scale = True
 
     def variance(self, at: Link) -> Array:

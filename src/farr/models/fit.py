@@ -4,26 +4,25 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike
 
 from farr.data.columns import Array, Floats
 from farr.data.sources import Data
 from farr.display.page import Lines, Page, Part, Printable, note_lines
 from farr.engine.basis import Basis
 from farr.engine.products import Block, Layout
-from farr.errors import FarrError, check_choice, check_level, listing, warn
+from farr.errors import FarrError, check_choice, check_level, listing
 from farr.formula.binding import PerRow
 from farr.formula.design import Design
 from farr.formula.frame import Frame, Tally
 from farr.models.inference import critical_value, two_sided_p
 from farr.models.labelled import Labelled
 from farr.models.links import Identity, Link
-from farr.models.prediction import Predictor, predict
-from farr.models.sample import Sample, reasons
+from farr.models.prediction import Predictor, predict, within_range
+from farr.models.sample import Sample, rows_line
 
 Style = Literal["r", "stata"]
 Method = Literal["wald", "profile"]
@@ -49,6 +48,9 @@ class Model(Protocol):
 
     @property
     def link(self) -> type[Link]: ...
+
+    @property
+    def mean_range(self) -> tuple[float, float]: ...
 
     @property
     def dispersion(self) -> float:
@@ -156,7 +158,7 @@ class Fit(Printable):
         method = view.ci or self.interval_method
         check_choice("ci", method, ("wald", "profile"))
         logged = self.sample.formula.left and self.sample.formula.left.is_call("log")
-        if view.exponentiate and not (self.is_ratio or logged):
+        if view.exponentiate and not (self.is_ratio or (logged and self.model.link is Identity)):
             raise FarrError(
                 f"A coefficient of this model is a {self.measure}, not the log of a ratio, so its "
                 "exponential means nothing. Leave out exponentiate."
@@ -192,26 +194,24 @@ class Fit(Printable):
             {"term": terms, **self.coefficient_table(View(level, exponentiate, ci))}
         )
 
-    def log_likelihood(self, coefficients: Mapping[str, float] | ArrayLike | None = None) -> float:
+    def log_likelihood(self, coefficients: Any = None) -> float:
         """The log-likelihood at other coefficients: all of them in order, or some by name."""
-        predictor, values = self.predictor, self.predictor.coefficients.copy()
-        if isinstance(coefficients, Mapping):
-            for name, value in coefficients.items():
-                values[self.coef.place(name)] = value
-        elif coefficients is not None:
-            values = np.asarray(coefficients, np.float64)
-        if values.shape != predictor.kept.shape or np.isinf(values).any():
-            raise FarrError(
-                f"Give {len(self.design)} finite coefficients, or some of them by name."
-            )
-        # Infinite estimates stay at their limits only while none of them is given a value.
-        named = (
-            [self.coef.place(n) for n in coefficients] if isinstance(coefficients, Mapping) else []
-        )
-        keeps_drift = isinstance(coefficients, Mapping | None) and predictor.finite[named].all()
-        moved = predictor._replace(
-            coefficients=np.nan_to_num(values), drift=predictor.drift if keeps_drift else None
-        )
+        moved = self.predictor
+        if coefficients is not None:
+            named = isinstance(coefficients, Mapping)
+            places = [self.coef.place(name) for name in coefficients] if named else slice(None)
+            values = moved.coefficients.copy()
+            try:
+                given = list(coefficients.values()) if named else coefficients
+                values[places] = np.reshape(given, values[places].shape)
+            except (TypeError, ValueError):
+                values[:] = np.inf
+            values[np.isnan(values) & ~moved.kept] = 0
+            if not np.isfinite(values).all():
+                raise FarrError(f"Give {len(values)} finite coefficients, or some of them by name.")
+            # Infinite estimates stay at their limits only while none of them is given a value.
+            drift = moved.drift if moved.drift and not moved.drift.limits[places].any() else None
+            moved = moved._replace(coefficients=values, drift=drift)
         deviance = sum_of_squares(self.sample, self.model, moved, "deviance")
         return -math.inf if math.isnan(deviance) else self.model.log_lik(deviance)
 
@@ -271,10 +271,7 @@ class Fit(Printable):
         critical = critical_value(level, self.df_inference)
         link = self.model.link if scale == "response" else Identity
         result = predict(self.sample, self.predictor, new, critical, variance, weights, link)
-        is_risk = self.measure.startswith("risk") and scale == "response"
-        if is_risk and not result["estimate"].is_between(-1e-6, 1 + 1e-6).all():
-            warn(f"The {self.model.link.name} link predicts risks outside 0 to 1 for some rows.")
-        return result
+        return within_range(result, *self.model.mean_range) if scale == "response" else result
 
     def summary(
         self,
@@ -294,8 +291,7 @@ class Fit(Printable):
 
     def facts(self, ci: Method | None = None) -> list[str]:
         rows, recipe = self.rows, self.sample.rows.recipe
-        lines = [f"Rows: {'; '.join([f'{rows.used} used of {rows.given}', *reasons(rows)])}"]
-        lines += self.model.facts()
+        lines = [rows_line(rows), *self.model.facts()]
         for role, variable in (("Subset", recipe.subset), ("Weights", recipe.weights)):
             if variable:
                 lines.append(f"{role}: {variable.name}")

@@ -15,11 +15,13 @@ from farr.models.families import FAMILIES, Binomial, Family, Gamma, NegativeBino
 from farr.models.fit import Fit
 from farr.models.glm_model import Generalised
 from farr.models.likelihood import Likelihood, likelihood_of
-from farr.models.links import Link, Logit
+from farr.models.links import Link, Log, Logit
 from farr.models.prediction import Predictor
 from farr.models.sample import Sample, take_sample
 from farr.models.separation import Separation, find_separation
 from farr.models.theta import fit_theta
+
+LARGEST_LOG = 30  # the log of any exposure is less
 
 
 def glm(
@@ -102,6 +104,7 @@ def _choose(family: str, link: str | None, firth: bool, event: object) -> tuple[
     links = {option.name: option for option in chosen.measures}
     check_choice(f"For the {name} family, link", link or next(iter(links)), links)
     to_mean = links[link or next(iter(links))]
+    check_choice("firth", firth, (True, False))
     if firth and (name != "binomial" or to_mean is not Logit):
         raise FarrError(
             "Firth's penalty is for logistic regression: the binomial family and logit link."
@@ -163,6 +166,13 @@ def _limit(likelihood: Likelihood, separation: Separation) -> tuple[Likelihood, 
 
 def _notes(model: Generalised, separation: Separation | None, on_boundary: int) -> list[Note]:
     notes, likelihood = [], model.likelihood
+    offset = likelihood.rows.probe.offset
+    if likelihood.link is Log and offset is not None and offset.max(initial=0) > LARGEST_LOG:
+        text = (
+            f"The offset reaches {offset.max():g}, but it is on the log scale. "
+            "For time at risk or a population, write offset(log(time))."
+        )
+        notes.append(Note(text))
     if separation:
         notes.append(Note(_separation_text(model, separation)))
     if on_boundary:

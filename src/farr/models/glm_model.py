@@ -14,7 +14,7 @@ from farr.engine.newton import Optimum
 from farr.engine.profile import Profile
 from farr.formula.frame import Frame
 from farr.models import r_layout, stata_layout
-from farr.models.families import NegativeBinomial
+from farr.models.families import NegativeBinomial, Poisson
 from farr.models.fit import Fit, Style, View, sum_of_squares
 from farr.models.inference import critical_value, f_tail
 from farr.models.likelihood import Likelihood, weighted_sum
@@ -22,6 +22,7 @@ from farr.models.links import Link
 from farr.models.outcomes import Event
 from farr.models.prediction import Predictor
 from farr.models.sample import Sample
+from farr.models.theta import fit_theta
 
 _TITLES = {
     ("binomial", "logit"): "Logistic regression",
@@ -70,6 +71,10 @@ class Generalised:
         )
 
     @property
+    def mean_range(self) -> tuple[float, float]:
+        return self.likelihood.family.mean_range
+
+    @property
     def rank(self) -> int:
         return int(self.basis.kept.sum())
 
@@ -104,8 +109,7 @@ class Generalised:
 
     @cached_property
     def _saturated(self) -> float:
-        saturated = self.likelihood.family.saturated
-        return self.sample.rows.total(lambda frame: weighted_sum(saturated(frame), frame))
+        return _saturated(self.likelihood)
 
     def log_lik(self, deviance: float) -> float:
         family = self.likelihood.family
@@ -125,6 +129,14 @@ class Generalised:
 
         return self.sample.rows.total(summarise)
 
+    def _null_log_lik_at_own_theta(self) -> float:
+        design, rows = self.sample.design, self.sample.rows.keeping()
+        null = replace(self.likelihood, family=Poisson(), rows=rows)
+        free = _directions(null, np.eye(len(design), int(design.intercept)))
+        top = null.fit(free)
+        null, top, _ = fit_theta(null, top, free) or (null, top, 0)
+        return _saturated(null) + top.point.value
+
     @cached_property
     def _statistics(self) -> dict[str, float]:
         rows, family, design = self.sample.rows.tally, self.likelihood.family, self.sample.design
@@ -133,10 +145,13 @@ class Generalised:
         null_deviance, log_lik = self._null_deviance(), self.log_lik(deviance)
         df_model = self.rank - design.intercept
         gain = null_deviance - deviance
-        if self.likelihood.firth:
+        if self.theta_error is not None:
+            gain = 2 * (log_lik - self._null_log_lik_at_own_theta())
+        elif self.likelihood.firth:
             gain = 2 * (
                 self.top.point.value - self._best(np.eye(len(design), int(design.intercept)))
             )
+        gain = gain if math.isfinite(gain) else math.nan
         df = self.df_residual if family.estimates_dispersion else np.inf
         with np.errstate(all="ignore"):
             ratio = (
@@ -244,14 +259,24 @@ class Generalised:
         return stata_layout.generalised(fit, view, self._pseudo_r_squared())
 
     def _pseudo_r_squared(self) -> float:
-        """McFadden's, which needs a likelihood with no other parameter."""
-        if self.likelihood.family.estimates_dispersion or self.theta_error is not None:
+        """McFadden's, which needs a likelihood with no dispersion."""
+        if self.likelihood.family.estimates_dispersion or self.likelihood.firth:
             return math.nan
-        return 1 - self._statistics["log_lik"] / self.log_lik(self._statistics["null_deviance"])
+        gain = self._statistics["statistic"] / 2
+        return gain / (gain - self._statistics["log_lik"])
+
+
+def _saturated(likelihood: Likelihood) -> float:
+    return likelihood.rows.total(
+        lambda frame: weighted_sum(likelihood.family.saturated(frame), frame)
+    )
+
+
+def _directions(likelihood: Likelihood, columns: Floats) -> Floats:
+    return np.asarray(np.linalg.qr(likelihood.from_coefficients @ columns).Q, np.float64)
 
 
 def _best(likelihood: Likelihood, columns: Floats) -> float:
     """The top of the likelihood among the given combinations of the design's columns."""
-    free = np.linalg.qr(likelihood.from_coefficients @ columns).Q
     warm = replace(likelihood, rows=likelihood.rows.keeping())
-    return warm.fit(np.asarray(free, np.float64)).point.value
+    return warm.fit(_directions(likelihood, columns)).point.value

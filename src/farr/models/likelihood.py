@@ -70,13 +70,18 @@ class Likelihood:
             family.upper is not None and not link.reaches_one
         )
 
+    @property
+    def _inner_mean(self) -> float:
+        at_an_end = self.mean_outcome in (self.family.lower, self.family.upper)
+        return 0.5 if at_an_end else self.mean_outcome
+
     def at(self, block: Block, in_z: Floats) -> Link:
         linear, frame = block.times(in_z), block.frame
         if frame.offset is not None:
             linear += frame.offset
         if frame.weights is not None and not frame.weights.all():
             # A row that does not count must not overflow, or hold the others inside its bounds.
-            linear[frame.weights == 0] = self.link.of(np.array(self.mean_outcome))
+            linear[frame.weights == 0] = self.link.of(np.array(self._inner_mean))
         return self.link(linear)
 
     def _total(
@@ -100,7 +105,14 @@ class Likelihood:
             )
 
     def __call__(self, parameters: Floats) -> Point:
-        return self._penalised(parameters) if self.firth else self._total(parameters, self._plain)
+        if self.firth:
+            return self._penalised(parameters)
+        return self._total(parameters, self._plain)._replace(exact=self._is_concave)
+
+    @property
+    def _is_concave(self) -> bool:
+        """If not, a row's observed information can be negative, and Fisher's scoring is used."""
+        return self.link not in self.family.not_concave
 
     def _plain(self, block: Block, at: Link, expected: bool = False) -> tuple[float, Array, Array]:
         frame, family = block.frame, self.family
@@ -109,15 +121,14 @@ class Likelihood:
             below, above = self._bounded_ends
             y = y + self.barrier * (below * self.mean_outcome * (y == 0) - above * (y == 1))
         score, information = family.derivatives(y, at)
-        # Where the observed information of a row can be negative, Fisher's scoring takes over.
-        if expected or (type(at) is not family.canonical and information.min(initial=0) < 0):
+        if expected or not self._is_concave:
             information = family.expected_information(at)
         value = -weighted_sum(family.deviance(y, at), frame) / 2
         return value, _weighted(score, frame), _weighted(information, frame)
 
     def expected_information(self, optimum: Optimum) -> Floats:
-        """R's standard errors come from this. Under the canonical link it is already at hand."""
-        if self.link is self.family.canonical:
+        """R's standard errors come from this. Often it is already at hand."""
+        if self.link is self.family.canonical or not self._is_concave:
             return optimum.point.information
         return self._total(optimum.parameters, partial(self._plain, expected=True)).information
 
@@ -139,6 +150,7 @@ class Likelihood:
             plain.value + float(np.linalg.slogdet(plain.information).logabsdet) / 2,
             plain.gradient + extra.gradient,
             plain.information + extra.information,
+            exact=False,
         )
 
     def climb(
@@ -202,14 +214,14 @@ class Likelihood:
             yield self._project(free, near_outcomes=True)
             yield self._project(free, near_outcomes=False)
             return
-        flat = few._project(free, near_outcomes=False)
-        near = flat if self.is_bounded else few._project(free, near_outcomes=True)
-        rough = maximise(few._shrunk(flat), near, 1e-3, free, iterations=12).parameters
-        for share in (1, 0.9, 0.5):
-            yield flat + share * (rough - flat)
-        yield self._project(free, near_outcomes=False)
+        near = few._project(free, near_outcomes=not self.is_bounded)
+        rough = maximise(few._shrunk(), near, 0.02, free, iterations=12).parameters
+        yield rough
+        flat = self._project(free, near_outcomes=False)
+        for share in (0.9, 0.5, 0):
+            yield flat + share * (rough - flat) if share else flat
 
-    def _shrunk(self, centre: Floats) -> Objective:
+    def _shrunk(self) -> Objective:
         """A mild prior, lest a level that these few rows lack or separate start far out."""
         design, probe = self.basis.layout.design, self.rows.probe
         strength = np.zeros(len(design) + 1)
@@ -222,8 +234,8 @@ class Likelihood:
         prior = (self.axes.T * strength[:-1]) @ self.axes * (tally.weight / tally.used)
 
         def objective(parameters: Floats) -> Point:
-            point, pull = self(parameters), prior @ (parameters - centre)
-            value = point.value - float(pull @ (parameters - centre)) / 2
+            point, pull = self(parameters), prior @ parameters
+            value = point.value - float(pull @ parameters) / 2
             return Point(value, point.gradient - pull, point.information + prior, point.dispersion)
 
         return objective
@@ -239,7 +251,7 @@ class Likelihood:
                 guess = self.link.of(self.family.first_guess(frame.outcomes[0], weights))
                 weights = weights * self.family.expected_information(self.link(guess))
             else:  # the same mean for all, or less where the offset is less
-                guess = self.link.of(np.array([self.mean_outcome]))
+                guess = self.link.of(np.array([self._inner_mean]))
                 offset = np.array([self._most_offset])
             return 0.0, weights * (guess - offset), weights
 

@@ -79,6 +79,7 @@ class Linear:
     residual_kinds = ("response", "pearson", "deviance", "working")
     kind = "linear"
     link = Identity
+    mean_range = Gaussian.mean_range
     profile_statistics = None
 
     @property

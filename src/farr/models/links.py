@@ -147,6 +147,13 @@ class Inverse(Link):
         )
 
 
+def _numbers(values: ArrayLike) -> Array:
+    try:
+        return np.asarray(values, np.float64)
+    except (TypeError, ValueError):
+        raise FarrError("This needs a number, or a list of numbers.") from None
+
+
 def _as_given(values: Array) -> Any:
     return values if values.ndim else float(values)
 
@@ -157,7 +164,7 @@ def logit(p: ArrayLike) -> Any:
     >>> round(farr.logit(0.75), 4)
     1.0986
     """
-    shares = np.asarray(p, np.float64)
+    shares = _numbers(p)
     if ((shares < 0) | (shares > 1)).any():
         raise FarrError("A probability must lie between 0 and 1. For 75% write 0.75.")
     return _as_given(np.asarray(_special().logit(shares)))
@@ -169,4 +176,4 @@ def expit(log_odds: ArrayLike) -> Any:
     >>> farr.expit(0)
     0.5
     """
-    return _as_given(np.asarray(_special().expit(np.asarray(log_odds, np.float64))))
+    return _as_given(np.asarray(_special().expit(_numbers(log_odds))))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from farr.data.columns import LOGICAL_LEVELS, Array, Factor, Floats
-from farr.data.suspects import spelling, stray_text
+from farr.data.suspects import reads_as_number, spelling, stray_text
 from farr.display.numbers import label
 from farr.errors import FarrError, listing
 from farr.formula.frame import Frame
@@ -161,7 +161,12 @@ def binomial_outcome(
     if outcome.levels is None:
         names = {label(value): float(value) for value in values}
         are_shares = values[0] >= 0 and values[-1] <= 1 and (values % 1).any()
-        if are_shares and event is None and (sample.rows.recipe.weights or not whole):
+        if are_shares and event is None:
+            if whole and not sample.rows.recipe.weights:
+                raise FarrError(
+                    f"{outcome.name} holds proportions, which need their numbers of trials. "
+                    "Write cbind(events, others), or give the trials as weights."
+                )
             return partial(_as_shares, outcome.name, whole), None
     else:
         names = {outcome.levels[int(code)]: float(code) for code in values}
@@ -195,13 +200,17 @@ def _event_levels(sample: Sample, levels: list[str], event: object) -> list[str]
             f"with a condition, such as I({name} == {_as_written(levels[-1])}), or leave some "
             "out with subset. For counts of events, write cbind(events, others)."
         )
+    coding = next((pair for pair in _PAIRS if meanings == set(pair)), None)
     if event is None:
-        wanted = next((pair[1] for pair in _PAIRS if meanings == set(pair)), None)
+        wanted = coding[1] if coding else None
     else:
-        wanted = spelling(label(event) if isinstance(event, float) else str(event))
-        if isinstance(event, bool) or wanted in ("0", "1"):  # event=True for 1, event=1 for TRUE
-            alike = next(side for side in zip(*_PAIRS[:2], strict=True) if wanted in side)
-            wanted = next((word for word in alike if word in meanings), wanted)
+        wanted = spelling(str(event))
+        if wanted not in meanings and reads_as_number(wanted):
+            wanted = label(float(wanted))
+        # In a yes/no outcome, 1, true and yes all name one thing.
+        side = next((pair.index(wanted) for pair in _PAIRS if wanted in pair), None)
+        if coding and side is not None:
+            wanted = coding[side]
     if wanted not in meanings:
         cause = "which is the event is not clear" if event is None else f"not {event!r}"
         raise FarrError(

@@ -105,6 +105,20 @@ def predict(
     return result[sample.positions] if source is None else result
 
 
+def within_range(result: pl.DataFrame, low: float, high: float) -> pl.DataFrame:
+    """Some links can give a risk above 1 or a negative mean, which is no prediction at all."""
+    if low == -np.inf:
+        return result
+    impossible = ~result["estimate"].is_between(low - 1e-6, high + 1e-6).fill_null(True)
+    if impossible.any():
+        warn(
+            f"There is no prediction for {count(int(impossible.sum()), 'row')}, where this link "
+            f"gives a mean outside {low:g} to {high:g}. Use another link for such rows."
+        )
+    clipped = result.with_columns(pl.exclude("std_error").clip(low, high))
+    return clipped.select(pl.when(~impossible).then(pl.all()))
+
+
 def _new_table(sample: Sample, source: Source) -> Table:
     variables = sample.rows.recipe.for_prediction().variables.values()
     needed = dict.fromkeys(name for variable in variables for name in variable.columns)

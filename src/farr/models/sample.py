@@ -58,7 +58,7 @@ class Sample:
 
     def notes(self) -> list[Note]:
         """Ask after fitting: by then the rows are counted, at no cost of its own."""
-        return [*self.early_notes, *_dropping_notes(self.rows), *_coding_notes(self)]
+        return [*self.early_notes, *dropping_notes(self.rows), *_coding_notes(self)]
 
 
 def take_sample(formula: str, data: Data, **options: PerRow) -> Sample:
@@ -95,6 +95,10 @@ def reasons(tally: Tally) -> list[str]:
         (tally.weightless, "with weight 0"),
     ]
     return [f"{number} {phrase}" for number, phrase in phrases if number]
+
+
+def rows_line(tally: Tally, unit: str = "Rows") -> str:
+    return f"{unit}: {'; '.join([f'{tally.used} used of {tally.given}', *reasons(tally)])}"
 
 
 def why_fewer(tally: Tally) -> str:
@@ -144,7 +148,7 @@ def _check_levels(variable: Variable, rows: Rows) -> None:
         )
 
 
-def _dropping_notes(rows: Rows) -> list[Note]:
+def dropping_notes(rows: Rows) -> list[Note]:
     """Rows can be lost to the formula itself, where the data has no gap to explain it."""
     notes = []
     for variable in rows.recipe.removed:

@@ -51,23 +51,27 @@ class _Shape:
         return float(score), float(information)
 
 
-def fit_theta(poisson: Likelihood, optimum: Optimum) -> tuple[Likelihood, Optimum, float] | None:
+def fit_theta(
+    poisson: Likelihood, optimum: Optimum, free: Array | None = None
+) -> tuple[Likelihood, Optimum, float] | None:
     """From a Poisson fit to the joint optimum and theta's standard error, if theta is finite.
 
     Theta is orthogonal to the coefficients, so taking turns converges almost as fast as Newton.
     """
     shape = _Shape(poisson, optimum)
-    theta = shape.moment_estimate()
+    theta, last_step = shape.moment_estimate(), math.inf
     for _ in range(MAX_ROUNDS):
         if theta > POISSON_LIKE * poisson.mean_outcome:
             return None
         likelihood = replace(poisson, family=NegativeBinomial(theta=theta))
-        optimum = likelihood.climb(optimum.parameters, stop_on_drift=False)
+        optimum = likelihood.climb(optimum.parameters, free, stop_on_drift=False)
         if optimum.status == "failed":
             break
         score, information = _Shape(likelihood, optimum).derivatives(theta)
-        if information > 0 and abs(score) < 1e-9 * max(information**0.5, theta * information):
-            return likelihood, optimum, information**-0.5
         # Newton's step in log(theta), held to a factor of e.
-        theta *= math.exp(score / max(theta * information - score, abs(score)))
+        step = score / max(theta * information - score, abs(score), 1e-300)
+        only_rounding = abs(step) > last_step / 2 and score**2 < 1e-12 * information
+        if information > 0 and (abs(step) < 1e-11 or only_rounding):
+            return likelihood, optimum, information**-0.5
+        theta, last_step = theta * math.exp(step), abs(step)
     raise FarrError('The negative binomial model did not converge. Try family="quasipoisson".')

@@ -58,6 +58,19 @@ fit_nb <- function(call) {
   fit
 }
 
+# The null model has its own theta, as in anova() of two such fits.
+null_twologlik <- function(fit) {
+  x <- matrix(1, length(fit$y), attr(terms(fit), "intercept"))
+  w <- fit$prior.weights
+  theta <- fit$theta
+  for (round in 1:30) {
+    family <- MASS::negative.binomial(theta)
+    mu <- glm.fit(x, fit$y, w, offset = fit$offset, family = family, control = tight)$fitted.values
+    theta <- c(MASS::theta.ml(fit$y, mu, sum(w), w, limit = 100, eps = 1e-12))
+  }
+  2 * sum(w * dnbinom(fit$y, theta, mu = mu, log = TRUE))
+}
+
 is_nb <- function(fit) inherits(fit, "negbin")
 scaled <- function(fit) !is_nb(fit) && !fit$family$family %in% c("binomial", "poisson")
 df_test <- function(fit) if (scaled(fit)) fit$df.residual else Inf
@@ -90,6 +103,7 @@ glance <- function(fit) {
   df <- fit$df.null - fit$df.residual
   ratio <- if (df) (fit$null.deviance - deviance(fit)) / dispersion / df else NA
   value <- log_lik(fit)
+  if (is_nb(fit) && df) ratio <- (fit$twologlik - null_twologlik(fit)) / df
   penalised <- function(k) k * attr(value, "df") - 2 * c(value)
   figures <- list(
     nobs = sum(fit$prior.weights > 0), df_model = df, df_residual = fit$df.residual,

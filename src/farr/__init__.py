@@ -8,7 +8,44 @@ from farr.errors import FarrWarning as FarrWarning
 
 if TYPE_CHECKING:
     from farr.analysis.anova import anova as anova
+    from farr.classical.association import chisq_test as chisq_test
+    from farr.classical.association import mantel_haenszel_test as mantel_haenszel_test
+    from farr.classical.association import mcnemar_test as mcnemar_test
+    from farr.classical.association import trend_test as trend_test
+    from farr.classical.correlation import cor as cor
+    from farr.classical.correlation import cor_test as cor_test
+    from farr.classical.crosstab import crosstab as crosstab
+    from farr.classical.describing import cut as cut
+    from farr.classical.describing import describe as describe
+    from farr.classical.distributions import dbinom as dbinom
+    from farr.classical.distributions import dchisq as dchisq
+    from farr.classical.distributions import df as df
+    from farr.classical.distributions import dnorm as dnorm
+    from farr.classical.distributions import dt as dt
+    from farr.classical.distributions import pbinom as pbinom
+    from farr.classical.distributions import pchisq as pchisq
+    from farr.classical.distributions import pf as pf
+    from farr.classical.distributions import pnorm as pnorm
+    from farr.classical.distributions import pt as pt
+    from farr.classical.distributions import qbinom as qbinom
+    from farr.classical.distributions import qchisq as qchisq
+    from farr.classical.distributions import qf as qf
+    from farr.classical.distributions import qnorm as qnorm
+    from farr.classical.distributions import qt as qt
+    from farr.classical.fisher import fisher_test as fisher_test
+    from farr.classical.means import oneway_test as oneway_test
+    from farr.classical.means import t_test as t_test
+    from farr.classical.proportions import binom_test as binom_test
+    from farr.classical.proportions import prop_test as prop_test
+    from farr.classical.rank_tests import kruskal_test as kruskal_test
+    from farr.classical.rank_tests import wilcoxon_test as wilcoxon_test
+    from farr.classical.ratios import odds_ratio as odds_ratio
+    from farr.classical.ratios import risk_difference as risk_difference
+    from farr.classical.ratios import risk_ratio as risk_ratio
+    from farr.classical.result import Test as Test
     from farr.data.examples import example as example
+    from farr.data.sampling import Random as Random
+    from farr.data.sampling import sample as sample
     from farr.data.sources import read as read
     from farr.models.fit import Fit as Fit
     from farr.models.generalised import glm as glm
@@ -19,7 +56,21 @@ if TYPE_CHECKING:
 # Each name loads on first use, so that `import farr` loads no numerical library.
 _PUBLIC = {
     "analysis.anova": ["anova"],
+    "classical.association": ["chisq_test", "mantel_haenszel_test", "mcnemar_test", "trend_test"],
+    "classical.correlation": ["cor", "cor_test"],
+    "classical.crosstab": ["crosstab"],
+    "classical.describing": ["cut", "describe"],
+    "classical.distributions": [
+        kind + name for kind in "dpq" for name in ("binom", "chisq", "f", "norm", "t")
+    ],
+    "classical.fisher": ["fisher_test"],
+    "classical.means": ["oneway_test", "t_test"],
+    "classical.proportions": ["binom_test", "prop_test"],
+    "classical.rank_tests": ["kruskal_test", "wilcoxon_test"],
+    "classical.ratios": ["odds_ratio", "risk_difference", "risk_ratio"],
+    "classical.result": ["Test"],
     "data.examples": ["example"],
+    "data.sampling": ["Random", "sample"],
     "data.sources": ["read"],
     "models.fit": ["Fit"],
     "models.generalised": ["glm"],

@@ -21,18 +21,18 @@ def is_from(library: str, value: object, *classes: str) -> bool:
     return module is not None and isinstance(value, tuple(getattr(module, c) for c in classes))
 
 
-def load_values(name: str, values: Any) -> Loaded:
-    """The user's values, in a form that their later edits cannot change."""
-    if isinstance(values, pl.Series):
+def load_values(name: str, values: Any, copy: bool = True) -> Loaded:
+    """The user's values. A result that keeps them needs a `copy`, which later edits cannot reach."""
+    if isinstance(values, pl.Series | Factor):
         return values
     if is_from("pandas", values, "Series", "Index", "Categorical"):
-        return _from_pandas(name, sys.modules["pandas"].Series(values, copy=True))
+        return _from_pandas(name, sys.modules["pandas"].Series(values, copy=copy))
     if is_from("pyarrow", values, "Array", "ChunkedArray"):
         return _from_arrow(name, values)
     if isinstance(values, np.ma.MaskedArray):
         return _from_objects(name, values.tolist())
     if isinstance(values, np.ndarray):
-        return _from_numpy(name, values.copy())
+        return _from_numpy(name, values.copy() if copy else values)
     if isinstance(values, Mapping | Set):
         raise FarrError(
             f"{name} is a {type(values).__name__}, not a list of values. "

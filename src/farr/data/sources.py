@@ -78,6 +78,14 @@ class ColumnsSource:
         return [c if len(c) == self.height else c[np.zeros(self.height, int)] for c in columns]
 
 
+class LoadedSource:
+    def __init__(self, columns: Mapping[str, Loaded]) -> None:
+        self.columns, self.names = columns, list(columns)
+
+    def load(self, names: Sequence[str]) -> Sequence[Loaded]:
+        return [self.columns[name] for name in names]
+
+
 def _common_height(columns: Mapping[str, Any]) -> int:
     heights = {
         name: len(values)
@@ -91,6 +99,8 @@ def _common_height(columns: Mapping[str, Any]) -> int:
 
 
 def open_source(data: Data) -> Source:
+    if isinstance(data, LoadedSource):
+        return data
     if isinstance(data, pl.DataFrame):
         return PolarsSource(data)
     if isinstance(data, pl.LazyFrame):

@@ -194,7 +194,7 @@ class Block:
     def __init__(self, layout: Layout, frame: Frame) -> None:
         self.layout, self.frame = layout, frame
         self.dense = dense = np.empty((len(layout.dense_columns), len(frame)))
-        self._laned: dict[tuple[str, ...], Array] = {}
+        self._summers: dict[tuple[str, ...], Callable[[Array | None], Floats]] = {}
         centres = layout.centres
         row = 0
         for slot, cells in layout.dense:
@@ -254,15 +254,24 @@ class Block:
         return tuple(sums)
 
     def _by_cell(self, factors: tuple[str, ...], values: Array | None) -> Floats:
-        count = _cell_count(factors, self.layout.sizes)
-        lanes = LANES if count <= MAX_SHARED_CELLS else 1
-        if factors not in self._laned:
-            cells = self.frame.cells(factors)
-            starts = _lane_starts(len(self.frame.span), lanes, count)[: len(cells)]
-            self._laned[factors] = np.add(cells, starts).astype(np.intp)
+        if factors not in self._summers:
+            count = _cell_count(factors, self.layout.sizes)
+            self._summers[factors] = sums_by_code(self.frame.cells(factors), count)
+        return self._summers[factors](values)
+
+
+def sums_by_code(codes: Array, count: int) -> Callable[[Array | None], Floats]:
+    """A function that sums any values by these codes, or counts the rows if given None."""
+    lanes = LANES if count <= MAX_SHARED_CELLS else 1
+    starts = _lane_starts(1 << len(codes).bit_length(), lanes, count)[: len(codes)]
+    places = np.add(codes, starts).astype(np.intp)
+
+    def total(values: Array | None) -> Floats:
         sums = np.zeros(lanes * count)
-        np.add.at(sums, self._laned[factors], 1.0 if values is None else values)
+        np.add.at(sums, places, 1.0 if values is None else values)
         return np.asarray(sums.reshape(lanes, count).sum(axis=0))
+
+    return total
 
 
 def _cross_rows(dense: Floats) -> Floats:

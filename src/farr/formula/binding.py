@@ -60,7 +60,7 @@ def bind(formula: Formula, source: Source, options: Mapping[str, PerRow]) -> Bou
         ],
     )
     for role, variable in given.items():
-        _check_option(role, variable, table)
+        check_option(role, variable, table)
     return Bound(table, recipe, terms, [*terms.notes, *binder.notes])
 
 
@@ -125,7 +125,7 @@ def _values(role: str, option: PerRow, source: Source) -> Loaded:
         raise FarrError(f"{role} cannot be computed: {str(error).splitlines()[0]}") from None
 
 
-def _check_option(role: str, variable: Variable, table: Table) -> None:
+def check_option(role: str, variable: Variable, table: Table) -> None:
     example = variable.evaluate(table.batch(range(0)).columns)
     if role != "subset":
         vector(example)

@@ -55,14 +55,18 @@ class Lookup:
 @dataclass(frozen=True)
 class Apply:
     node: Node
-    function: Callable[..., Column]
+    function: Callable[..., Any]
     arguments: Sequence["Expression"]
     keywords: Mapping[str, "Expression"] = field(default_factory=dict)
 
     def __call__(self, columns: Columns) -> Column:
-        value = _call(self.node, self.function, self.arguments, self.keywords, columns)
+        value: Column = _call(self.node, self.function, self.arguments, self.keywords, columns)
         is_one_column_basis = not isinstance(value, Factor) and value.shape[1:] == (1,)
         return np.ravel(np.asarray(value)) if is_one_column_basis else value
+
+    def learn(self, table: Columns) -> Any:
+        """For a learning function: what it makes of the whole table."""
+        return _call(self.node, self.function, self.arguments, self.keywords, table)
 
 
 @dataclass(frozen=True)
@@ -234,7 +238,7 @@ class Binder:
             name in ("c", "seq") and not isinstance(subject, Constant)
         ):
             raise node.error(f"{name}() needs fixed values here, not a column.")
-        learned = _call(node, function, bound.args, bound.kwargs, self.table)
+        learned = Apply(node, function, bound.args, bound.kwargs).learn(self.table)
         if callable(learned):
             return self._rowwise(node, learned, [subject], {})
         return Constant(learned)

@@ -1,0 +1,1 @@
+"""Classical tests, distributions and summaries, with R's defaults."""

@@ -1,0 +1,185 @@
+"""Measurements as tests take them: in independent groups, or in pairs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from farr.classical.selection import Selection, select, select_arrays, sides
+from farr.data.columns import Array, Floats
+from farr.engine.products import sums_by_code
+from farr.errors import FarrError, Note, listing
+from farr.formula.binding import PerRow
+from farr.formula.frame import Frame, Tally
+from farr.models.sample import rows_line, why_fewer
+
+
+class Moments(NamedTuple):
+    """By group: the count, the mean less `origin`, and the sum of squares about the mean.
+
+    The common origin keeps the digits of differences between means that are far from zero.
+    """
+
+    n: Floats
+    centred: Floats
+    squares: Floats
+    origin: float = 0.0
+
+    @property
+    def mean(self) -> Floats:
+        return self.centred + self.origin
+
+    @property
+    def variance(self) -> Floats:
+        return self.squares / np.where(self.n > 1, self.n - 1, np.nan)
+
+    def merge(self, other: "Moments") -> "Moments":
+        n, gap = self.n + other.n, other.centred - self.centred
+        share = other.n / np.maximum(n, 1)
+        squares = self.squares + other.squares + gap**2 * self.n * share
+        return Moments(n, self.centred + gap * share, squares, self.origin)
+
+
+def moments(
+    values: Array, codes: Array | None = None, groups: int = 1, origin: float = 0.0
+) -> Moments:
+    shifted = np.subtract(values, origin, dtype=np.float64)
+    if codes is None:
+        mean = shifted.sum(keepdims=True) / max(1, len(values))
+        shifted -= mean
+        return Moments(np.array([float(len(values))]), mean, np.array([shifted @ shifted]), origin)
+    total = sums_by_code(codes, groups)
+    n = total(None)
+    mean = total(shifted) / np.maximum(n, 1)
+    shifted -= mean.take(codes, mode="clip")
+    return Moments(n, mean, total(np.square(shifted, out=shifted)), origin)
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """Independent groups: one selection of a measurement by a factor, or one for each group."""
+
+    selections: Sequence[Selection]
+    labels: Sequence[str]  # of every group, with rows or without
+
+    @property
+    def outcome(self) -> str:
+        return self.selections[0].names[0] if len(self.selections) == 1 else "the values"
+
+    @property
+    def subject(self) -> str:
+        one = len(self.selections) == 1
+        return " by ".join(self.selections[0].names) if one else listing(self.labels)
+
+    @property
+    def tally(self) -> Tally:
+        return reduce(Tally.merge, (selection.rows.tally for selection in self.selections))
+
+    def facts(self) -> list[str]:
+        one = len(self.selections) == 1
+        return self.selections[0].facts() if one else [rows_line(self.tally, "Values")]
+
+    def moments(self) -> Moments:
+        """Of every group in `labels`, in one pass."""
+        probed = self.selections[0].rows.probe.values[self.selections[0].names[0]]
+        origin = float(probed[0]) if len(probed) else 0.0
+
+        def of(selection: Selection) -> Moments:
+            outcome, *group = selection.names
+            size = len(self.labels) if group else 1
+
+            def summarise(frame: Frame) -> Moments:
+                codes = frame.values[group[0]] if group else None
+                return moments(frame.values[outcome], codes, size, origin)
+
+            return selection.rows.total(summarise, Moments.merge)
+
+        n, centred, squares = np.hstack([of(selection)[:3] for selection in self.selections])
+        return Moments(n, centred, squares, origin)
+
+    def stacked(self) -> tuple[Array, Array]:
+        """All the values, as stored, and the position in `labels` of each one's group."""
+        parts = [selection.columns() for selection in self.selections]
+        if len(parts[0]) == 2:
+            return parts[0][0], parts[0][1]
+        sizes = [len(values) for (values,) in parts]
+        return np.concatenate([values for (values,) in parts]), np.repeat(range(len(parts)), sizes)
+
+    def present(self, sizes: Array, least: int, most: int | None, other_test: str = "") -> Array:
+        """The positions of the groups that have rows, of which there must be `least` to `most`."""
+        found = np.flatnonzero(sizes)
+        least = 2 if self.selections[0].names[1:] else least  # a formula that names groups
+        names = [self.labels[i] for i in found]
+        empty = [label for label, size in zip(self.labels, sizes, strict=True) if not size]
+        if len(found) < least or (empty and len(self.selections) > 1):
+            cause = f"{listing(empty)} is empty" if empty else f"there is only {listing(names)}"
+            raise FarrError(
+                f"This test needs values in {'a group' if least == 1 else 'two groups'}, but in "
+                f"{self.subject}, {cause}. {why_fewer(self.tally)}".strip()
+            )
+        if most is not None and len(found) > most:
+            raise FarrError(
+                f"This test compares two groups, but {self.subject} has {len(found)}: "
+                f"{listing(names)}. Choose two with subset, or use {other_test}."
+            )
+        return found
+
+    def notes(self, sizes: Array) -> list[Note]:
+        notes = [note for selection in self.selections for note in selection.notes()]
+        if empty := [label for label, size in zip(self.labels, sizes, strict=True) if not size]:
+            notes.append(Note(f"No rows are left for {listing(empty)}.", warns=False))
+        return notes
+
+
+def independent(x: Any, y: Any, *more: Any, subset: PerRow = None) -> Samples:
+    """From ("outcome ~ group", data), ("outcome ~ 1", data), arrays, or a dict or list of arrays."""
+    if isinstance(x, str):
+        left, right = sides(x)
+        nodes = [*left, *right]
+        if len(left) > 1 or len(right) > 1 or not nodes or more:
+            raise FarrError(
+                'Write "outcome ~ group", or "outcome ~ 1" for one sample, then the data.'
+            )
+        selection = select(nodes, [False, True][: len(nodes)], y, subset=subset)
+        return Samples([selection], selection.variables[-1].levels or selection.names)
+    if subset is not None:
+        raise FarrError("subset goes with a formula and its data. Filter arrays before the call.")
+    arrays = [x, *([] if y is None else [y]), *more]
+    if len(arrays) == 1 and isinstance(x, list | tuple) and len(x) and np.ndim(x[0]):
+        arrays = list(x)
+    keys = ["x", "y"] if len(arrays) <= 2 else [f"group {i + 1}" for i in range(len(arrays))]
+    given = x if isinstance(x, Mapping) and y is None else dict(zip(keys, arrays, strict=False))
+    if empty := [
+        key for key, values in given.items() if hasattr(values, "__len__") and not len(values)
+    ]:
+        raise FarrError(f"{listing(empty)} is empty. Each group needs values.")
+    selections = [select_arrays({str(key): values}, [False]) for key, values in given.items()]
+    own = [selection.names[0] for selection in selections]
+    distinct = len(set(own)) == len(own) and given is not x
+    return Samples(selections, own if distinct else [str(key) for key in given])
+
+
+def paired(x: Any, y: Any, subset: PerRow = None) -> Selection:
+    """Two measurements of each row, from ("~ a + b", data), ("a ~ b", data) or two arrays."""
+    if not isinstance(x, str):
+        if y is None:
+            raise FarrError("This needs two measurements of each row, but only one was given.")
+        return select_arrays({"x": x, "y": y}, [False, False], subset=subset)
+    left, right = sides(x)
+    if len(left + right) != 2:
+        raise FarrError('Name the two columns, as in "~ after + before".')
+    return select(left + right, [False, False], y, subset=subset)
+
+
+def differences(x: Any, y: Any, subset: PerRow = None) -> tuple[Selection, Floats, Floats]:
+    """The two columns of a paired test. "outcome ~ group" does not say which rows are pairs."""
+    selection = paired(x, y, subset)
+    first, second = (column.astype(np.float64, copy=False) for column in selection.columns())
+    if isinstance(x, str) and all(sides(x)) and len(np.unique(second[:1000])) <= 2:
+        raise FarrError(
+            f"{selection.names[1]} looks like a group, and the order of rows cannot be trusted to "
+            'make pairs. Put each pair in one row, and write "~ after + before".'
+        )
+    return selection, first, second

@@ -1,0 +1,126 @@
+"""The complete rows of the few variables that a test takes, from a formula or from arrays."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from farr.data.columns import Array, Factor
+from farr.data.memory import load_values
+from farr.data.sources import Data, LoadedSource, open_source
+from farr.data.suspects import check_categories
+from farr.engine.rows import Rows
+from farr.errors import FarrError, Note
+from farr.formula.binding import PerRow, check_option, load
+from farr.formula.categories import factor
+from farr.formula.expressions import Apply
+from farr.formula.parser import parse_formula
+from farr.formula.recipe import Recipe
+from farr.formula.syntax import Node, column_node
+from farr.formula.terms import expand
+from farr.formula.values import vector
+from farr.formula.variables import Variable, bind_variable
+from farr.models.sample import dropping_notes, rows_line, why_fewer
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    rows: Rows
+    variables: Sequence[Variable]
+    early_notes: Sequence[Note]
+
+    @property
+    def names(self) -> list[str]:
+        return [variable.name for variable in self.variables]
+
+    def columns(self) -> list[Array]:
+        """Each variable's complete values: numbers as stored, or codes for its `levels`."""
+        blocks = list(self.rows.map(lambda frame: [frame.values[name] for name in self.names]))
+        self.require_rows()
+        return [
+            np.concatenate(parts) if parts[1:] else parts[0] for parts in zip(*blocks, strict=True)
+        ]
+
+    def require_rows(self) -> None:
+        if not self.rows.tally.used:
+            raise FarrError(f"No rows are left to test. {why_fewer(self.rows.tally)}")
+
+    def facts(self, unit: str = "Rows") -> list[str]:
+        recipe = self.rows.recipe
+        options = (("Subset", recipe.subset), ("Counts", recipe.weights))
+        given = [f"{role}: {variable.name}" for role, variable in options if variable]
+        return [rows_line(self.rows.tally, unit), *given]
+
+    def notes(self) -> list[Note]:
+        return [*self.early_notes, *dropping_notes(self.rows)]
+
+
+def sides(formula: str) -> tuple[list[Node], list[Node]]:
+    """The variables on the left of ~, where Pair(a, b) is two, and those on the right."""
+    parsed = parse_formula(formula)
+    terms = expand(parsed)
+    is_pair = parsed.left is not None and parsed.left.is_call("Pair", "cbind")
+    left = [] if parsed.left is None else list(parsed.left.children) if is_pair else [parsed.left]
+    if terms.offsets or len(terms.terms) != len(terms.variables) or any(t[1:] for t in terms.terms):
+        raise parsed.right.error("A test takes plain variables here. For more, fit a model.")
+    return left, [node for (node,) in terms.terms]
+
+
+def select(
+    nodes: Sequence[Node],
+    categorical: Sequence[bool],
+    data: Data,
+    *,
+    subset: PerRow = None,
+    weights: PerRow = None,
+    strata: PerRow = None,
+) -> Selection:
+    """Take each node as categories or as numbers. `strata` becomes one more categorical variable."""
+    if data is None:
+        raise FarrError('A formula needs its data, as in t_test("sbp ~ sex", data).')
+    options = {"subset": subset, "weights": weights, "strata": strata}
+    binder, table, given = load(open_source(data), list(nodes), options)
+    if "strata" in given:
+        nodes, categorical = [*nodes, given.pop("strata")], [*categorical, True]
+    no_rows = table.batch(range(0)).columns
+
+    def take(node: Node, as_categories: bool) -> Variable:
+        variable = bind_variable(node, binder)
+        example = variable.evaluate(no_rows)
+        if not as_categories:
+            vector(example)
+            return variable
+        if isinstance(example, Factor):
+            check_categories(example)
+        else:
+            vector(example)
+            rule = Apply(node, factor, [variable.expression]).learn(table)
+            variable = replace(variable, expression=Apply(node, rule, [variable.expression]))
+        return variable.typed(variable.evaluate(no_rows))
+
+    variables = list(map(take, nodes, categorical))
+    if len({variable.name for variable in variables}) < len(variables):
+        raise FarrError("The same variable is given twice. Name different ones.")
+    settings = {role: bind_variable(node, binder) for role, node in given.items()}
+    for role, variable in settings.items():
+        check_option(role, variable, table)
+    recipe = Recipe(variables, weights=settings.get("weights"), subset=settings.get("subset"))
+    return Selection(Rows(table, recipe, len(variables)), variables, binder.notes)
+
+
+def select_arrays(
+    arrays: Mapping[str, Any], categorical: Sequence[bool], **options: PerRow
+) -> Selection:
+    """Arrays of one length, each under its own name if it has one, or else under its key."""
+    own = [getattr(values, "name", None) for values in arrays.values()]
+    named = all(isinstance(name, str) and name for name in own) and len(set(own)) == len(own)
+    names = [str(name) for name in (own if named else arrays)]
+    columns = {
+        name: load_values(name, v, copy=False)
+        for name, v in zip(names, arrays.values(), strict=True)
+    }
+    if len({len(column) for column in columns.values()}) > 1:
+        sizes = " and ".join(f"{name} has {len(column)}" for name, column in columns.items())
+        raise FarrError(f"Paired values must be of the same length, but {sizes} values.")
+    return select(list(map(column_node, names)), categorical, LoadedSource(columns), **options)

@@ -106,7 +106,7 @@ def _given_table(given: Any) -> Counts:
         table = _checked(np.array(given, np.float64))
     except (TypeError, ValueError):
         raise FarrError(
-            "A table of counts must be numbers in rows of equal length, such as [[10, 5], [3, 12]]. "
+            "A table of counts is numbers in rows of equal length, such as [[10, 5], [3, 12]]. "
             'For a row per person, give a formula such as "outcome ~ exposure" and the data.'
         ) from None
     if is_from("pandas", given, "DataFrame"):

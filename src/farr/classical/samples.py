@@ -111,7 +111,7 @@ class Samples:
         """The positions of the groups that have rows, of which there must be `least` to `most`."""
         found = np.flatnonzero(sizes)
         least = 2 if self.selections[0].names[1:] else least  # a formula that names groups
-        names = [self.labels[i] for i in found]
+        names = [self.labels[i] for i in found.tolist()]
         empty = [label for label, size in zip(self.labels, sizes, strict=True) if not size]
         if len(found) < least or (empty and len(self.selections) > 1):
             cause = f"{listing(empty)} is empty" if empty else f"there is only {listing(names)}"
@@ -134,7 +134,7 @@ class Samples:
 
 
 def independent(x: Any, y: Any, *more: Any, subset: PerRow = None) -> Samples:
-    """From ("outcome ~ group", data), ("outcome ~ 1", data), arrays, or a dict or list of arrays."""
+    """From ("outcome ~ group", data), ("outcome ~ 1", data), arrays, or a dict or list of them."""
     if isinstance(x, str):
         left, right = sides(x)
         nodes = [*left, *right]
@@ -156,7 +156,7 @@ def independent(x: Any, y: Any, *more: Any, subset: PerRow = None) -> Samples:
     ]:
         raise FarrError(f"{listing(empty)} is empty. Each group needs values.")
     selections = [select_arrays({str(key): values}, [False]) for key, values in given.items()]
-    own = [selection.names[0] for selection in selections]
+    own = [selection.variables[0].columns[0] for selection in selections]
     distinct = len(set(own)) == len(own) and given is not x
     return Samples(selections, own if distinct else [str(key) for key in given])
 

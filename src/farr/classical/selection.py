@@ -76,7 +76,7 @@ def select(
     weights: PerRow = None,
     strata: PerRow = None,
 ) -> Selection:
-    """Take each node as categories or as numbers. `strata` becomes one more categorical variable."""
+    """Take each node as categories or as numbers. `strata` adds a categorical variable."""
     if data is None:
         raise FarrError('A formula needs its data, as in t_test("sbp ~ sex", data).')
     options = {"subset": subset, "weights": weights, "strata": strata}

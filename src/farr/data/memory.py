@@ -22,7 +22,7 @@ def is_from(library: str, value: object, *classes: str) -> bool:
 
 
 def load_values(name: str, values: Any, copy: bool = True) -> Loaded:
-    """The user's values. A result that keeps them needs a `copy`, which later edits cannot reach."""
+    """The user's values. A result that keeps them needs a `copy`, safe from later edits."""
     if isinstance(values, pl.Series | Factor):
         return values
     if is_from("pandas", values, "Series", "Index", "Categorical"):

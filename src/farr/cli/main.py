@@ -6,12 +6,16 @@ import sys
 
 import click
 
-from farr.cli import models
+from farr.cli import classical, models
 
 
 @click.group(
-    commands=[models.lm, models.glm, models.anova, models.predict],
-    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
+    commands=[models.lm, models.glm, models.anova, models.predict, *classical.commands],
+    context_settings={
+        "help_option_names": ["-h", "--help"],
+        "show_default": True,
+        "token_normalize_func": lambda name: name.replace("_", "-"),
+    },
 )
 @click.version_option(package_name="farr", message="farr %(version)s")
 def app() -> None:

@@ -8,7 +8,7 @@ import click
 
 import farr
 from farr.cli import options
-from farr.cli.printing import reporting
+from farr.cli.printing import reporting, rows_details
 from farr.errors import FarrError, suggestion
 
 if TYPE_CHECKING:
@@ -17,12 +17,20 @@ if TYPE_CHECKING:
 ROWS_SHOWN = 40
 
 
-def _fit(formula: str, data: str, family: str | None = None, **options: Any) -> "farr.Fit":
+def _fit(
+    formula: str,
+    path: str,
+    sample: int | None,
+    seed: int | None,
+    family: str | None = None,
+    **given: Any,
+) -> "farr.Fit":
+    data = options.data_of(path, sample, seed)
     if family:
-        return farr.glm(formula, data, family, **options)
-    if given := [name for name in ("link", "event", "firth") if options.pop(name, None)]:
-        raise FarrError(f"--{given[0]} needs --family.")
-    return farr.lm(formula, data, **options)
+        return farr.glm(formula, data, family, **given)
+    if unused := [name for name in ("link", "event", "firth") if given.pop(name, None)]:
+        raise FarrError(f"--{unused[0]} needs --family.")
+    return farr.lm(formula, data, **given)
 
 
 def _show_fit(
@@ -77,15 +85,13 @@ def glm(**given: Any) -> None:
 
 
 def _details(fit: "farr.Fit") -> dict[str, Any]:
-    rows = fit.rows._asdict()
-    del rows["log_weight"]
     return {
         "model": fit.title,
         "formula": fit.formula,
         "kind": fit.model.kind,
         "measure": fit.measure,
         "event": fit.event,
-        "rows": {"used": fit.rows.used, **rows},
+        "rows": rows_details(fit.rows),
         "references": fit.references,
         "notes": fit.notes,
     }

@@ -8,6 +8,8 @@ from typing import Any
 from click import Choice, option
 from click import Path as PathType
 
+from farr.errors import FarrError
+
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
@@ -15,10 +17,15 @@ def together(*options: Decorator) -> Decorator:
     return lambda command: reduce(lambda inner, add: add(inner), reversed(options), command)
 
 
+selection = together(
+    option("--subset", metavar="CONDITION", help='Use only the rows where it holds: "age >= 65".'),
+    option("--sample", type=int, metavar="N", help="First draw N rows, as R's sample() does."),
+    option("--seed", type=int, help="The seed of --sample, as in R's set.seed()."),
+)
 rows = together(
     option("--weights", metavar="COLUMN", help="A column of weights, or an expression."),
-    option("--subset", metavar="CONDITION", help='Use only the rows where it holds: "age >= 65".'),
     option("--offset", metavar="COLUMN", help="A column or expression whose coefficient is 1."),
+    selection,
 )
 level = option("--level", default=0.95, help="The confidence level.")
 
@@ -40,3 +47,14 @@ def family(default: str | None) -> Decorator:
         option("--event", metavar="LEVEL", help="Which value of a binary outcome is the event."),
         option("--firth", is_flag=True, help="Firth's penalty, for separation or few events."),
     )
+
+
+def data_of(path: str, sample: int | None, seed: int | None) -> Any:
+    """The data that a command works on."""
+    if (sample is None) != (seed is None):
+        raise FarrError("--sample and --seed go together, so that the draw can be repeated.")
+    if sample is None or seed is None:
+        return path
+    from farr.data.sampling import sampled
+
+    return sampled(path, sample, seed)

@@ -18,6 +18,8 @@ from farr.errors import FarrError, FarrWarning
 if TYPE_CHECKING:
     import polars as pl
 
+    from farr.formula.frame import Tally
+
 USER_ERROR = 2
 _OTHER_KINDS = {"xlsx", "xls", "docx", "pdf", "html", "parquet", "dta", "sav", "png", "gz", "zip"}
 
@@ -58,6 +60,11 @@ class Printer:
     def on_screen(self, message: str) -> bool:
         watched = not self.output and sys.stdout is not None and sys.stdout.isatty()
         return watched and " ".join(message.split()) in " ".join(self.printed.split())
+
+
+def rows_details(tally: "Tally") -> dict[str, Any]:
+    counts = {name: value for name, value in tally._asdict().items() if name != "log_weight"}
+    return {"used": tally.used, **counts}
 
 
 def _plain(value: Any) -> Any:

@@ -3,7 +3,7 @@
 import os
 import unicodedata
 from collections.abc import Mapping, Sequence
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 import polars as pl
@@ -17,6 +17,7 @@ Data: TypeAlias = Any
 EXAMPLE_PREFIX = "example:"
 
 
+@runtime_checkable
 class Source(Protocol):
     """Named columns that are read only when asked for."""
 
@@ -99,8 +100,6 @@ def _common_height(columns: Mapping[str, Any]) -> int:
 
 
 def open_source(data: Data) -> Source:
-    if isinstance(data, LoadedSource):
-        return data
     if isinstance(data, pl.DataFrame):
         return PolarsSource(data)
     if isinstance(data, pl.LazyFrame):
@@ -119,6 +118,8 @@ def open_source(data: Data) -> Source:
         return PandasSource(data)
     if memory.is_from("pyarrow", data, "Table", "RecordBatch"):
         return ColumnsSource(data.column_names, data.columns)
+    if isinstance(data, Source):
+        return data
     raise FarrError(
         "The data must be the path of a file, a Polars or pandas frame, an Arrow table or a dict "
         f"of columns, not {type(data).__name__}."

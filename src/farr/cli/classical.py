@@ -1,0 +1,249 @@
+"""The commands for summaries and classical tests. Each passes its options to the library."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import click
+from click import Choice, argument, option
+
+import farr
+from farr.cli import options
+from farr.cli.options import Decorator, together
+from farr.cli.printing import reporting, rows_details
+from farr.errors import FarrError
+
+
+class Numbers(click.ParamType):
+    name = "N,N,..."
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
+        try:
+            numbers = [float(piece) for piece in value.split(",")]
+        except ValueError:
+            self.fail(f"{value!r} is not a list of numbers such as 0.25,0.75.", param, ctx)
+        return numbers if numbers[1:] else numbers[0]
+
+
+def _switch(name: str, text: str) -> Decorator:
+    """Unless it is given, the library's default holds."""
+    return option(f"--{name}/--no-{name}", default=None, help=text)
+
+
+_SIDES = Choice(["two-sided", "less", "greater"], case_sensitive=False)
+alternative = option("--alternative", type=_SIDES, help="Default: two-sided.")
+level = option("--level", "--conf-level", "conf_level", type=float, help="Default: 0.95.")
+correct = _switch("correct", "The continuity correction, made by default as in R.")
+exact = _switch("exact", "An exact p-value. Default: where R gives one.")
+mu = option("--mu", type=float, help="The value under the null hypothesis. Default: 0.")
+paired = option("--paired", is_flag=True, default=None, help='For "~ after + before".')
+var_equal = option("--var-equal", is_flag=True, default=None, help="Pool the variances.")
+shares = option("--p", type=Numbers(), help="The proportions under the null hypothesis.")
+event = option("--event", metavar="LEVEL", help="Which value of the outcome is the event.")
+reference = option("--reference", metavar="LEVEL", help="The exposure to compare with.")
+counts = option("--weights", metavar="COLUMN", help="A column of counts, for grouped data.")
+correlation = option("--method", type=Choice(["pearson", "spearman", "kendall"]))
+figures = together(
+    *(
+        option(f"--{name}", type=Numbers(), help=f"In place of data: each group's {name}.")
+        for name in ("mean", "sd", "n")
+    )
+)
+ratio = together(level, event, reference, counts)
+_TABLE = "In place of FORMULA and DATA, give a table of counts, with rows split by /: 10,5/3,12."
+_SUCCESSES = "In place of FORMULA and DATA, give the events and the totals: 59 189, or 15,25 50,50."
+
+# Each command's purpose, an example of its formula, other ways to give data, and its options.
+_TESTS: dict[str, tuple[str, str, str, list[Decorator]]] = {
+    "crosstab": (
+        "Count by one or two variables.",
+        "diabetes ~ smoking",
+        "",
+        [
+            option("--percent", type=Choice(["row", "column", "total"])),
+            option("--expected", is_flag=True, default=None, help="Show expected counts."),
+            counts,
+        ],
+    ),
+    "t_test": (
+        "Compare one or two means.",
+        "sbp ~ sex",
+        "",
+        [mu, paired, var_equal, alternative, level, figures],
+    ),
+    "oneway_test": ("Compare several means.", "sbp ~ smoking", "", [var_equal, figures]),
+    "wilcoxon_test": (
+        "Rank-sum and signed-rank tests.",
+        "crp ~ sex",
+        "",
+        [
+            mu,
+            paired,
+            exact,
+            correct,
+            _switch("conf-int", "Estimate the shift."),
+            alternative,
+            level,
+        ],
+    ),
+    "kruskal_test": ("Compare several groups by ranks.", "crp ~ smoking", "", []),
+    "cor_test": (
+        "Test a correlation.",
+        "~ sbp + age",
+        "",
+        [correlation, exact, _switch("continuity", "Correct for continuity."), alternative, level],
+    ),
+    "prop_test": (
+        "The z-test of one or more proportions.",
+        "died ~ sex",
+        _SUCCESSES,
+        [shares, correct, alternative, level, event, counts],
+    ),
+    "binom_test": (
+        "The exact test of one proportion.",
+        "died ~ 1",
+        _SUCCESSES,
+        [shares, alternative, level, event, counts],
+    ),
+    "chisq_test": (
+        "The chi-square test of association or of fit.",
+        "diabetes ~ smoking",
+        _TABLE,
+        [shares, correct, counts],
+    ),
+    "trend_test": (
+        "The chi-square test for a trend in proportions.",
+        "died ~ smoking",
+        _SUCCESSES,
+        [option("--score", type=Numbers(), help="Default: 1,2,3,..."), event, counts],
+    ),
+    "fisher_test": ("Fisher's exact test.", "died ~ sex", _TABLE, [alternative, level, counts]),
+    "mcnemar_test": (
+        "McNemar's test of paired outcomes.",
+        "I(sbp > 140) ~ I(sbp_before > 140)",
+        _TABLE,
+        [correct, counts],
+    ),
+    "mantel_haenszel_test": (
+        "Test an association within strata.",
+        "died ~ treatment",
+        "",
+        [option("--strata", metavar="COLUMN", required=True), correct, alternative, ratio],
+    ),
+    "odds_ratio": (
+        "The odds ratio of a 2 x 2 table.",
+        "died ~ sex",
+        _TABLE,
+        [option("--method", type=Choice(["midp", "wald", "conditional"])), ratio],
+    ),
+    "risk_ratio": ("The risk ratio of a 2 x 2 table.", "died ~ sex", _TABLE, [ratio]),
+    "risk_difference": (
+        "The risk difference of a 2 x 2 table.",
+        "died ~ sex",
+        _TABLE,
+        [option("--method", help="The interval's method."), ratio],
+    ),
+}
+
+
+def _run(
+    name: str,
+    formula: str | None,
+    data: str | None,
+    format: str | None,
+    output: Path | None,
+    sample: int | None,
+    seed: int | None,
+    **given: Any,
+) -> None:
+    """Without a formula, the data comes first; typed counts stand for both."""
+    with reporting(format, output, data) as printer:
+        if formula is not None and re.fullmatch(r"[-\d\s.,/;\[\]]+", formula):
+            if sample is not None:
+                raise FarrError("--sample needs a formula and a data file.")
+            inputs = [_typed_counts(text) for text in (formula, data) if text is not None]
+        elif data is not None:
+            inputs = [*[formula] * (formula is not None), options.data_of(data, sample, seed)]
+        elif given.get("mean") is None:
+            raise FarrError(f"Give a formula and a data file. See farr {_spelt(name)} --help.")
+        else:
+            inputs = []
+        result = getattr(farr, name)(*inputs, **{k: v for k, v in given.items() if v is not None})
+        printer.show(result.summary, result.tidy, lambda: _details(result))
+
+
+def _typed_counts(text: str) -> Any:
+    try:
+        if "[" in text:
+            return json.loads(text)
+        rows = [[float(cell) for cell in row.split(",")] for row in re.split("[/;]", text)]
+    except (ValueError, RecursionError):
+        raise FarrError(f"{text!r} is not a table of counts such as 10,5/3,12.") from None
+    return rows if rows[1:] else rows[0] if rows[0][1:] else rows[0][0]
+
+
+def _details(result: Any) -> dict[str, Any]:
+    details = {name: getattr(result, name, None) for name in ("subject", "facts", "notes")}
+    if isinstance(result, farr.Test):
+        details["level"] = result.conf_level
+        details["rows"] = result.rows and rows_details(result.rows)
+        details["groups"] = None if result.groups is None else result.groups.to_dicts()
+    return {name: value for name, value in details.items() if value is not None}
+
+
+def _spelt(name: str) -> str:
+    return name.replace("_", "-")
+
+
+def _command(name: str, text: str, parameters: list[Decorator]) -> click.Command:
+    def run(formula: str | None = None, **given: Any) -> None:
+        _run(name, formula, **given)
+
+    decorated = together(*parameters, options.selection, options.output())(run)
+    return click.command(_spelt(name), help=text, no_args_is_help=True)(decorated)
+
+
+def _test_command(name: str) -> click.Command:
+    purpose, formula, other_inputs, own = _TESTS[name]
+    strata = " --strata sex" * (name == "mantel_haenszel_test")
+    text = f'{purpose}\n\nfarr {_spelt(name)} "{formula}" example:cohort{strata}\n\n{other_inputs}'
+    inputs = [argument("formula", required=False), argument("data", required=False)]
+    return _command(name, text, [*inputs, *own])
+
+
+def _names(
+    context: click.Context, parameter: click.Parameter, text: str | None
+) -> list[str] | None:
+    """Split at the commas that are outside brackets, as expressions hold commas too."""
+    if text is None:
+        return None
+    names = [""]
+    for piece in text.split(","):
+        names[-1] += piece
+        if names[-1].count("(") > names[-1].count(")") or names[-1].count("`") % 2:
+            names[-1] += ","
+        else:
+            names.append("")
+    return [name.strip() for name in names if name.strip()]
+
+
+_columns = option("--columns", metavar="A,B,...", callback=_names, help="Default: all.")
+commands = [
+    _command(
+        "describe",
+        "A first look at a file: every column's size, gaps and spread.",
+        [argument("data"), _columns, option("--by", metavar="COLUMN", help="Describe each group.")],
+    ),
+    _command(
+        "cor",
+        "The correlations between numeric columns.",
+        [
+            argument("data"),
+            _columns,
+            correlation,
+            option("--use", type=Choice(["pairwise", "complete"])),
+        ],
+    ),
+    *map(_test_command, _TESTS),
+]

@@ -1,7 +1,7 @@
 """Tables of counts as tests take them: rows are the exposure, and columns the outcome."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 from typing import Any
 
@@ -11,10 +11,13 @@ import polars as pl
 from farr.classical.selection import Selection, select, select_arrays, sides
 from farr.data.columns import Array, Floats
 from farr.data.memory import is_from
+from farr.data.suspects import spelling
+from farr.display.numbers import label
 from farr.engine.products import sums_by_code
-from farr.errors import FarrError, Note
+from farr.errors import FarrError, Note, listing
 from farr.formula.binding import PerRow
 from farr.formula.frame import Frame, Tally
+from farr.models.outcomes import event_levels
 
 MAX_CELLS = 5_000_000
 
@@ -40,6 +43,12 @@ class Counts:
                 else "counts"
             )
         return " by ".join(self.names[1::-1]) + "".join(f", within {n}" for n in self.names[2:])
+
+    def take(self, positions: Sequence[int] | Array, axis: int) -> "Counts":
+        """With only these levels of one variable, in this order."""
+        levels = list(self.levels)
+        levels[axis] = [levels[axis][i] for i in positions]
+        return replace(self, table=self.table.take(positions, axis), levels=levels)
 
     def frame(self) -> pl.DataFrame:
         """The counts to print, summed over any strata."""
@@ -80,6 +89,44 @@ def counted(
     return given if isinstance(given, Counts) else _given_table(x)
 
 
+def event_last(counts: Counts, event: object = None, reference: object = None) -> Counts:
+    """With the event in the last of two columns, and any `reference` exposure in the first row.
+
+    The event is found as `glm` finds it. In a bare table it is the second column, and `event`
+    and `reference` are positions counted from 1.
+    """
+    axis = min(1, counts.table.ndim - 1)
+    name, levels = counts.names[axis], list(counts.levels[axis])
+    if len(levels) != 2:
+        raise FarrError(
+            f"This needs an outcome with two values, but {name if counts.labelled else 'the table'}"
+            f" has {'only ' * (len(levels) == 1)}{listing(levels)}. Check the outcome and any "
+            'subset, or say which values are the event with a condition, such as I(stage == "IV").'
+        )
+    if counts.labelled:
+        last = levels.index(event_levels(name, levels, event)[0])
+    else:
+        last = 1 if event is None else _position(counts, axis, "event", event)
+    fact = f"Event: {f'{name} = ' * counts.labelled}{levels[last]} (against {levels[1 - last]})"
+    facts = [*(line for line in counts.facts if not line.startswith("Event: ")), fact]
+    counts = replace(counts.take([1 - last, last], axis), facts=facts)
+    if reference is None:
+        return counts
+    first = _position(counts, 0, "reference", reference)
+    return counts.take([first, *(i for i in range(len(counts.table)) if i != first)], 0)
+
+
+def _position(counts: Counts, axis: int, option: str, given: object) -> int:
+    levels = list(counts.levels[axis])
+    wanted = label(given) if isinstance(given, float) else str(given)
+    if wanted in levels:
+        return levels.index(wanted)
+    for position, level in enumerate(levels):
+        if spelling(wanted) == (spelling(level) if counts.labelled else str(position + 1)):
+            return position
+    raise FarrError(f"{option} must be {listing(map(repr, levels), last='or')}, not {given!r}.")
+
+
 def _tabulate(selection: Selection, keep_empty: bool) -> Counts:
     names, shape = tuple(selection.names), [variable.size for variable in selection.variables]
     if prod(shape) > MAX_CELLS:
@@ -109,7 +156,8 @@ def _given_table(given: Any) -> Counts:
             "A table of counts is numbers in rows of equal length, such as [[10, 5], [3, 12]]. "
             'For a row per person, give a formula such as "outcome ~ exposure" and the data.'
         ) from None
-    if is_from("pandas", given, "DataFrame"):
+    # Columns that pandas numbered by itself are positions, not the codes 0 and 1.
+    if is_from("pandas", given, "DataFrame") and type(given.columns).__name__ != "RangeIndex":
         axes = (given.index, given.columns)
         names = [
             str(axis.name or default) for axis, default in zip(axes, ("row", "column"), strict=True)

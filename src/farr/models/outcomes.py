@@ -170,7 +170,9 @@ def binomial_outcome(
             return partial(_as_shares, outcome.name, whole), None
     else:
         names = {outcome.levels[int(code)]: float(code) for code in values}
-    events = _event_levels(sample, list(names), event)
+    if len(set(map(spelling, names))) == 1:
+        raise constant_outcome(sample, next(iter(names)))
+    events = event_levels(sample.outcome, list(names), event)
     others = [name for name in names if name not in events]
     return partial(_as_events, [names[name] for name in events]), Event(events[0], others[0])
 
@@ -183,12 +185,9 @@ def _some_distinct(frame: Frame) -> Array:
     return np.union1d(ends, np.unique(between)[:_VALUES_SHOWN])
 
 
-def _event_levels(sample: Sample, levels: list[str], event: object) -> list[str]:
+def event_levels(name: str, levels: list[str], event: object) -> list[str]:
     """The spellings of the event. No order of levels is ever taken to say which it is."""
-    name = sample.outcome
     meanings = {spelling(level) for level in levels}
-    if len(meanings) == 1:
-        raise constant_outcome(sample, levels[0])
     if len(meanings) > 2:
         shown = (
             listing(levels[:_VALUES_SHOWN], limit=6)
@@ -218,6 +217,12 @@ def _event_levels(sample: Sample, levels: list[str], event: object) -> list[str]
             f"event={_as_written(levels[-1])} or event={_as_written(levels[0])} (--event)."
         )
     return [level for level in levels if spelling(level) == wanted]
+
+
+def opposite_level(level: str) -> str | None:
+    """The other half of a yes/no coding, such as "1" for "0"."""
+    meaning = spelling(level)
+    return next((pair[1 - pair.index(meaning)] for pair in _PAIRS if meaning in pair), None)
 
 
 def _as_written(level: str) -> str:

@@ -14,12 +14,13 @@ from farr.data.memory import is_from
 from farr.data.suspects import spelling
 from farr.display.numbers import label
 from farr.engine.products import sums_by_code
-from farr.errors import FarrError, Note, listing
+from farr.errors import FarrError, Note, announce, listing
 from farr.formula.binding import PerRow
 from farr.formula.frame import Frame, Tally
 from farr.models.outcomes import event_levels
 
 MAX_CELLS = 5_000_000
+MAX_COUNT = 1e15  # whole numbers are exact up to here
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +50,29 @@ class Counts:
         levels = list(self.levels)
         levels[axis] = [levels[axis][i] for i in positions]
         return replace(self, table=self.table.take(positions, axis), levels=levels)
+
+    def empty(self, axis: int) -> Array:
+        """Which levels of one variable have no counts."""
+        others = tuple(i for i in range(self.table.ndim) if i != axis)
+        return np.asarray(~self.table.any(axis=others))
+
+    def without_empty(self) -> "Counts":
+        counts = self
+        for axis in range(self.table.ndim):
+            if (empty := self.empty(axis)).any():
+                counts = counts.take(np.flatnonzero(~empty), axis)
+        return counts
+
+    def about(
+        self, facts: Sequence[str] = (), notes: Sequence[Note] = (), subject: str = ""
+    ) -> dict[str, Any]:
+        """What a `Test` says of its input, with these facts and notes too. Raises the warnings."""
+        return {
+            "subject": subject or self.subject,
+            "rows": self.tally,
+            "facts": [*self.facts, *facts],
+            "notes": announce([*self.notes, *notes]),
+        }
 
     def frame(self) -> pl.DataFrame:
         """The counts to print, summed over any strata."""
@@ -141,17 +165,15 @@ def _tabulate(selection: Selection, keep_empty: bool) -> Counts:
     table = selection.rows.total(summarise).reshape(shape, order="F")
     selection.require_rows()
     levels = [list(variable.suffixes) for variable in selection.variables]
-    for axis in range(table.ndim * (not keep_empty)):
-        used = np.flatnonzero(np.moveaxis(table, axis, 0).reshape(shape[axis], -1).any(axis=1))
-        table, levels[axis] = table.take(used, axis), [levels[axis][i] for i in used]
     facts, notes = selection.facts(), selection.notes()
-    return Counts(_checked(table), names, levels, True, selection.rows.tally, facts, notes)
+    counts = Counts(_checked(table), names, levels, True, selection.rows.tally, facts, notes)
+    return counts if keep_empty else counts.without_empty()
 
 
 def _given_table(given: Any) -> Counts:
     try:
         table = _checked(np.array(given, np.float64))
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         raise FarrError(
             "A table of counts is numbers in rows of equal length, such as [[10, 5], [3, 12]]. "
             'For a row per person, give a formula such as "outcome ~ exposure" and the data.'
@@ -173,6 +195,9 @@ def _given_table(given: Any) -> Counts:
 def _checked(table: Array) -> Floats:
     if not 1 <= table.ndim <= 3 or not table.size:
         raise FarrError("A table of counts has one, two or three dimensions, and is not empty.")
-    if not (np.isfinite(table) & (table >= 0) & (np.abs(table - table.round()) < 1e-7)).all():
-        raise FarrError("Counts must be whole numbers, 0 or more. Give counts, not percentages.")
-    return np.asarray(table.round())
+    in_range = ((table > -1e-7) & (table <= MAX_COUNT)).all()
+    if not in_range or (np.abs(table - table.round()) >= 1e-7).any():
+        raise FarrError(
+            f"Counts must be whole numbers, from 0 to {MAX_COUNT:g}. Give counts, not percentages."
+        )
+    return np.abs(table.round())

@@ -25,6 +25,9 @@ SCIKIT_LEARN = Call("scikit-learn, no errors", "python", "scikit_learn")
 FASTGLM = Call("fastglm", "r", "fastglm")
 FIXEST = Call("fixest", "r", "fixest")
 BASE_R = Call("R", "r", "stats")
+SCIPY = Call("SciPy", "python", "scipy")
+POLARS = Call("Polars", "python", "polars")
+PANDAS = Call("pandas", "python", "pandas")
 
 FAST_LM = [GLUM, POLARS_DS, RUSTYSTATS, FIXEST]
 SLOW_LM = [BASE_R, STATSMODELS]
@@ -62,6 +65,33 @@ def glm_job(
         spec={"family": "binomial", **spec},
         tolerance=GLM_TOLERANCE,
     )
+
+
+def classical_job(
+    test: str,
+    formula: str,
+    workload: str = "screening",
+    peers: Sequence[Call] = (SCIPY, BASE_R),
+    slow: Sequence[Call] = (),
+    figure: str = "statistic",
+    **options: str,
+) -> Job:
+    """`figure` is the part of the result that must agree."""
+    return Job(
+        formula,
+        workload,
+        contenders=[*FARR_FRAMES, *peers],
+        slow=list(slow),
+        method="classical",
+        spec=model(*formula.split(" ~ "), test=test, figure=figure, **options),
+        tolerance=1e-8,
+    )
+
+
+def correlation_job(
+    method: str, formula: str, workload: str, peers: Sequence[Call], slow: Sequence[Call] = ()
+) -> Job:
+    return classical_job("cor_test", formula, workload, peers, slow, "estimate", correlation=method)
 
 
 TRIAL = model("event", "arm", *xs(10))
@@ -169,6 +199,27 @@ JOBS = {
     ),
     "logit_rare_outcome": glm_job("one event in 2,000", "rare_outcome", TRIAL, FASTEST_GLM),
     "logit_rare_level": glm_job("a level with 20 rows", "rare_level", TRIAL, FASTEST_GLM),
+    "t_test": classical_job("t_test", "SBP ~ SEX"),
+    "oneway_test": classical_job("oneway_test", "SBP ~ DIS"),
+    "chisq_test": classical_job("chisq_test", "DIS ~ BTH_G"),
+    # Unrelated variables, since a p-value that underflows to 0 would agree with anything.
+    "fisher_test": classical_job("fisher_test", "coin ~ SEX", "coins", figure="p_value"),
+    "prop_test": classical_job("prop_test", "htn ~ SEX", "hypertension"),
+    "pearson": correlation_job("pearson", "SBP ~ DBP", "screening", [SCIPY, POLARS, BASE_R]),
+    "spearman": correlation_job("spearman", "SBP ~ DBP", "screening", [SCIPY, POLARS, BASE_R]),
+    "spearman_continuous": correlation_job("spearman", "x1 ~ x2", "wide", [SCIPY, POLARS, BASE_R]),
+    # R compares every pair of rows, which would take hours.
+    "kendall": correlation_job("kendall", "SBP ~ DBP", "screening", [SCIPY]),
+    "wilcoxon_test": classical_job("wilcoxon_test", "SBP ~ SEX", peers=[SCIPY], slow=[BASE_R]),
+    "kruskal_test": classical_job("kruskal_test", "SBP ~ DIS", peers=[SCIPY], slow=[BASE_R]),
+    "describe": Job(
+        "four measurements",
+        workload="screening",
+        method="describe",
+        spec={"terms": ["SBP", "DBP", "FBS", "BMI"]},
+        contenders=[*FARR_FRAMES, POLARS, PANDAS, BASE_R],
+        tolerance=1e-8,
+    ),
     "command": Job(
         "whole processes, from a CSV file to a printed table",
         workload="screening",
@@ -178,4 +229,14 @@ JOBS = {
             Command("R script", "r", ["scripts/lm.R", "{csv}"]),
         ],
     ),
+}
+
+# Names that stand for several jobs.
+GROUPS = {
+    group: [name for name, job in JOBS.items() if job.method in methods]
+    for group, methods in {
+        "lm": ["lm"],
+        "glm": ["glm"],
+        "classical": ["classical", "describe"],
+    }.items()
 }

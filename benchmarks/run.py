@@ -15,7 +15,7 @@ from harness import cache, report
 from harness.agreement import compare
 from harness.measure import measure
 from harness.runtimes import Runtimes
-from jobs import JOBS
+from jobs import GROUPS, JOBS
 
 
 def positive(text: str) -> int:
@@ -40,7 +40,8 @@ def program(text: str) -> str:
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("jobs", nargs="*", metavar="JOB", help=f"any of {', '.join(JOBS)} (default: all)")
+    known = f"{', '.join(JOBS)}, or the groups {', '.join(GROUPS)}"
+    add("jobs", nargs="*", metavar="JOB", help=f"any of {known} (default: all)")
     add("--rows", type=positive, default=1_000_000, help="default: 1e6")
     add("--runs", type=positive, default=5, help="runs to take the best of (default: 5)")
     add(
@@ -64,8 +65,10 @@ def parse_options() -> argparse.Namespace:
         help="an Rscript, best with fixest and data.table (default: $FARR_RSCRIPT, or from PATH)",
     )
     options = parser.parse_intermixed_args()
+    chosen = (job for name in options.jobs for job in GROUPS.get(name, [name]))
+    options.jobs = list(dict.fromkeys(chosen))
     if unknown := [name for name in options.jobs if name not in JOBS]:
-        parser.error(f"there is no job {unknown[0]}; the jobs are {', '.join(JOBS)}")
+        parser.error(f"there is no job {unknown[0]}; the jobs are {known}")
     if not find_spec("farr"):
         parser.error("Farr is not installed in this Python; run: pip install -e '.[test]'")
     return options

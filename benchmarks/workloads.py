@@ -18,6 +18,11 @@ def hypertension(rows: int) -> pl.DataFrame:
     return screening(rows).with_columns(htn=(pl.col("DIS") <= 2).cast(int))
 
 
+def coins(rows: int) -> pl.DataFrame:
+    """The screening table with an outcome that is related to nothing."""
+    return screening(rows).with_columns(coin=np.random.default_rng(6).integers(2, size=rows))
+
+
 def gappy(rows: int) -> pl.DataFrame:
     """The screening table with one in twenty of BMI and of FBS missing."""
     rng = np.random.default_rng(2)
@@ -78,7 +83,7 @@ def rare_level(rows: int) -> pl.DataFrame:
 
 WORKLOADS = {
     make.__name__: make
-    for make in (screening, hypertension, gappy, wide, ordered, rare_outcome, rare_level)
+    for make in (screening, hypertension, coins, gappy, wide, ordered, rare_outcome, rare_level)
 }
 
 if __name__ == "__main__":

@@ -29,3 +29,23 @@ def _formula(task) -> str:
 
 def _read(tidy):
     return tidy.select("term", "estimate", "std_error").rows()
+
+
+def classical(task):
+    data, test = getattr(task, task.source), getattr(farr, task.test)
+    options = {"method": task.correlation} if task.correlation else {}
+    formula = f"~ {task.outcome} + {task.terms[0]}" if task.correlation else task.formula
+    return (
+        lambda: test(formula, data, **options),
+        lambda result: [(task.figure, getattr(result, task.figure), None)],
+    )
+
+
+def describe(task):
+    data = getattr(task, task.source)
+
+    def read(tidy):
+        figures = ["mean", "sd", "min", "q1", "median", "q3", "max"]
+        return [(f"{r['variable']}_{f}", r[f], None) for r in tidy.to_dicts() for f in figures]
+
+    return lambda: farr.describe(data, task.terms).tidy(), read

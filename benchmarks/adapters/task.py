@@ -12,6 +12,7 @@ class Task(SimpleNamespace):
 
     family = "gaussian"
     weights = None
+    correlation = None
 
     @cached_property
     def polars(self) -> pl.DataFrame:

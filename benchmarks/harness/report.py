@@ -11,6 +11,7 @@ def preamble(runs: int, patience: float) -> None:
     print(f"Times are the best of {runs} runs, or of fewer when calls pass {patience:g} s in all.")
     print("Peers and Farr's pandas frame start with factors encoded; Farr's Polars frame does not.")
     print("Agreement is the largest gap from Farr in an estimate or its error, in standard errors.")
+    print("For a figure that has no standard error, such as a test's statistic, it is relative.")
     print("Peak MB is beyond the loaded data and libraries, but for a command it is everything.")
 
 

@@ -1,7 +1,7 @@
 """Tests of means: t-tests and one-way analysis of variance."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from farr.formula.binding import PerRow
 Figures = float | Sequence[float] | None
 # A spread this small beside the values themselves is rounding error.
 ROUNDING = 1e-15
+LONGEST_SUM = 100_000  # rows are added up in blocks no longer than this
 
 
 class _Groups(NamedTuple):
@@ -36,8 +37,14 @@ class _Groups(NamedTuple):
             raise FarrError(f"A variance needs at least 2 values, but {listing(few)} has only 1.")
         if figures.n.sum() <= len(self.labels):
             raise FarrError("Each group has only 1 value, so there is no variance to test against.")
-        scale = np.abs(figures.mean) if size is None else size
-        constant = figures.squares <= figures.n * (ROUNDING * scale) ** 2
+        if not np.isfinite(figures.squares.sum()):
+            raise FarrError("The values are too large to square. Divide them by a power of 10.")
+        # A mean's rounding error grows with its distance from the origin, and passes for spread.
+        drift = (
+            np.abs(figures.centred) * np.minimum(figures.n, LONGEST_SUM) * ("rows" in self.about)
+        )
+        scale = drift + (np.abs(figures.mean) if size is None else size)
+        constant = np.sqrt(figures.squares / figures.n) <= ROUNDING * scale
         if constant.all() or (in_each and constant.any()):
             names = listing(
                 label for label, flat in zip(self.labels, constant, strict=True) if flat
@@ -51,6 +58,8 @@ class _Groups(NamedTuple):
 def _from_data(
     x: Any, y: Any, more: Sequence[Any], subset: PerRow, least: int, most: int | None
 ) -> _Groups:
+    if isinstance(x, Mapping) and not x:
+        raise FarrError("The dict is empty. Give it the values of each group.")
     samples = independent(x, y, *more, subset=subset)
     all_groups = samples.moments()
     kept = samples.present(all_groups.n, least, most, "oneway_test")
@@ -71,7 +80,8 @@ def _from_figures(mean: Figures, sd: Figures, n: Figures, least: int, most: int 
         means, sds, sizes = np.array([np.ravel(np.asarray(v, float)) for v in (mean, sd, n)])
     except (TypeError, ValueError):
         means = sds = sizes = np.full(1, np.nan)
-    sound = np.isfinite([means, sds, sizes]).all() and (sds >= 0).all() and (sizes >= 1).all()
+    sound = np.isfinite([means, sds, sizes]).all() and (sds >= 0).all()
+    sound = sound and ((sizes >= 1) & (sizes <= 2**53)).all()
     if not sound or (sizes % 1).any() or not least <= len(means) <= (most or len(means)):
         raise FarrError(
             "Give the data, or mean, sd and n with one number for each group, as in "
@@ -83,13 +93,18 @@ def _from_figures(mean: Figures, sd: Figures, n: Figures, least: int, most: int 
     )
 
 
+@np.errstate(over="ignore", invalid="ignore")  # require_spread reports an overflow
 def _groups(
     data: Sequence[Any], subset: PerRow, figures: Sequence[Figures], least: int, most: int | None
 ) -> _Groups:
-    if data[0] is None:
-        return _from_figures(figures[0], figures[1], figures[2], least, most)
-    if any(figure is not None for figure in figures):
+    if any(part is not None for part in data) and any(figure is not None for figure in figures):
         raise FarrError("Give either the data or mean, sd and n, not both.")
+    if data[0] is None:
+        if subset is not None:
+            raise FarrError("subset goes with a formula and its data, not with summary figures.")
+        return _from_figures(figures[0], figures[1], figures[2], least, most)
+    if most == 1:
+        return _from_pairs(data[0], data[1], subset)
     return _from_data(data[0], data[1], data[2:], subset, least, most)
 
 
@@ -134,10 +149,7 @@ def t_test(
         check_choice(name, option, (True, False))
     if not isinstance(mu, int | float | np.number) or not math.isfinite(mu):
         raise FarrError(f"mu must be a number, not {mu!r}.")
-    if paired and x is not None:
-        groups = _from_pairs(x, y, subset)
-    else:
-        groups = _groups((x, y), subset, (mean, sd, n), 1, 1 if paired else 2)
+    groups = _groups((x, y), subset, (mean, sd, n), 1, 1 if paired else 2)
     figures, two = groups.moments, len(groups.labels) == 2
     groups.require_spread(1 if two and var_equal else 2, in_each=False)
     if two and var_equal:

@@ -47,6 +47,7 @@ if TYPE_CHECKING:
     from farr.data.sampling import Random as Random
     from farr.data.sampling import sample as sample
     from farr.data.sources import read as read
+    from farr.data.sources import variable_labels as variable_labels
     from farr.models.fit import Fit as Fit
     from farr.models.generalised import glm as glm
     from farr.models.linear import lm as lm
@@ -71,7 +72,7 @@ _PUBLIC = {
     "classical.result": ["Test"],
     "data.examples": ["example"],
     "data.sampling": ["Random", "sample"],
-    "data.sources": ["read"],
+    "data.sources": ["read", "variable_labels"],
     "models.fit": ["Fit"],
     "models.generalised": ["glm"],
     "models.linear": ["lm"],

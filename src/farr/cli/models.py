@@ -182,14 +182,14 @@ def predict(
 def _grid(settings: list[str], fit: "farr.Fit") -> "pl.DataFrame":
     import polars as pl
 
-    from farr.data.files import typed
+    from farr.data.files.cells import typed
     from farr.data.sources import find_column
 
     recipe = fit.sample.rows.recipe.for_prediction()
     needed = list(
         dict.fromkeys(c for variable in recipe.variables.values() for c in variable.columns)
     )
-    values: dict[str, list[str | None]] = {}
+    values: dict[str, list[str]] = {}
     current = None
     for piece in ",".join(settings).split(","):
         name, equals, value = piece.partition("=")
@@ -202,7 +202,7 @@ def _grid(settings: list[str], fit: "farr.Fit") -> "pl.DataFrame":
             current, piece = values.setdefault(column, []), value
         if current is None or not piece.strip():
             raise FarrError("--at takes NAME=VALUE, as in --at age=40,60.")
-        current.append(None if piece.strip() == "NA" else piece.strip(" \"'"))
+        current.append(piece.strip(" \"'"))
     schema = dict.fromkeys(values, pl.String)
     text = pl.DataFrame(list(product(*values.values())), schema=schema, orient="row")
     return pl.DataFrame([typed(column) for column in text])

@@ -2,6 +2,7 @@
 
 import os
 import unicodedata
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol, TypeAlias, runtime_checkable
 
@@ -9,12 +10,15 @@ import numpy as np
 import polars as pl
 
 from farr.data import memory
+from farr.data.files.opening import open_file
+from farr.data.files.options import ReadOptions
 from farr.data.table import Loaded, as_series
 from farr.errors import FarrError, listing
 
 # A path, a Polars or pandas frame, an Arrow table, or a dict of columns.
 Data: TypeAlias = Any
 EXAMPLE_PREFIX = "example:"
+NO_OPTIONS = ReadOptions()
 
 
 @runtime_checkable
@@ -99,19 +103,20 @@ def _common_height(columns: Mapping[str, Any]) -> int:
     return next(iter(heights.values()), 1)
 
 
-def open_source(data: Data) -> Source:
+def open_source(data: Data, options: ReadOptions = NO_OPTIONS) -> Source:
+    is_example = isinstance(data, str) and data.startswith(EXAMPLE_PREFIX)
+    if isinstance(data, str | os.PathLike) and not is_example:
+        return open_file(data, options)
+    if options != NO_OPTIONS:
+        raise FarrError("Options such as sheet, skip and na are for files. Leave them out here.")
     if isinstance(data, pl.DataFrame):
         return PolarsSource(data)
     if isinstance(data, pl.LazyFrame):
         return LazySource(data)
-    if isinstance(data, str) and data.startswith(EXAMPLE_PREFIX):
+    if is_example:
         from farr.data.examples import example
 
         return PolarsSource(example(data.removeprefix(EXAMPLE_PREFIX)))
-    if isinstance(data, str | os.PathLike):
-        from farr.data.files import open_file
-
-        return open_file(data)
     if isinstance(data, Mapping):
         return ColumnsSource(list(data), list(data.values()))
     if memory.is_from("pandas", data, "DataFrame"):
@@ -129,6 +134,8 @@ def open_source(data: Data) -> Source:
 def find_column(name: str, names: Sequence[str]) -> str | None:
     """The column called `name`, or else the only one that differs just in case or composition."""
     matches = [name] * names.count(name) or [n for n in names if _folded(n) == _folded(name)]
+    if matches.count(name) > 1:
+        raise FarrError(f"The column name {name} is repeated. Give the columns different names.")
     if len(matches) > 1:
         raise FarrError(
             f"More than one column could be {name}: {listing(matches)}. "
@@ -141,16 +148,42 @@ def _folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).strip().casefold()
 
 
-def read(data: Data) -> pl.DataFrame:
+def read(
+    path: Data,
+    *,
+    sheet: str | int | None = None,
+    skip: int | Sequence[int] | None = None,
+    na: str | float | Sequence[str | float] | None = None,
+    encoding: str | None = None,
+    sep: str | None = None,
+    decimal: str | None = None,
+    dates: str | None = None,
+) -> pl.DataFrame:
     """Read a data file into a Polars frame, as every Farr function would read it.
+
+    It takes delimited text (also compressed), Parquet, Arrow, Excel, Stata, SPSS and SAS files.
+    The options are for what a file leaves unclear, and an error names the one that is needed:
+    `sheet`, by name or counting from 1; `skip`, the number of lines above the header or a list of
+    the lines to leave out; `na`, more words or numbers that mean missing; `encoding`; the
+    separator `sep`; the `decimal` mark; and `dates`, "dmy" or "mdy".
 
     >>> farr.read("example:plasma").shape
     (8, 3)
     """
-    source = open_source(data)
-    for name in source.names:
-        find_column(name, source.names)
+    source = open_source(path, ReadOptions(sheet, skip, na, encoding, sep, decimal, dates))
+    for name, times in Counter(source.names).items():
+        if times > 1:
+            find_column(name, source.names)
     return load_frame(source, source.names)
+
+
+def variable_labels(path: Data, *, encoding: str | None = None) -> dict[str, str]:
+    """The descriptions of columns that a Stata, SPSS or SAS file holds, by name.
+
+    >>> farr.variable_labels("example:plasma")
+    {}
+    """
+    return dict(getattr(open_source(path, ReadOptions(encoding=encoding)), "labels", {}))
 
 
 def load_frame(source: Source, names: Sequence[str]) -> pl.DataFrame:

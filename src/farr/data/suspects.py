@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from datetime import date
 
 import numpy as np
 
@@ -14,6 +15,16 @@ _ROWS_SHOWN = 5
 
 def reads_as_number(text: str) -> bool:
     return _NUMBER.fullmatch(text) is not None
+
+
+def as_days(text: str) -> float | None:
+    """A date written as 2020-01-31, in days since 1970."""
+    try:
+        return (
+            float((date.fromisoformat(text) - date(1970, 1, 1)).days) if text[4:5] == "-" else None
+        )
+    except ValueError:
+        return None
 
 
 def stray_text(factor: Factor) -> str | None:
@@ -34,8 +45,8 @@ def stray_text(factor: Factor) -> str | None:
     name = factor.origin.name
     return (
         f"The column {name} holds numbers, but also text: {listing(shown)}. "
-        f"Correct those values, or write as.numeric({name}) to treat them as missing. "
-        f"If the values are categories, write factor({name})."
+        "Correct those values, or treat them as missing: name them in na= (--na), or write "
+        f"as.numeric({name}). If the values are categories, write factor({name})."
     )
 
 

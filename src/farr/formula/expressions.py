@@ -205,7 +205,7 @@ class Binder:
         column, wanted = (right, left) if isinstance(left, Constant) else (left, right)
         if not (isinstance(column, Lookup) and isinstance(wanted, Constant)):
             return
-        if not (is_text(wanted.value) and isinstance(values := column(self.table), Factor)):
+        if not (isinstance(values := column(self.table), Factor) and is_text(values)):
             return
         given = [text for text in labels(wanted.value) if text is not None]
         for text in given:

@@ -25,6 +25,7 @@ from farr.formula import bases, categories
 from farr.formula.operators import MAX_SEQUENCE, steps, text_as_numbers, truth
 from farr.formula.values import (
     flag,
+    is_dates,
     is_text,
     labels,
     numbers,
@@ -40,7 +41,7 @@ def _identity(x: Column) -> Column:
     return x
 
 
-def _offset(x: Column) -> Floats:
+def _numeric(x: Column) -> Floats:
     return vector(x)
 
 
@@ -97,7 +98,7 @@ def _text_branch(value: Column) -> Factor:
 
 def _as_numeric(x: Column) -> Floats:
     """Text is read as numbers; declared categories give their positions, as in R."""
-    if not isinstance(x, Factor) or x.kind == "logical":
+    if not isinstance(x, Factor) or x.kind == "logical" or is_dates(x):
         return numbers(x)
     if x.kind == "text":
         return text_as_numbers(x)
@@ -157,7 +158,7 @@ def _interquartile_range(values: Floats) -> float:
 # Each row's result depends on that row alone.
 ROWWISE: dict[str, Callable[..., Column]] = {
     "I": _identity,
-    "offset": _offset,
+    "offset": _numeric,
     "log": _log,
     "log2": partial(_elementwise, np.log2),
     "log10": partial(_elementwise, np.log10),
@@ -176,6 +177,7 @@ ROWWISE: dict[str, Callable[..., Column]] = {
     "is.na": _is_na,
     "as.numeric": _as_numeric,
     "as.integer": _as_integer,
+    "as.Date": _numeric,
 }
 
 # Called once, on all rows of the first argument, when the model is fitted. The result is a

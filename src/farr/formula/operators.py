@@ -8,7 +8,16 @@ import numpy as np
 from farr.data.columns import Column, Factor, Floats, is_missing, logical
 from farr.data.suspects import reads_as_number, stray_text
 from farr.errors import FarrError
-from farr.formula.values import as_factor, is_text, labels, numbers, relabel, scalar, vector
+from farr.formula.values import (
+    as_factor,
+    is_dates,
+    is_text,
+    labels,
+    numbers,
+    relabel,
+    scalar,
+    vector,
+)
 
 MAX_SEQUENCE = 10_000
 
@@ -42,10 +51,12 @@ def _equality(operation: np.ufunc, left: Column, right: Column) -> Factor:
 def _comparable(value: Column, other: Column) -> Column:
     """Meet numbers and text halfway: `code == "2"` compares numbers, `group == 2` labels."""
     if not isinstance(other, Factor):
+        if is_dates(value):
+            return numbers(value)
         if isinstance(value, Factor) and (message := stray_text(value)):
             raise FarrError(message)
         return text_as_numbers(value) if _is_written_number(value) else value
-    return value if _is_written_number(other) else as_factor(value)
+    return value if _is_written_number(other) or is_dates(other) else as_factor(value)
 
 
 def _is_written_number(value: Column) -> bool:
@@ -68,7 +79,9 @@ def _among(left: Column, right: Column) -> Factor:
         choices = set(labels(right))
         return logical(left.lookup([v in choices for v in left.levels], None in choices, bool))
     values = vector(left)
-    found = np.isin(values, text_as_numbers(right) if is_text(right) else vector(right))
+    found = np.isin(
+        values, text_as_numbers(right) if is_text(right) and not is_dates(right) else vector(right)
+    )
     return logical(found | np.isnan(values) if is_missing(right).any() else found)
 
 

@@ -19,7 +19,7 @@ from farr.data.columns import (
     code_type,
     is_missing,
 )
-from farr.data.suspects import not_numeric_error
+from farr.data.suspects import as_days, not_numeric_error
 from farr.display.numbers import label
 from farr.errors import FarrError, listing
 
@@ -35,9 +35,17 @@ def numbers(value: Column | None) -> Floats:
         raise FarrError("NULL cannot stand where a number is needed.")
     if not isinstance(value, Factor):
         return value.astype(np.float64, copy=False)
-    if value.kind != "logical":
+    if value.kind == "logical":
+        return value.lookup([0.0, 1.0], np.nan, np.float64)
+    if not is_dates(value):
         raise not_numeric_error(value)
-    return value.lookup([0.0, 1.0], np.nan, np.float64)
+    return value.lookup([as_days(level) for level in value.levels], np.nan, np.float64)
+
+
+def is_dates(value: Column) -> bool:
+    """Text such as "2020-01-31" counts in days, as a column of dates does."""
+    is_plain_text = isinstance(value, Factor) and value.kind == "text"
+    return is_plain_text and all(as_days(level) is not None for level in as_factor(value).levels)
 
 
 def vector(value: Column | None) -> Floats:

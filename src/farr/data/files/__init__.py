@@ -1,0 +1,1 @@
+"""One reader for every path: a file is read right, or refused with its cause."""

@@ -1,0 +1,160 @@
+"""Delimited text. Regular files go straight to Polars; any doubt sends a file through the grid."""
+
+import csv
+import io
+import mmap
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import islice, zip_longest
+from pathlib import Path
+
+import polars as pl
+
+from farr.data.files import margins
+from farr.data.files.grid import FIELDS, NUMBER, Grid, conventions_of
+from farr.data.files.margins import HEAD_ROWS, Line
+from farr.data.files.options import ReadOptions, not_decodable
+from farr.data.files.regular import Regular
+from farr.data.files.text import decoded, utf8_bytes
+from farr.errors import FarrError
+
+SEPARATORS = "\t;|,"  # a tie goes to the one that values are less likely to hold
+MAX_FIELDS = 50_000
+# A file no larger than this is all head, and goes through the grid.
+HEAD_BYTES = 2**16
+_BATCH_ROWS = 50_000
+
+
+def _records(text: str, sep: str, path: Path, whole: bool) -> Iterator[tuple[int, list[str]]]:
+    """Each record with its first line's number. Only a `whole` file must close its quotes."""
+    # The csv module refuses a space after a closing quote when strict, so see to the end here.
+    end = "\n\0" * whole
+    reader = csv.reader(io.StringIO(text + end, newline=""), delimiter=sep, skipinitialspace=True)
+    number = 1
+    try:
+        for record in reader:
+            if record == ["\0"]:
+                return
+            if len(record) > MAX_FIELDS:
+                raise FarrError(
+                    f"Line {number} of {path.name} has over {MAX_FIELDS:,} fields, the limit."
+                )
+            if record and record[-1].endswith("\0"):
+                raise csv.Error
+            yield number, record
+            number = reader.line_num + 1
+    except csv.Error:
+        if whole:
+            raise FarrError(
+                f"In {path.name}, a quote that opens on line {number} is not closed. Close it or, "
+                "if the file is truncated, export it again."
+            ) from None
+
+
+def _separator(head: str, path: Path) -> str:
+    """The one that splits the most lines, the header included, into the same number of fields."""
+    if told := re.match(r"sep=(.)\r?\n", head):
+        return told[1]
+
+    def agreement(sep: str) -> int:
+        sizes = Counter(len(r) for _, r in islice(_records(head, sep, path, False), HEAD_ROWS) if r)
+        return max((lines for size, lines in sizes.items() if size > 1), default=0)
+
+    scores = {sep: agreement(sep) for sep in SEPARATORS}
+    best = max(scores, key=scores.__getitem__)
+    # One column of decimal commas: no name was split, so neither are the values.
+    lines = head.strip().splitlines()[:HEAD_ROWS]
+    if (
+        best == ","
+        and lines
+        and "," not in lines[0]
+        and all(re.fullmatch(r"[-\d]*,?\d*|NA", v) for v in lines[1:-1])
+    ):
+        return ";"
+    return best if scores[best] else ","
+
+
+def _grid(text: str, sep: str, path: Path) -> pl.DataFrame:
+    records, frames = _records(text, sep, path, whole=True), []
+    while batch := list(islice(records, _BATCH_ROWS)):
+        numbers, rows = zip(*batch, strict=True)
+        sizes = list(map(len, rows))
+        if max(sizes) * len(rows) > 100 * sum(sizes) + 10**6:
+            line = numbers[sizes.index(max(sizes))]
+            raise FarrError(
+                f"{path.name} is ragged: line {line} has {max(sizes)} fields. Correct it."
+            )
+        columns = [
+            pl.Series(str(i), cells, pl.String) for i, cells in enumerate(zip_longest(*rows))
+        ]
+        frames.append(
+            pl.DataFrame([pl.Series(NUMBER, numbers), pl.Series(FIELDS, sizes), *columns])
+        )
+    if not any(frame.width > 2 for frame in frames):
+        raise FarrError(f"{path} is empty. Export or download it again.")
+    return pl.concat(frames, how="diagonal")
+
+
+class DelimitedFile:
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        self.path, self.options = path, options
+        self.content = utf8_bytes(path, options.encoding)
+        head = self._whole_lines(self.content, 0)
+        if "\0" in head:
+            raise not_decodable(path, options.encoding, ", or is not a text file at all")
+        self.sep = options.sep or _separator(head, path)
+        self.regular = (
+            self._as_regular(head) if len(head) < len(self.content) > HEAD_BYTES else None
+        )
+        self.names = (self.regular or self.grid).names
+
+    def _whole_lines(self, content: bytes | mmap.mmap, start: int) -> str:
+        """Some lines from `start`: more for a wide file, and never part of one."""
+        first = content.find(b"\n", start) - start
+        end = content.find(b"\n", start + max(HEAD_BYTES, 20 * first))
+        return decoded(content[start : end if end >= 0 else len(content)], self.path)
+
+    def _lines(self, text: str) -> list[Line]:
+        records = islice(_records(text, self.sep, self.path, whole=False), HEAD_ROWS)
+        return [Line(number, [cell.strip() for cell in record]) for number, record in records]
+
+    def _as_regular(self, head: str) -> Regular | None:
+        """If the file starts with its header and ends with an ordinary row."""
+        lines = self._lines(head)
+        if (
+            self.options.skip is not None
+            or len(lines) < 3
+            or not all(line.filled for line in lines)
+        ):
+            return None
+        shape, header = margins.shape_of(lines), lines[0]
+        ending = self.content[-HEAD_BYTES:].rstrip(b"\r\n").splitlines()[-3:]
+        tail = self._lines(b"\n".join(ending).decode(errors="replace"))
+        tidy = (
+            len(header.cells) == header.filled + (not header.cells[0]) > 1
+            and lines[1].number == 2
+            and margins.find_header(lines, shape, self.path, "line") == 0
+            and bool(tail and tail[-1].cell(0))
+            and not margins.count_notes([lines[1], *tail], shape)
+            and not any(margins.is_total(line, lines) for line in tail)
+        )
+        if not tidy:
+            return None
+        source = self.path if isinstance(self.content, mmap.mmap) else self.content
+        return Regular(
+            source, self.content, self.sep, lines, conventions_of(lines[1:], self.options)
+        )
+
+    @cached_property
+    def grid(self) -> Grid:
+        text = decoded(self.content, self.path).removeprefix("\ufeff")
+        text = re.sub(r"\Asep=.(?=\r?\n)", "", text)
+        return Grid(_grid(text, self.sep, self.path), self.path, self.options)
+
+    def load(self, names: Sequence[str]) -> list[pl.Series]:
+        columns = self.regular.load(names) if self.regular else None
+        if columns is None and not set(names) <= set(self.grid.names):
+            raise FarrError(f"{self.path.name} has an unnamed column with no values. Remove it.")
+        return self.grid.load(names) if columns is None else columns

@@ -1,0 +1,70 @@
+"""What a user can say about a file, and how faults in reading it are worded."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from farr.errors import FarrError, check_choice
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    sheet: str | int | None = None
+    skip: int | Sequence[int] | None = None
+    na: str | float | Sequence[str | float] | None = None
+    encoding: str | None = None
+    sep: str | None = None
+    decimal: str | None = None
+    dates: str | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("decimal", self.decimal, (None, ".", ","))
+        check_choice("dates", self.dates, (None, "dmy", "mdy"))
+        one_sign = isinstance(self.sep, str) and len(self.sep) == 1 and self.sep not in '"\r\n'
+        if self.sep is not None and not (one_sign and self.sep.isascii()):
+            raise FarrError(f'sep must be one plain character, such as ";", not {self.sep!r}.')
+        lines = self.skip if isinstance(self.skip, Sequence) else [self.skip or 0]
+        if not all(isinstance(line, int) and line >= 0 for line in lines):
+            raise FarrError(
+                "skip is the number of lines above the header, or a list of the lines to leave "
+                f"out, such as [2, 40], not {self.skip!r}."
+            )
+
+    @property
+    def missing_words(self) -> list[str]:
+        many = isinstance(self.na, list | tuple | set)
+        given = list(self.na) if many else [] if self.na is None else [self.na]  # type: ignore[arg-type]
+        return [str(word).strip() for word in given]
+
+
+@contextmanager
+def reading(path: Path, *library_errors: type[BaseException]) -> Iterator[None]:
+    """A library's complaint about a file becomes one message."""
+    try:
+        yield
+    except OSError as error:
+        cause = error.strerror or str(error)
+        raise FarrError(
+            f"{path} cannot be read: {cause}. Check the file, or save it again."
+        ) from None
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, *library_errors) as error:
+        cause = (str(error).strip() or "it ends too soon").splitlines()[0]
+        raise FarrError(
+            f"{path} is truncated or damaged, or is not what its extension says ({cause}). "
+            "Save or download it again."
+        ) from None
+
+
+def not_decodable(path: Path, encoding: str | None, where: str = "") -> FarrError:
+    return FarrError(
+        f"{path} is not {encoding or 'UTF-8'} text{where}. Name its encoding with encoding= "
+        "(--encoding), such as cp1252 for Western Europe and the Americas, cp949 for Korean, or "
+        'utf-16 for Excel\'s "Unicode text".'
+    )
+
+
+def no_rows(path: Path) -> FarrError:
+    return FarrError(f"{path} has a header but no rows. Export the data again.")

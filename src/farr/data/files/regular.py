@@ -1,0 +1,148 @@
+"""The quick way through a large text file, with proof that every line was read as it stands.
+
+Polars pads short lines in silence, and does not look at the fields of columns that it skips.
+"""
+
+import mmap
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from farr.data.files import margins
+from farr.data.files.cells import ALWAYS_MISSING, Conventions, typed, without_codes
+from farr.data.files.margins import Line
+
+_CHUNK = 2**18
+_WHOLE = re.compile(r"-?(0|[1-9][0-9]{0,17})")
+
+
+class Census(NamedTuple):
+    separators: int
+    lines: int
+    leading_zeros: bool  # some field starts as 007 does
+
+
+def _census(content: bytes | mmap.mmap, end: int, sep: str, seek_zeros: bool) -> Census:
+    data = np.frombuffer(content, np.uint8, end)
+    separators, lines, zeros = 0, 1, False
+    for start in range(0, end, _CHUNK):  # in pieces that stay in the processor's cache
+        piece = data[start : start + _CHUNK + 2]
+        is_separator, is_end = piece == ord(sep), piece == ord("\n")
+        separators += int(np.count_nonzero(is_separator[:_CHUNK]))
+        lines += int(np.count_nonzero(is_end[:_CHUNK]))
+        if seek_zeros and not zeros:
+            opens = (is_separator | (piece <= ord('"')))[:-2]  # also a line end, space or quote
+            zeros = bool((opens & (piece[1:-1] == ord("0")) & (piece[2:] - ord("0") < 10)).any())
+    return Census(separators, lines, zeros)
+
+
+class Regular:
+    def __init__(
+        self,
+        source: Path | bytes,
+        content: bytes | mmap.mmap,
+        sep: str,
+        head: Sequence[Line],
+        conventions: Conventions,
+    ) -> None:
+        self.source, self.content, self.sep = source, content, sep
+        self.head, self.conventions = head[1:], conventions
+        names = margins.column_names(head[0], len(head[0].cells))
+        self.names = [name or f"column_{i + 1}" for i, name in enumerate(names)]
+
+    def load(self, names: Sequence[str]) -> list[pl.Series] | None:
+        """The columns, or None if the file is not regular after all."""
+        places, last = [self.names.index(name) for name in names], len(self.names) - 1
+        wanted = list(dict.fromkeys([*places, last]))
+        kinds = {place: self._guess(place) for place in wanted}
+        ending = self.content[-_CHUNK:]
+        end = len(self.content) - len(ending) + len(ending.rstrip(b"\r\n"))
+        census = _census(self.content, end, self.sep, pl.Int64 in kinds.values())
+        if census.leading_zeros:
+            kinds = {
+                place: pl.String if kind == pl.Int64 else kind for place, kind in kinds.items()
+            }
+        # If a later row disagrees with the guess, the columns are read as text and typed by all rows.
+        frame = self._read(kinds)
+        frame = self._read(dict.fromkeys(kinds, pl.String)) if frame is None else frame
+        if frame is None or len(frame) != census.lines - 1 + _blank_lines(ending):
+            return None
+        frame = frame.head(census.lines - 1)
+        # With the right number of separators in all, it is enough that no line is short or that
+        # none is long. A last column with no gaps shows the first, and reading all columns the second.
+        all_seen = frame.width > last and not all(column.has_nulls() for column in frame)
+        adds_up = census.separators == census.lines * last
+        if not (
+            adds_up and (all_seen or not frame[str(last)].has_nulls())
+        ) and not self._lines_agree(census.lines):
+            return None
+        columns = (frame[str(place)].alias(name) for place, name in zip(places, names, strict=True))
+        missing = self.conventions.missing
+        return [
+            typed(c, self.conventions) if c.dtype == pl.String else without_codes(c, missing)
+            for c in columns
+        ]
+
+    def _guess(self, place: int) -> type[pl.DataType]:
+        cells = {line.cell(place) for line in self.head} - {*ALWAYS_MISSING}
+        if cells and all(map(_WHOLE.fullmatch, cells)):
+            return pl.Int64
+        mark = self.conventions.decimal or "."
+        # Polars takes a point beside decimal commas, though there it may separate thousands.
+        if not cells or mark == "both" or (mark == "," and (self.sep == "," or self._has_points)):
+            return pl.String
+        is_decimal = re.compile(rf"-?[0-9]*[{mark}]?[0-9]+([eE][-+]?[0-9]+)?").fullmatch
+        return (
+            pl.Float64
+            if all(map(is_decimal, cells)) and any(mark in c for c in cells)
+            else pl.String
+        )
+
+    @property
+    def _has_points(self) -> bool:
+        return self.content.find(b".", self.content.find(b"\n", 0)) >= 0
+
+    def _read(self, kinds: Mapping[int, type[pl.DataType]]) -> pl.DataFrame | None:
+        schema = {str(i): kinds.get(i, pl.String) for i in range(len(self.names))}
+        # Looking for a word in every field costs a quarter more, so only if the file can have it.
+        has_word = (
+            any(kind != pl.String for kind in kinds.values())
+            and self.content.find(b"N", self.content.find(b"\n", 0)) >= 0
+        )
+        try:
+            query = pl.scan_csv(
+                self.source,
+                glob=False,
+                has_header=False,
+                skip_lines=1,
+                schema=schema,
+                separator=self.sep,
+                null_values="NA" if has_word else None,
+                decimal_comma=self.conventions.decimal == "," and self.sep != ",",
+            )
+            return query.select(map(str, sorted(kinds))).collect()
+        except pl.exceptions.PolarsError:
+            return None
+
+    def _lines_agree(self, lines: int) -> bool:
+        """Whether every line has some value, whole quotes, and the header's number of fields."""
+        sep = re.escape(self.sep)
+        field = rf'(?:[^"{sep}]*|"(?:[^"]|"")*")'
+        line = pl.first()
+        sound = line.str.contains(rf"^{field}(?:{sep}{field}){{{len(self.names) - 1}}}$")
+        sound &= line.str.contains(rf'[^\s"{sep}]')
+        try:
+            return bool(
+                pl.scan_lines(self.source, glob=False).select(sound.sum()).collect().item() == lines
+            )
+        except pl.exceptions.PolarsError:
+            return False
+
+
+def _blank_lines(ending: bytes) -> int:
+    """Polars reads each empty line at the end as a row."""
+    return max(0, ending[len(ending.rstrip(b"\r\n")) :].count(b"\n") - 1)

@@ -1,0 +1,85 @@
+"""The bytes of a text file: unpacked, and in UTF-8."""
+
+import mmap
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO, Any
+
+from farr.data.files.options import not_decodable, reading
+from farr.errors import FarrError, listing
+
+# Tables pack about tenfold. A file that unpacks past both limits is refused before it fills memory.
+MAX_PACKING = 200
+ALWAYS_UNPACKED = 2**28
+MAX_UNPACKED = 2**33
+PACKED = (".gz", ".bz2", ".xz", ".zip", ".zst")
+
+
+def unpacking_limit(path: Path, most: int = MAX_UNPACKED) -> int:
+    return min(most, max(ALWAYS_UNPACKED, MAX_PACKING * path.stat().st_size))
+
+
+def too_large(path: Path, limit: int) -> FarrError:
+    return FarrError(
+        f"{path} unpacks to more than {limit // 2**20:,} MB, which is the limit for a file of its "
+        "kind and size. Save it as plain CSV or Parquet."
+    )
+
+
+def utf8_bytes(path: Path, encoding: str | None) -> bytes | mmap.mmap:
+    """A plain file in UTF-8 is only mapped into memory. Whoever decodes it checks it."""
+    if path.suffix.lower() in PACKED:
+        content: bytes | mmap.mmap = _unpacked(path)
+    else:
+        with reading(path), path.open("rb") as file:
+            content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    return content if encoding is None else decoded(content, path, encoding).encode()
+
+
+def decoded(content: bytes | mmap.mmap, path: Path, encoding: str | None = None) -> str:
+    try:
+        return str(content, encoding or "utf-8-sig")
+    except UnicodeError as error:
+        line = content[: getattr(error, "start", 0)].count(b"\n") + 1
+        raise not_decodable(path, encoding, f" (see line {line})") from None
+    except (LookupError, TypeError):
+        raise FarrError(
+            f"There is no encoding {encoding!r}. Try cp1252, cp949 or utf-16."
+        ) from None
+
+
+def _unpacked(path: Path) -> bytes:
+    import bz2
+    import gzip
+    import lzma
+    import zipfile
+    import zlib
+
+    faults = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError)
+    with reading(path, *faults), ExitStack() as stack:
+        suffix, limit = path.suffix.lower(), unpacking_limit(path)
+        if suffix == ".zip":
+            archive = stack.enter_context(zipfile.ZipFile(path))
+            stream: IO[bytes] | Any = archive.open(_only_member(archive.namelist(), path))
+        elif suffix == ".zst":
+            import pyarrow
+
+            stream = pyarrow.input_stream(path, compression="zstd")
+        else:
+            stream = {".gz": gzip, ".bz2": bz2, ".xz": lzma}[suffix].open(path)
+        stack.callback(stream.close)
+        pieces, size = [], 0
+        while piece := stream.read(2**24):
+            pieces.append(piece)
+            if (size := size + len(piece)) > limit:
+                raise too_large(path, limit)
+        return b"".join(pieces)
+
+
+def _only_member(names: list[str], path: Path) -> str:
+    files = [name for name in names if not name.endswith("/") and not name.startswith("__MACOSX")]
+    if len(files) != 1:
+        raise FarrError(
+            f"{path} holds {listing(files) or 'nothing'}. Unpack it, and name one file."
+        )
+    return files[0]

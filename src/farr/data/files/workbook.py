@@ -1,0 +1,92 @@
+"""Excel and OpenDocument workbooks."""
+
+import re
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import fastexcel
+import polars as pl
+
+from farr.data.files.grid import NUMBER, Grid
+from farr.data.files.options import ReadOptions, reading
+from farr.data.files.text import too_large, unpacking_limit
+from farr.errors import FarrError, listing, suggestion, warn
+
+MAX_UNPACKED = 2**31
+MAX_CELLS = 100_000_000
+_ERRORS = {"Div0": "#DIV/0!", "NA": "#N/A", "Value": "#VALUE!", "Ref": "#REF!", "Num": "#NUM!"}
+
+
+def open_workbook(path: Path, options: ReadOptions) -> Grid:
+    with reading(path, fastexcel.FastExcelError, zipfile.BadZipFile, EOFError):
+        _check_size(path)
+        book = fastexcel.read_excel(path)
+        cells = _cells(book, _chosen_sheet(book, path, options.sheet))
+    if not cells.width:
+        raise FarrError(f"That sheet of {path} is empty. Choose another with sheet= (--sheet).")
+    return Grid(cells.with_row_index(NUMBER, offset=1), path, options)
+
+
+def _check_size(path: Path) -> None:
+    """A sheet is held as a full rectangle, so one stray cell far away could fill memory."""
+    if not zipfile.is_zipfile(path):
+        return
+    with zipfile.ZipFile(path) as archive:
+        limit = unpacking_limit(path, MAX_UNPACKED)
+        if sum(member.file_size for member in archive.infolist()) > limit:
+            raise too_large(path, limit)
+        for name in (name for name in archive.namelist() if "worksheets/" in name):
+            with archive.open(name) as sheet:
+                corner = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', sheet.read(4096))
+            columns = sum((c - 64) * 26**i for i, c in enumerate(corner[1][::-1])) if corner else 0
+            if corner and columns * int(corner[2]) > MAX_CELLS:
+                raise FarrError(
+                    f"A sheet of {path} reaches the cell {corner[1].decode()}{corner[2].decode()}, "
+                    f"past the limit of {MAX_CELLS:,} cells. Copy the table into a new workbook."
+                )
+
+
+def _chosen_sheet(book: Any, path: Path, sheet: str | int | None) -> str:
+    names: list[str] = book.sheet_names
+    if sheet is None:
+        heads = (book.load_sheet(name, header_row=None, n_rows=1) for name in names if names[1:])
+        shown = [head.name for head in heads if head.visible == "visible" and head.width] or names
+        if shown[1:]:
+            warn(
+                f"Read the sheet {shown[0]} of {path.name}, which also has {listing(shown[1:])}. "
+                "Choose with sheet= (--sheet)."
+            )
+        return str(shown[0])
+    alike = [name for name in names if name.strip().casefold() == str(sheet).strip().casefold()]
+    if alike and isinstance(sheet, str):
+        return alike[0]
+    if str(sheet).isdecimal() and 1 <= int(sheet) <= len(names):
+        return names[int(sheet) - 1]
+    hint = suggestion(str(sheet), names, "sheets, which count from 1,")
+    raise FarrError(f"{path.name} has no sheet {sheet!r}. {hint}")
+
+
+def _cells(book: Any, name: str) -> pl.DataFrame:
+    """Every cell as text. The library rounds numbers to 9 decimals and blanks errors; undo both."""
+
+    def load(kind: str) -> Any:
+        return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind)
+
+    batch, errors = load("string").to_arrow_with_errors()
+    columns = []
+    for i, (text, exact) in enumerate(
+        zip(pl.DataFrame(batch), load("float").to_polars(), strict=True)
+    ):
+        rounded = (text.cast(pl.Float64, strict=False) != exact).fill_null(False)
+        columns.append(exact.cast(pl.String).zip_with(rounded, text).alias(str(i)))
+    by_column: dict[int, dict[int, str]] = {}
+    for error in errors.errors if errors else []:
+        row, column = error.offset_position
+        kind = error.detail.rpartition("(")[2].rstrip(")'")
+        by_column.setdefault(column, {})[row] = _ERRORS.get(kind, f"#{kind.upper()}")
+    for column, words in by_column.items():
+        rows = pl.int_range(len(columns[column]), eager=True)
+        marks = rows.replace_strict(words, default=None, return_dtype=pl.String)
+        columns[column] = columns[column].fill_null(marks)
+    return pl.DataFrame(columns)

@@ -15,15 +15,9 @@ from farr.cli.printing import reporting, rows_details
 from farr.errors import FarrError
 
 
-class Numbers(click.ParamType):
-    name = "N,N,..."
-
-    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
-        try:
-            numbers = [float(piece) for piece in value.split(",")]
-        except ValueError:
-            self.fail(f"{value!r} is not a list of numbers such as 0.25,0.75.", param, ctx)
-        return numbers if numbers[1:] else numbers[0]
+def _numbers(text: str) -> float | list[float]:
+    numbers = [float(piece) for piece in text.split(",")]
+    return numbers if numbers[1:] else numbers[0]
 
 
 def _switch(name: str, text: str) -> Decorator:
@@ -39,14 +33,21 @@ exact = _switch("exact", "An exact p-value. Default: where R gives one.")
 mu = option("--mu", type=float, help="The value under the null hypothesis. Default: 0.")
 paired = option("--paired", is_flag=True, default=None, help='For "~ after + before".')
 var_equal = option("--var-equal", is_flag=True, default=None, help="Pool the variances.")
-shares = option("--p", type=Numbers(), help="The proportions under the null hypothesis.")
+shares = option(
+    "--p", type=_numbers, metavar="N,N,...", help="The proportions under the null hypothesis."
+)
 event = option("--event", metavar="LEVEL", help="Which value of the outcome is the event.")
 reference = option("--reference", metavar="LEVEL", help="The exposure to compare with.")
 counts = option("--weights", metavar="COLUMN", help="A column of counts, for grouped data.")
 correlation = option("--method", type=Choice(["pearson", "spearman", "kendall"]))
 figures = together(
     *(
-        option(f"--{name}", type=Numbers(), help=f"In place of data: each group's {name}.")
+        option(
+            f"--{name}",
+            type=_numbers,
+            metavar="N,N,...",
+            help=f"In place of data: each group's {name}.",
+        )
         for name in ("mean", "sd", "n")
     )
 )
@@ -116,7 +117,11 @@ _TESTS: dict[str, tuple[str, str, str, list[Decorator]]] = {
         "The chi-square test for a trend in proportions.",
         "died ~ smoking",
         _SUCCESSES,
-        [option("--score", type=Numbers(), help="Default: 1,2,3,..."), event, counts],
+        [
+            option("--score", type=_numbers, metavar="N,N,...", help="Default: 1,2,3,..."),
+            event,
+            counts,
+        ],
     ),
     "fisher_test": ("Fisher's exact test.", "died ~ sex", _TABLE, [alternative, level, counts]),
     "mcnemar_test": (
@@ -153,23 +158,23 @@ def _run(
     data: str | None,
     format: str | None,
     output: Path | None,
-    sample: int | None,
-    seed: int | None,
     **given: Any,
 ) -> None:
     """Without a formula, the data comes first; typed counts stand for both."""
     with reporting(format, output, data) as printer:
         if formula is not None and re.fullmatch(r"[-\d\s.,/;\[\]]+", formula):
-            if sample is not None:
-                raise FarrError("--sample needs a formula and a data file.")
             inputs = [_typed_counts(text) for text in (formula, data) if text is not None]
         elif data is not None:
-            inputs = [*[formula] * (formula is not None), options.data_of(data, sample, seed)]
+            inputs = [*[formula] * (formula is not None), options.take_data(data, given)]
         elif given.get("mean") is None:
             raise FarrError(f"Give a formula and a data file. See farr {_spelt(name)} --help.")
         else:
             inputs = []
-        result = getattr(farr, name)(*inputs, **{k: v for k, v in given.items() if v is not None})
+        if unused := [name for name in options.OF_THE_FILE if given.get(name) not in (None, ())]:
+            raise FarrError(f"--{unused[0]} needs a formula and a data file.")
+        result = getattr(farr, name)(
+            *inputs, **{k: v for k, v in given.items() if v not in (None, ())}
+        )
         printer.show(result.summary, result.tidy, lambda: _details(result))
 
 

@@ -17,15 +17,7 @@ if TYPE_CHECKING:
 ROWS_SHOWN = 40
 
 
-def _fit(
-    formula: str,
-    path: str,
-    sample: int | None,
-    seed: int | None,
-    family: str | None = None,
-    **given: Any,
-) -> "farr.Fit":
-    data = options.data_of(path, sample, seed)
+def _fit(formula: str, data: Any, family: str | None = None, **given: Any) -> "farr.Fit":
     if family:
         return farr.glm(formula, data, family, **given)
     if unused := [name for name in ("link", "event", "firth") if given.pop(name, None)]:
@@ -44,7 +36,8 @@ def _show_fit(
     **fitting: Any,
 ) -> None:
     with reporting(format, output, data) as printer:
-        fit = _fit(formula, data, **fitting)
+        source = options.take_data(data, fitting)
+        fit = _fit(formula, source, **fitting)
         shown = {"level": level, "ci": ci or fit.interval_method, "exponentiated": exponentiate}
         printer.show(
             lambda: fit.summary("stata" if format == "stata" else "r", level, exponentiate, ci),
@@ -117,7 +110,8 @@ def anova(
     farr anova "sbp ~ age" "sbp ~ age + smoking" example:cohort
     """
     with reporting(format, output, data) as printer:
-        fits = [_fit(formula, data, **fitting) for formula in formulas]
+        source = options.take_data(data, fitting)
+        fits = [_fit(formula, source, **fitting) for formula in formulas]
         result = farr.anova(*fits, type=type)
         printer.show(result.summary, result.tidy, lambda: _details(fits[-1]))
 
@@ -163,8 +157,13 @@ def predict(
 
         if at and new:
             raise FarrError("Give either a file of new rows or --at, not both.")
-        fit = _fit(formula, data, **fitting)
-        rows = _grid(at, fit) if at else farr.read(new) if new else None
+        spelling = {name: fitting[name] or None for name in ("na", "encoding", "decimal", "dates")}
+        source = options.take_data(data, fitting)
+        fit = _fit(formula, source, **fitting)
+        alike = new and Path(new).suffix.lower() == Path(data).suffix.lower()
+        rows = (
+            _grid(at, fit) if at else farr.read(new, **(spelling if alike else {})) if new else None
+        )
         figures = fit.predict(rows, interval, scale, level)
         if rows is None:
             rows = pl.DataFrame({"row": fit.row_index + 1})

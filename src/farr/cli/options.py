@@ -1,11 +1,12 @@
 """Options that mean the same in every command."""
 
 from collections.abc import Callable
+from dataclasses import fields
 from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from click import Choice, option
+from click import BadParameter, Choice, Context, Parameter, option
 from click import Path as PathType
 
 from farr.errors import FarrError
@@ -17,10 +18,35 @@ def together(*options: Decorator) -> Decorator:
     return lambda command: reduce(lambda inner, add: add(inner), reversed(options), command)
 
 
+def _lines(context: Context, parameter: Parameter, text: str | None) -> int | list[int] | None:
+    try:
+        numbers = [int(piece) for piece in (text or "").split(",") if piece.strip()]
+    except ValueError:
+        raise BadParameter("give a number, or line numbers such as 2,40.") from None
+    return None if text is None else numbers if "," in text or not numbers else numbers[0]
+
+
+def _separator(context: Context, parameter: Parameter, text: str | None) -> str | None:
+    return "\t" if text in ("tab", "\\t") else text
+
+
+OF_THE_FILE = ("sample", "seed", "sheet", "skip", "na", "encoding", "sep", "decimal", "dates")
 selection = together(
     option("--subset", metavar="CONDITION", help='Use only the rows where it holds: "age >= 65".'),
     option("--sample", type=int, metavar="N", help="First draw N rows, as R's sample() does."),
     option("--seed", type=int, help="The seed of --sample, as in R's set.seed()."),
+    option("--sheet", help="A workbook's sheet, by name or counting from 1."),
+    option(
+        "--skip",
+        metavar="N",
+        callback=_lines,
+        help="Lines above the header or, with commas, the lines to leave out: 2,40 or 2,",
+    ),
+    option("--na", multiple=True, help="One more word or number that means missing."),
+    option("--encoding", help="Of a file that is not UTF-8, such as cp1252 or cp949."),
+    option("--sep", callback=_separator, help="The separator, if it is not found."),
+    option("--decimal", type=Choice([".", ","]), help="The decimal mark, if it is unclear."),
+    option("--dates", type=Choice(["dmy", "mdy"]), help="Day or month first, if it is unclear."),
 )
 rows = together(
     option("--weights", metavar="COLUMN", help="A column of weights, or an expression."),
@@ -49,12 +75,20 @@ def family(default: str | None) -> Decorator:
     )
 
 
-def data_of(path: str, sample: int | None, seed: int | None) -> Any:
-    """The data that a command works on."""
+def take_data(path: str, given: dict[str, Any]) -> Any:
+    """The data that a command works on. Its options are removed from `given`."""
+    from farr.data.files.options import ReadOptions
+    from farr.data.sources import open_source
+
+    sample, seed = given.pop("sample"), given.pop("seed")
     if (sample is None) != (seed is None):
         raise FarrError("--sample and --seed go together, so that the draw can be repeated.")
-    if sample is None or seed is None:
-        return path
+    given["na"] = given["na"] or None
+    source = open_source(
+        path, ReadOptions(*(given.pop(field.name) for field in fields(ReadOptions)))
+    )
+    if sample is None:
+        return source
     from farr.data.sampling import sampled
 
-    return sampled(path, sample, seed)
+    return sampled(source, sample, seed)

@@ -229,7 +229,11 @@ class Binder:
             bound = _signature(function).bind(*arguments, **keywords)
         except TypeError:
             raise node.error(_usage(name, function)) from None
-        if len(keywords) < len(named) or getattr(bound.args[0], "value", True) is None:
+        defaults = _signature(function).parameters
+        nulls = [
+            key for key, given in bound.arguments.items() if getattr(given, "value", 0) is None
+        ]
+        if len(keywords) < len(named) or any(defaults[key].default is not None for key in nulls):
             raise node.error(_usage(name, function))
         if name in ROWWISE:
             return self._rowwise(node, ROWWISE[name], bound.args, bound.kwargs)

@@ -17,15 +17,16 @@ _SAMPLE = 200
 
 def _number_pattern(decimal: str, thousands: str) -> str:
     whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{thousands} '][0-9]{{3}})+)"
-    return rf"^[-+]?(?:(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+]?[0-9]+)?|[Ii]nf(?:inity)?)$"
+    digits = rf"(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)"
+    return rf"^[-+]?(?:{digits}(?:[eE][-+]?[0-9]+)?|[Ii]nf(?:inity)?)$"
 
 
 _NUMBERS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 _IS_NUMBER = {mark: re.compile(pattern).match for mark, pattern in _NUMBERS.items()}
 _MONTH = r"[A-Za-z]{3,9}"
 _DATE = re.compile(
-    rf"(?:\d{{4}}[-/.] ?\d\d?[-/.] ?\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?[- ]?{_MONTH}[- ]?\d{{4}}"
-    rf"|{_MONTH} \d\d?,? \d{{4}})(?:$|[ T:.])"
+    r"(?:\d{4}[-/.] ?\d\d?[-/.] ?\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}"
+    rf"|\d\d?[- ]?{_MONTH}[- ]?\d{{4}}|{_MONTH} \d\d?,? \d{{4}})(?:$|[ T:.])"
 )
 _DAY_OR_MONTH_FIRST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.]\d{4}")
 _TIME = r"[ T:](\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?)Z?$"
@@ -60,7 +61,15 @@ class Conventions(NamedTuple):
         )
 
 
-def typed(text: pl.Series, conventions: Conventions = Conventions()) -> pl.Series:  # noqa: B008
+NO_CONVENTIONS = Conventions()
+
+
+def typed(text: pl.Series, conventions: Conventions = NO_CONVENTIONS) -> pl.Series:
+    # Polars reads names such as * as patterns, so the name stays out of its way.
+    return _typed(text.alias(""), text.name, conventions).alias(text.name)
+
+
+def _typed(text: pl.Series, name: str, conventions: Conventions) -> pl.Series:
     text = _cleaned(text, conventions.missing)
     filled = text.drop_nulls()
     sample = filled.gather(np.arange(0, len(filled), 1 + len(filled) // _SAMPLE)).to_list()
@@ -74,8 +83,8 @@ def typed(text: pl.Series, conventions: Conventions = Conventions()) -> pl.Serie
         words = values.str.to_lowercase()
         return words == "true" if words.is_in(["true", "false"]).all() else text
     if 2 * sum(bool(_DATE.match(cell)) for cell in answers) > len(answers):
-        return _dates(values, conventions)
-    return _numbers(text, values, conventions)
+        return _dates(values, name, conventions)
+    return _numbers(text, values, name, conventions)
 
 
 def _without(text: pl.Series, words: Sequence[str]) -> pl.Series:
@@ -90,11 +99,11 @@ def _cleaned(text: pl.Series, missing: Sequence[str]) -> pl.Series:
     return _without(text, [*ALWAYS_MISSING, *missing])
 
 
-def _numbers(text: pl.Series, values: pl.Series, conventions: Conventions) -> pl.Series:
+def _numbers(text: pl.Series, values: pl.Series, name: str, conventions: Conventions) -> pl.Series:
     numbers = values.cast(pl.Float64, strict=False)
     if numbers.null_count() > values.null_count() or conventions.decimal in (",", "both"):
         plain = values.str.normalize("NFKC").str.replace("\u2212", "-", literal=True)
-        plain = _respelt(plain, conventions.decimal)
+        plain = _respelt(plain, name, conventions.decimal)
         numbers = plain.cast(pl.Float64, strict=False)
         if numbers.null_count() > values.null_count():
             # If stray text spoils a measurement, the rest is spelt so that as.numeric can read it.
@@ -130,7 +139,7 @@ def without_codes(column: pl.Series, missing: Sequence[str]) -> pl.Series:
     return column.set(column.cast(pl.Float64).is_in(codes).fill_null(False), None)
 
 
-def _respelt(values: pl.Series, decimal: str | None) -> pl.Series:
+def _respelt(values: pl.Series, name: str, decimal: str | None) -> pl.Series:
     """Numbers with a decimal point and no thousands separator. Other cells stay as they are."""
     fits = {mark: values.str.contains(pattern) for mark, pattern in _NUMBERS.items()}
     by_point, by_comma = (fit.sum() for fit in fits.values())
@@ -140,15 +149,15 @@ def _respelt(values: pl.Series, decimal: str | None) -> pl.Series:
         # With no sign of decimal commas anywhere, 1.234 is what it is in R.
         if len(unclear := unclear.filter(unclear.str.contains(",") | (decimal == "both"))):
             raise FarrError(
-                f"In the column {values.name}, {unclear[0]} could have a decimal mark or a thousands "
-                'separator. Name the decimal mark with decimal="." or decimal="," (--decimal).'
+                f"In the column {name}, {unclear[0]} could have a decimal mark or a "
+                'thousands separator. Name the mark with decimal="." or decimal="," (--decimal).'
             )
         mark = "."
     plain = values.str.replace_all("[, ']" if mark == "." else "[. ']", "")
     return plain.str.replace(",", ".", literal=True).zip_with(fits[mark].fill_null(False), values)
 
 
-def _dates(values: pl.Series, conventions: Conventions) -> pl.Series:
+def _dates(values: pl.Series, name: str, conventions: Conventions) -> pl.Series:
     distinct = values.unique().drop_nulls()
     days = (
         distinct.str.replace(_TIME, "").str.replace_all(r"[-/.,\s]+", "-").str.strip_chars_end("-")
@@ -164,7 +173,7 @@ def _dates(values: pl.Series, conventions: Conventions) -> pl.Series:
         for order, form in (("dmy", "%d-%m-%Y"), ("mdy", "%m-%d-%Y"))
     }
     spelt = parsed(r"^\d{4}-\d+-\d+$|[A-Za-z].*\d{4}$", "%Y-%m-%d", "%d-%B-%Y", "%B-%d-%Y")
-    dates = _first_of([spelt, orders[_day_order(distinct, orders, conventions)]])
+    dates = _first_of([spelt, orders[_day_order(name, distinct, orders, conventions)]])
     clock = (
         distinct.str.extract(_TIME)
         .str.to_uppercase()
@@ -174,12 +183,12 @@ def _dates(values: pl.Series, conventions: Conventions) -> pl.Series:
     forms = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p")
     times = _first_of([clock.str.to_time(form, strict=False) for form in forms])
     if (times.to_physical() != 0).any() or times.has_nulls():
-        dates = dates.dt.combine(times)
+        dates = dates.cast(pl.Datetime("us")) + times.cast(pl.Duration("us"))
     result = values.replace_strict(distinct, dates)
     if len(rows := (result.is_null() & values.is_not_null()).arg_true()):
         shown = listing((f"{values[row]!r} in row {row + 1}" for row in rows[:6]), limit=5)
         raise FarrError(
-            f"The column {values.name} holds dates, but also {shown}. Correct those values, or "
+            f"The column {name} holds dates, but also {shown}. Correct those values, or "
             "name them as missing with na= (--na)."
         )
     return result
@@ -189,7 +198,9 @@ def _first_of(options: Sequence[pl.Series]) -> pl.Series:
     return pl.select(pl.coalesce(options)).to_series()
 
 
-def _day_order(distinct: pl.Series, orders: dict[str, pl.Series], conventions: Conventions) -> str:
+def _day_order(
+    name: str, distinct: pl.Series, orders: dict[str, pl.Series], conventions: Conventions
+) -> str:
     day_first, month_first = orders.values()
     if day_first.count() != month_first.count():
         return "dmy" if day_first.count() > month_first.count() else "mdy"
@@ -197,6 +208,6 @@ def _day_order(distinct: pl.Series, orders: dict[str, pl.Series], conventions: C
     if conventions.dates or not len(differ):
         return conventions.dates or "dmy"
     raise FarrError(
-        f"In the column {distinct.name}, the date {differ[0]} could have the day or the month "
+        f"In the column {name}, the date {differ[0]} could have the day or the month "
         'first. Say which with dates="dmy" or dates="mdy" (--dates).'
     )

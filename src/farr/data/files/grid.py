@@ -84,10 +84,10 @@ class Grid:
         if not totals and len(body) > 3 and _sums_the_rest(body):
             totals = [tail[-1]]
         if totals:
-            numbers = sorted([*outside, *(line.number for line in totals)])
+            remedy = margins.skipping(*outside, *(line.number for line in totals))
             raise FarrError(
-                f"In {self.path.name}, {self.word} {totals[0].number} ({totals[0]}) looks like a row "
-                f"of totals. Leave it out with skip={numbers} (--skip {','.join(map(str, numbers))},). "
+                f"In {self.path.name}, {self.word} {totals[0].number} ({totals[0]}) looks like a "
+                f"row of totals. Leave it out with {remedy}. "
                 f"If it is data, use skip={outside or 0}."
             )
 
@@ -105,12 +105,12 @@ class Grid:
                 else "A value may be left out, or hold the separator without being in quotes."
             )
             raise FarrError(
-                f"{self.path.name} is ragged: line {first[NUMBER]} has {count(first[FIELDS], 'field')}, "
-                f"but the header has {fields}"
+                f"{self.path.name} is ragged: line {first[NUMBER]} has "
+                f"{count(first[FIELDS], 'field')}, but the header has {fields}"
                 + f" (see also line {listing(others, limit=5)})"
                 * bool(others)
-                + f". {cause} Correct it, leave it out with skip=[{first[NUMBER]}] "
-                f"(--skip {first[NUMBER]},), or name the separator with sep= (--sep)."
+                + f". {cause} Correct it, leave it out with {margins.skipping(first[NUMBER])}, "
+                "or name the separator with sep= (--sep)."
             )
 
 

@@ -13,7 +13,8 @@ HEAD_ROWS = 120
 TAIL_ROWS = 30
 _GAPS = {*ALWAYS_MISSING, *MISSING_AMONG_NUMBERS}
 _TOTAL = re.compile(
-    r"(grand |sub)?(totals?|totale?|totaal|sum|summe|gesamt|mean|average|overall|합계|총계|평균|合計|合计)"
+    r"(grand |sub)?(totals?|totale|totaal|sum|summe|gesamt|mean|average|overall"
+    r"|합계|총계|평균|合計|合计)"
     r"\W*(\(.*\))?",
     re.IGNORECASE,
 )
@@ -87,14 +88,19 @@ def find_header(lines: Sequence[Line], shape: Shape, path: Path, word: str) -> i
     header = parted[-1] if parted else candidates[0]
     below = lines[header + 1 : header + 2]
     if below and (words := shape.words_in(below[0])) and not shape.values_in(below[0]):
-        number = below[0].number
+        number, titles = below[0].number, [*range(1, lines[header].number)]
         raise FarrError(
             f"In {path.name}, {word} {number} has text such as {words[0]!r} where the rows below "
-            f"have numbers. If it is a row of units, leave it out with skip={[*range(1, lines[header].number), number]} "
-            f"(--skip {','.join(map(str, [*range(1, lines[header].number), number]))},). If it is the header, use skip={number - 1}. If it is data, "
-            f"use skip={lines[header].number - 1} and correct the value, or name it in na= (--na)."
+            f"have numbers. If it is a row of units, leave it out with {skipping(*titles, number)}."
+            f" If it is the header, use skip={number - 1}. If it is data, use skip={len(titles)} "
+            "and correct the value, or name it in na= (--na)."
         )
     return header
+
+
+def skipping(*numbers: int) -> str:
+    """How to leave out some lines, in the library and on the command line."""
+    return f"skip={sorted(numbers)} (--skip {''.join(f'{n},' for n in sorted(numbers))})"
 
 
 def _only_text(lines: Sequence[Line], shape: Shape) -> bool:
@@ -117,7 +123,7 @@ def _require_names(line: Line, shape: Shape, path: Path) -> None:
 
 
 def count_notes(tail: Sequence[Line], shape: Shape) -> int:
-    """How many of the last lines are notes: sparse, and set apart or wordy. `tail[0]` is not one."""
+    """How many of the lines after the first are closing notes: sparse, and set apart or wordy."""
     start = len(tail)
     while (
         start > 1

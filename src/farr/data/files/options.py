@@ -43,6 +43,7 @@ class ReadOptions:
 @contextmanager
 def reading(path: Path, *library_errors: type[BaseException]) -> Iterator[None]:
     """A library's complaint about a file becomes one message."""
+    faults = (pl.exceptions.PolarsError, pl.exceptions.PanicException, *library_errors)
     try:
         yield
     except OSError as error:
@@ -50,7 +51,7 @@ def reading(path: Path, *library_errors: type[BaseException]) -> Iterator[None]:
         raise FarrError(
             f"{path} cannot be read: {cause}. Check the file, or save it again."
         ) from None
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, *library_errors) as error:
+    except faults as error:
         cause = (str(error).strip() or "it ends too soon").splitlines()[0]
         raise FarrError(
             f"{path} is truncated or damaged, or is not what its extension says ({cause}). "

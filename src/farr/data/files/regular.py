@@ -66,20 +66,22 @@ class Regular:
             kinds = {
                 place: pl.String if kind == pl.Int64 else kind for place, kind in kinds.items()
             }
-        # If a later row disagrees with the guess, the columns are read as text and typed by all rows.
+        # If a later row belies the guess, the columns are read as text and typed by all rows.
         frame = self._read(kinds)
         frame = self._read(dict.fromkeys(kinds, pl.String)) if frame is None else frame
         if frame is None or len(frame) != census.lines - 1 + _blank_lines(ending):
             return None
         frame = frame.head(census.lines - 1)
-        # With the right number of separators in all, it is enough that no line is short or that
-        # none is long. A last column with no gaps shows the first, and reading all columns the second.
+        # With the right number of separators in all, it is enough that no line is short, as a last
+        # column with no gaps shows, or that none is long, as reading every column does.
         all_seen = frame.width > last and not all(column.has_nulls() for column in frame)
         adds_up = census.separators == census.lines * last
         if not (
             adds_up and (all_seen or not frame[str(last)].has_nulls())
         ) and not self._lines_agree(census.lines):
             return None
+        if any(c.dtype == pl.String and c.str.starts_with(' "').any() for c in frame):
+            return None  # Polars takes a quote after a space as part of the value
         columns = (frame[str(place)].alias(name) for place, name in zip(places, names, strict=True))
         missing = self.conventions.missing
         return [

@@ -50,7 +50,11 @@ def _check_size(path: Path) -> None:
 def _chosen_sheet(book: Any, path: Path, sheet: str | int | None) -> str:
     names: list[str] = book.sheet_names
     if sheet is None:
-        heads = (book.load_sheet(name, header_row=None, n_rows=1) for name in names if names[1:])
+        heads = (
+            book.load_sheet(name, header_row=None, n_rows=1, dtypes="string")
+            for name in names
+            if names[1:]
+        )
         shown = [head.name for head in heads if head.visible == "visible" and head.width] or names
         if shown[1:]:
             warn(

@@ -1,0 +1,142 @@
+"""Excel, Stata, SPSS, SAS, Parquet and Arrow files."""
+
+import datetime as dt
+import random
+
+import pandas as pd
+import polars as pl
+import pyreadstat
+import pytest
+import xlsxwriter
+from polars.testing import assert_frame_equal
+
+import farr
+
+
+@pytest.fixture
+def workbook(tmp_path):
+    def write(**sheets):
+        with xlsxwriter.Workbook(tmp_path / "d.XLSX", {"default_date_format": "dd/mm/yy"}) as book:
+            for name, rows in sheets.items():
+                sheet = book.add_worksheet(name)
+                for r, row in enumerate(rows):
+                    for c, cell in enumerate(row):
+                        if cell == "#DIV/0!":
+                            sheet.write_formula(r, c, "=1/0", None, cell)
+                        else:
+                            sheet.write(r, c, cell)
+        return tmp_path / "d.XLSX"
+
+    return write
+
+
+def test_excel_cells_keep_their_digits_and_types(workbook):
+    table = pl.DataFrame(
+        {
+            "id": ["007", "010", "123"],
+            "x": [1 / 3, 1e-12, 123456789.1234567],
+            "n": [1, None, 3],
+            "pain": ["None", "mild", None],
+            "well": [True, False, True],
+            "seen": [dt.date(2020, 1, 2)] * 3,
+        }
+    )
+    rows = [["Ward 3"], [], [None, *table.columns], *([None, *row] for row in table.rows())]
+    with pytest.warns(farr.FarrWarning, match="Left out 1 row above"):
+        assert_frame_equal(farr.read(workbook(data=rows)), table, check_exact=True)
+    assert_frame_equal(farr.read(workbook(data=rows), skip=2), table)
+
+
+def test_an_excel_error_is_not_a_missing_value(workbook):
+    path = workbook(
+        data=[[], [None, "y", "x"], *([None, i, i * i] for i in range(1, 5)), [None, 5, "#DIV/0!"]]
+    )
+    with pytest.raises(farr.FarrError, match="'#DIV/0!' in row 5"):
+        farr.lm("y ~ x", path)
+
+
+def test_sheets(workbook):
+    path = workbook(blank=[], first=[["a"], [1]], Second=[["b"], [2]])
+    with pytest.warns(farr.FarrWarning, match="sheet first .* also has Second"):
+        assert farr.read(path).columns == ["a"]
+    assert farr.read(path, sheet="second").columns == farr.read(path, sheet=3).columns == ["b"]
+    for sheet, words in (("frist", "Did you mean first"), (0, "count from 1"), (1, "empty")):
+        with pytest.raises(farr.FarrError, match=words):
+            farr.read(path, sheet=sheet)
+
+
+def test_a_stray_cell_far_away_is_refused(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "d.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write("A1", "y")
+        sheet.write("XFD1000000", 1)
+    with pytest.raises(farr.FarrError, match="XFD1000000"):
+        farr.read(tmp_path / "d.xlsx")
+
+
+SURVEY = pd.DataFrame({"smoke": [3.0, 1, 2, 9, 1], "age": [30.0, 90, 41, 55, 62]})
+LABELS = {"smoke": {1: "never", 2: "former", 3: "current", 9: "refused"}, "age": {90: "90 or more"}}
+
+
+def test_labels(tmp_path):
+    about = {"variable_value_labels": LABELS, "column_labels": {"age": "Age (years)"}}
+    pyreadstat.write_sav(SURVEY, tmp_path / "d.SAV", missing_ranges={"smoke": [9]}, **about)
+    pyreadstat.write_dta(SURVEY, tmp_path / "d.dta", **about)
+    for name, options in (("d.SAV", {}), ("d.dta", {"na": 9})):
+        data = farr.read(tmp_path / name, **options)
+        assert data.schema == {"smoke": pl.Enum(["never", "former", "current"]), "age": pl.Float64}
+        assert data["smoke"].to_list() == ["current", "never", "former", None, "never"]
+        assert farr.variable_labels(tmp_path / name) == {"age": "Age (years)"}
+    with pytest.warns(farr.FarrWarning, match="no row has the value '1'"):
+        farr.lm("age ~ I(smoke == 1 | age > 50)", tmp_path / "d.SAV")
+
+
+WRITERS = {
+    "parquet": lambda d, path: d.write_parquet(path),
+    "Arrow": lambda d, path: d.write_ipc(path),
+    "xlsx": lambda d, path: d.write_excel(path),
+    "dta": lambda d, path: pyreadstat.write_dta(d.to_pandas(), path),
+    "sav": lambda d, path: pyreadstat.write_sav(d.to_pandas(), path),
+    "xpt": lambda d, path: pyreadstat.write_xport(d.to_pandas(), path),
+}
+
+
+@pytest.mark.parametrize("suffix", WRITERS)
+def test_each_format_gives_the_same_fit_and_refuses_a_part_of_itself(trial, tmp_path, suffix):
+    path, formula = tmp_path / f"d.{suffix}", "y ~ x * arm + factor(site) + gappy"
+    WRITERS[suffix](trial.drop("female"), path)
+    assert dict(farr.lm(formula, path).coef) == pytest.approx(
+        dict(farr.lm(formula, trial).coef), 1e-11
+    )
+    content, rng = path.read_bytes(), random.Random(2)
+    for _ in range(15):
+        path.write_bytes(content[: rng.randrange(0, len(content) - 100, 2) + 1])
+        with pytest.raises(farr.FarrError):
+            farr.read(path)
+
+
+def as_text(column):
+    if column.dtype.is_numeric():
+        return [None if v is None else f"{v:.13g}" for v in column.cast(pl.Float64)]
+    texts = (
+        None if v is None else str(v).upper() if isinstance(v, bool) else str(v) for v in column
+    )
+    return [text and text.removesuffix(" 00:00:00") for text in texts]
+
+
+def test_the_files_of_other_programs_match_what_r_reads(shared_data, quiet):
+    files = [path for path in (shared_data / "formats").iterdir() if path.suffix != ".csv"]
+    assert len(files) >= 14
+    for path in files:
+        data = farr.read(path)
+        expected = pl.read_csv(
+            path.with_suffix(".expected.csv"), null_values=["NA", ""], infer_schema=False
+        )
+        assert data.columns == expected.columns
+        for column in data:
+            texts = expected[column.name]
+            if column.dtype.is_numeric():  # R shows the label of an extended missing value
+                texts = texts.cast(pl.Float64, strict=not path.stem.startswith("stata"))
+            elif column.dtype == pl.Time:  # and puts a Stata time of day on 1 January 1960
+                texts = texts.str.strip_prefix("1960-01-01 ")
+            assert as_text(column) == as_text(texts), (path.name, column.name)

@@ -40,6 +40,9 @@ SLOW_GLM = [FIXEST, *SLOW_LM]
 # Their gaps reach 4e-4 standard errors at 50,000 rows, and the errors shrink as rows are added.
 GLM_TOLERANCE = 1e-2
 
+READ = Call("Farr", "farr", "farr", {"semicolons": 0})
+BARE_READ = Call("Polars", "python", "polars")
+
 
 def absorbing(factor: str) -> Call:
     return Call("fixest absorbed", "r", "fixest", {"absorb": factor})
@@ -220,6 +223,24 @@ JOBS = {
         contenders=[*FARR_FRAMES, POLARS, PANDAS, BASE_R],
         tolerance=1e-8,
     ),
+    "read": Job(
+        "a clean CSV file, against a bare polars.read_csv",
+        workload="screening",
+        method="read",
+        contenders=[READ, BARE_READ],
+    ),
+    "read_wide": Job(
+        "a clean CSV file of long decimals and text",
+        workload="wide",
+        method="read",
+        contenders=[READ, BARE_READ],
+    ),
+    "read_semicolons": Job(
+        "semicolons and decimal commas, against a bare polars.read_csv of the clean file",
+        workload="screening",
+        method="read",
+        contenders=[Call("Farr", "farr", "farr", {"semicolons": 1}), BARE_READ],
+    ),
     "command": Job(
         "whole processes, from a CSV file to a printed table",
         workload="screening",
@@ -237,6 +258,7 @@ GROUPS = {
     for group, methods in {
         "lm": ["lm"],
         "glm": ["glm"],
+        "files": ["read"],
         "classical": ["classical", "describe"],
     }.items()
 }

@@ -1,8 +1,10 @@
 import re
+from pathlib import Path
 
 import polars as pl
 
 import farr
+from adapters.task import column_means
 
 
 def lm(task):
@@ -49,3 +51,11 @@ def describe(task):
         return [(f"{r['variable']}_{f}", r[f], None) for r in tidy.to_dicts() for f in figures]
 
     return lambda: farr.describe(data, task.terms).tidy(), read
+
+
+def read(task):
+    path = Path(task.csv)
+    if task.semicolons:
+        path = path.with_name("semicolons.csv")
+        task.polars.write_csv(path, separator=";", decimal_comma=True)
+    return lambda: farr.read(path), column_means

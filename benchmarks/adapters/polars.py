@@ -1,5 +1,7 @@
 import polars as pl
 
+from adapters.task import column_means
+
 FIGURES = {"mean": "mean", "std": "sd", "min": "min", "max": "max"}
 FIGURES |= {"25%": "q1", "50%": "median", "75%": "q3"}
 
@@ -18,3 +20,7 @@ def describe(task):
         return [(f"{n}_{FIGURES[r['statistic']]}", r[n], None) for r in rows for n in task.terms]
 
     return lambda: frame.select(task.terms).describe(interpolation="linear"), read
+
+
+def read(task):
+    return lambda: pl.read_csv(task.csv), column_means

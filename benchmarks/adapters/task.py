@@ -38,3 +38,8 @@ class Task(SimpleNamespace):
             return frame
         used = frame[self.columns]
         return used.drop_nulls() if isinstance(used, pl.DataFrame) else used.dropna()
+
+
+def column_means(frame: pl.DataFrame) -> list[tuple[str, float, None]]:
+    """An answer by which two readers of one table can be compared."""
+    return [(column.name, column.mean(), None) for column in frame if column.dtype.is_numeric()]

@@ -1,7 +1,7 @@
 """Tests of means: t-tests and one-way analysis of variance."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +16,6 @@ from farr.formula.binding import PerRow
 Figures = float | Sequence[float] | None
 # A spread this small beside the values themselves is rounding error.
 ROUNDING = 1e-15
-LONGEST_SUM = 100_000  # rows are added up in blocks no longer than this
 
 
 class _Groups(NamedTuple):
@@ -39,11 +38,7 @@ class _Groups(NamedTuple):
             raise FarrError("Each group has only 1 value, so there is no variance to test against.")
         if not np.isfinite(figures.squares.sum()):
             raise FarrError("The values are too large to square. Divide them by a power of 10.")
-        # A mean's rounding error grows with its distance from the origin, and passes for spread.
-        drift = (
-            np.abs(figures.centred) * np.minimum(figures.n, LONGEST_SUM) * ("rows" in self.about)
-        )
-        scale = drift + (np.abs(figures.mean) if size is None else size)
+        scale = np.abs(figures.mean) if size is None else size
         constant = np.sqrt(figures.squares / figures.n) <= ROUNDING * scale
         if constant.all() or (in_each and constant.any()):
             names = listing(
@@ -58,8 +53,6 @@ class _Groups(NamedTuple):
 def _from_data(
     x: Any, y: Any, more: Sequence[Any], subset: PerRow, least: int, most: int | None
 ) -> _Groups:
-    if isinstance(x, Mapping) and not x:
-        raise FarrError("The dict is empty. Give it the values of each group.")
     samples = independent(x, y, *more, subset=subset)
     all_groups = samples.moments()
     kept = samples.present(all_groups.n, least, most, "oneway_test")

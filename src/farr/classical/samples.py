@@ -45,16 +45,19 @@ class Moments(NamedTuple):
 def moments(
     values: Array, codes: Array | None = None, groups: int = 1, origin: float = 0.0
 ) -> Moments:
-    shifted = np.subtract(values, origin, dtype=np.float64)
-    if codes is None:
-        mean = shifted.sum(keepdims=True) / max(1, len(values))
-        shifted -= mean
-        return Moments(np.array([float(len(values))]), mean, np.array([shifted @ shifted]), origin)
-    total = sums_by_code(codes, groups)
-    n = total(None)
-    mean = total(shifted) / np.maximum(n, 1)
-    shifted -= mean.take(codes, mode="clip")
-    return Moments(n, mean, total(np.square(shifted, out=shifted)), origin)
+    deviations = np.subtract(values, origin, dtype=np.float64)
+
+    def whole(values: Array | None) -> Floats:
+        return np.array([len(deviations) if values is None else values.sum()], np.float64)
+
+    total = whole if codes is None else sums_by_code(codes, groups)
+    n, mean = total(None), np.zeros(groups)
+    # The second round takes out the first's rounding error, which would pass for spread.
+    for _ in range(2):
+        shift = total(deviations) / np.maximum(n, 1)
+        deviations -= shift if codes is None else shift.take(codes, mode="clip")
+        mean += shift
+    return Moments(n, mean, total(np.square(deviations, out=deviations)), origin)
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,6 +149,8 @@ def independent(x: Any, y: Any, *more: Any, subset: PerRow = None) -> Samples:
         return Samples([selection], selection.variables[-1].levels or selection.names)
     if subset is not None:
         raise FarrError("subset goes with a formula and its data. Filter arrays before the call.")
+    if isinstance(x, Mapping) and not x:
+        raise FarrError("The dict is empty. Give it the values of each group.")
     arrays = [x, *([] if y is None else [y]), *more]
     if len(arrays) == 1 and isinstance(x, list | tuple) and len(x) and np.ndim(x[0]):
         arrays = list(x)

@@ -138,7 +138,7 @@ def _sorted_factor(value: Array) -> Factor:
     if len(distinct) > MAX_LEVELS:
         raise FarrError(
             f"This variable has {len(distinct)} different values, too many to be categories. "
-            "Leave an identifier out of the model; use a measurement as it is, or cut() it."
+            "Leave an identifier out; use a measurement as it is, or cut() it."
         )
     # Numbers that agree to 15 digits share a label, and so a level.
     names = [str(v) if isinstance(v, int) else label(v) for v in distinct.tolist()]

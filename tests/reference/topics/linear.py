@@ -104,7 +104,8 @@ TERMS = [
     "scale(age)", "scale(bmi)", "scale(bmi, center = FALSE)", "scale(bmi, scale = FALSE)",
     "scale(bmi, FALSE, FALSE)", "scale(age, center = 50, scale = 10)", "scale(age, center = 50)",
     "scale(age, scale = 10)", "scale(treated)",
-    "I(age/max(age, 100))", "I(age - min(age, 3))",
+    "I(age/max(age, 100))", "I(age * as.numeric(as.Date('2020-03-01') - as.Date('2020-02-27')))",
+    "I(age - min(age, 3))",
 ]
 # Where R needs `learning`: it would stop, give NA, or learn again from the new rows.
 LEARNED_TERMS = [

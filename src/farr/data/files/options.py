@@ -43,6 +43,7 @@ class ReadOptions:
 @contextmanager
 def reading(path: Path, *library_errors: type[BaseException]) -> Iterator[None]:
     """A library's complaint about a file becomes one message."""
+    faults: tuple[type[BaseException], ...]
     faults = (pl.exceptions.PolarsError, pl.exceptions.PanicException, *library_errors)
     try:
         yield

@@ -8,6 +8,19 @@ from farr.errors import FarrWarning as FarrWarning
 
 if TYPE_CHECKING:
     from farr.analysis.anova import anova as anova
+    from farr.analysis.checking import check as check
+    from farr.analysis.confounding import confounding as confounding
+    from farr.analysis.contrasts import contrast as contrast
+    from farr.analysis.contrasts import wald_test as wald_test
+    from farr.analysis.diagnostics import influence as influence
+    from farr.analysis.diagnostics import vif as vif
+    from farr.analysis.dose_response import dose_response as dose_response
+    from farr.analysis.marginal import marginal as marginal
+    from farr.analysis.means import means as means
+    from farr.analysis.resampling import bootstrap as bootstrap
+    from farr.analysis.roc import roc as roc
+    from farr.analysis.subgroups import subgroups as subgroups
+    from farr.analysis.validation import cross_validate as cross_validate
     from farr.classical.association import chisq_test as chisq_test
     from farr.classical.association import mantel_haenszel_test as mantel_haenszel_test
     from farr.classical.association import mcnemar_test as mcnemar_test
@@ -57,6 +70,17 @@ if TYPE_CHECKING:
 # Each name loads on first use, so that `import farr` loads no numerical library.
 _PUBLIC = {
     "analysis.anova": ["anova"],
+    "analysis.checking": ["check"],
+    "analysis.confounding": ["confounding"],
+    "analysis.contrasts": ["contrast", "wald_test"],
+    "analysis.diagnostics": ["influence", "vif"],
+    "analysis.dose_response": ["dose_response"],
+    "analysis.marginal": ["marginal"],
+    "analysis.means": ["means"],
+    "analysis.resampling": ["bootstrap"],
+    "analysis.roc": ["roc"],
+    "analysis.subgroups": ["subgroups"],
+    "analysis.validation": ["cross_validate"],
     "classical.association": ["chisq_test", "mantel_haenszel_test", "mcnemar_test", "trend_test"],
     "classical.correlation": ["cor", "cor_test"],
     "classical.crosstab": ["crosstab"],

@@ -2,7 +2,9 @@
 
 import sys
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import NamedTuple
 
 
@@ -28,8 +30,23 @@ class Note(NamedTuple):
     warns: bool = True
 
 
+_QUIET = ContextVar("quiet", default=False)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """For inner fits, whose notes their caller sums up. Other threads still warn."""
+    token = _QUIET.set(True)
+    try:
+        yield
+    finally:
+        _QUIET.reset(token)
+
+
 def warn(message: str) -> None:
     """Raise a FarrWarning that points at the user's own line."""
+    if _QUIET.get():
+        return
     level, frame = 1, sys._getframe()
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("farr."):
         level, frame = level + 1, frame.f_back

@@ -36,7 +36,7 @@ _HEADINGS = {
     "residual_deviance": "Resid. Dev",
 }
 _F_HEADINGS = {"statistic": "F value", "p_value": "Pr(>F)"}
-_CHI_SQUARE_HEADINGS = {"statistic": "LR Chisq", "p_value": "Pr(>Chi)"}
+_CHI_SQUARE_HEADINGS = {"statistic": "Chisq", "p_value": "Pr(>Chi)"}
 # What a linear model calls the same figures.
 _LINEAR_NAMES = {"deviance": "sum_sq", "residual_deviance": "rss"}
 
@@ -60,7 +60,7 @@ class Anova(Printable):
         marks = [numbers.stars(1 if p is None else p) for p in figures["p_value"]]
         headings = _HEADINGS | (_F_HEADINGS if self.test == "F" else _CHI_SQUARE_HEADINGS)
         if self.test != "F":
-            figures = figures.drop("deviance")  # it is the statistic
+            figures = figures.drop("deviance", strict=False)  # it is the statistic
         columns = [(headings[column.name], _cells(column)) for column in figures]
         table = Table(
             [("", self.labels), *columns, ("", marks)],
@@ -97,6 +97,11 @@ def anova(fit: Fit, *others: Fit, type: int = 1) -> Anova:
     check_choice("type", type, _MEANINGS)
     if not all(isinstance(model, Fit) for model in (fit, *others)):
         raise FarrError("anova takes fitted models, as in anova(farr.lm(formula, data), type=2).")
+    if fit.robust and (fit.aliased or fit.predictor.drift):
+        raise FarrError(
+            "Robust tests of terms need every coefficient to have a finite estimate. "
+            "Remove the aliased or separating term, or use wald_test."
+        )
     if others and type != 1:
         raise FarrError("type is for the terms of one model. Leave it out to compare models.")
     return _compare([fit, *others]) if others else _by_term(fit, type)
@@ -122,7 +127,7 @@ def _result(
         [f"Analysis of {'variance' if linear else 'deviance'}, {heading[0]}", *heading[1:]],
         [row.get("label", row["term"]) for row in rows],
         table.rename(_LINEAR_NAMES, strict=False) if linear else table,
-        [fit.facts()[0], *fit.model.facts()],
+        [fit.facts()[0], *fit.model.facts(), *[f"Wald tests, {fit.robust}"] * bool(fit.robust)],
         fit.notes,
         "F" if fit.df_inference < np.inf else "chi-square",
     )
@@ -137,7 +142,9 @@ def _by_term(fit: Fit, kind: int) -> Anova:
     figures = fit.glance()
     df_left, left = figures["df_residual"], figures["deviance"]
     columns = ["df", "deviance"]
-    if fit.model.kind == "linear":
+    if fit.robust:
+        columns = ["df"]
+    elif fit.model.kind == "linear":
         rows.append({"term": "Residuals", "df": df_left, "deviance": left})
         for row in rows:
             row["mean_sq"] = row["deviance"] / row["df"] if row["df"] else None
@@ -153,8 +160,24 @@ def _by_term(fit: Fit, kind: int) -> Anova:
 
 def _steps(fit: Fit, groups: Sequence[Sequence[int]], coding: Floats) -> list[tuple[int, float]]:
     """The degrees of freedom and gain of each group of columns after the first."""
-    gains = fit.model.gains([coding[:, list(group)] for group in groups])
+    steps = [coding[:, list(group)] for group in groups]
+    gains = _wald_gains(fit, steps) if fit.robust else fit.model.gains(steps)
     return list(zip(map(len, groups[1:]), gains, strict=True))
+
+
+def _wald_gains(fit: Fit, steps: Sequence[Floats]) -> list[float]:
+    """Each step's hypothesis is what it adds to those before, in the metric of the information.
+
+    Its robust chi-square is scaled to stand where a gain in deviance would.
+    """
+    to_whitened = np.linalg.pinv(fit.model.unit_root * fit.predictor.typical[:, None], rtol=1e-15)
+    to_whitened *= fit.predictor.typical
+    axes = np.linalg.qr(to_whitened @ np.hstack(steps)).Q
+    ends = np.cumsum([step.shape[1] for step in steps])
+    tests = (
+        fit.wald(part.T @ to_whitened) for part in np.split(axes, ends, axis=1)[1 : len(steps)]
+    )
+    return [ratio * df * fit.model.dispersion if df else 0.0 for ratio, df in tests]
 
 
 def _columns(fit: Fit, terms: Sequence[Term]) -> list[int]:
@@ -243,9 +266,18 @@ def _compare(fits: Sequence[Fit]) -> Anova:
         df = before["df_residual"] - after["df_residual"]
         smaller, larger = pair if df >= 0 else pair[::-1]
         check_nested(smaller, larger)
-        after.update(_test(df, math.copysign(max(0, larger.model.gain_over(smaller)), df), largest))
+        if larger.robust:
+            inner = smaller.columns_within(larger.design)
+            outer = np.eye(len(larger.design))[:, ~inner.any(axis=1)]
+            gain = _wald_gains(larger, [inner, outer])[0] / larger.model.dispersion
+            gain *= largest.model.dispersion
+        else:
+            gain = max(0, larger.model.gain_over(smaller))
+        after.update(_test(df, math.copysign(gain, df), largest))
     models = [f"Model {row['label']}: {row['term']}" for row in rows]
     # Deviances at different thetas cannot be set side by side.
     measure = "log_lik" if "theta" in figures[0] else "residual_deviance"
     columns = ["df_residual", measure, "df", "deviance", "statistic", "p_value"]
+    if any(fit.robust for fit in fits):
+        columns = ["df_residual", "df", "statistic", "p_value"]
     return _result(largest, ["each model against the one before", *models], rows, columns)

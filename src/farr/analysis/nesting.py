@@ -14,6 +14,8 @@ SPANNED = 1e-12
 
 
 def check_nested(smaller: Fit, larger: Fit) -> None:
+    if smaller.robust != larger.robust:
+        raise FarrError("The models have different kinds of standard error. Give both the same.")
     if smaller.model.kind != larger.model.kind:
         raise FarrError(
             f"The models are of different kinds ({smaller.model.kind}; {larger.model.kind}), so no "

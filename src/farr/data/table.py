@@ -57,7 +57,7 @@ class Table:
     """Columns of one height. A column's levels are the same in every batch."""
 
     def __init__(self, columns: Mapping[str, Loaded], height: int) -> None:
-        self.height = height
+        self.height, self.names = height, list(columns)
         self._single = {name for name, column in columns.items() if _is_single(column)}
         stored = {name: _stored(name, column) for name, column in columns.items()}
         self._viewable = {n: c for n, c in stored.items() if not isinstance(c, pl.Series)}

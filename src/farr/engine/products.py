@@ -107,7 +107,7 @@ class Layout:
                 np.add.at(half, (self.dense_columns[:, None], columns), table)
         for (first, second, factors), table in zip(self.pairs(), tables, strict=True):
             filled = np.flatnonzero(table)
-            codes = _codes_of(filled, factors, self.sizes)
+            codes = codes_of(filled, factors, self.sizes)
             rows, columns = (
                 group.columns[:, cell_index(group.factors, codes, self.sizes)]
                 for group in (first, second)
@@ -130,11 +130,11 @@ def _union(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(first + second))
 
 
-def _cell_count(factors: Sequence[str], sizes: Mapping[str, int]) -> int:
+def cell_count(factors: Sequence[str], sizes: Mapping[str, int]) -> int:
     return prod(sizes[name] for name in factors)
 
 
-def _codes_of(cells: Array, factors: Sequence[str], sizes: Mapping[str, int]) -> dict[str, Array]:
+def codes_of(cells: Array, factors: Sequence[str], sizes: Mapping[str, int]) -> dict[str, Array]:
     codes = np.unravel_index(cells, [sizes[name] for name in factors], order="F")
     return dict(zip(factors, codes, strict=True))
 
@@ -158,7 +158,7 @@ def _grouped(slots: Sequence[Slot], sizes: Mapping[str, int]) -> list[Group]:
     for slot in sorted(slots, key=lambda slot: -len(slot.columns)):
         for i, (factors, members) in enumerate(plans):
             joint = _union(factors, slot.factors)
-            fits = joint == factors or _cell_count(joint, sizes) <= MAX_SHARED_CELLS
+            fits = joint == factors or cell_count(joint, sizes) <= MAX_SHARED_CELLS
             if fits and members[0].numerics == slot.numerics:
                 plans[i] = joint, [*members, slot]
                 break
@@ -166,8 +166,8 @@ def _grouped(slots: Sequence[Slot], sizes: Mapping[str, int]) -> list[Group]:
             plans.append((slot.factors, [slot]))
     groups = []
     for factors, members in plans:
-        cells = np.arange(_cell_count(factors, sizes))
-        codes = _codes_of(cells, factors, sizes)
+        cells = np.arange(cell_count(factors, sizes))
+        codes = codes_of(cells, factors, sizes)
         columns = [
             slot.columns[cell_index(slot.factors, codes, sizes) if slot.factors else 0 * cells]
             for slot in members
@@ -255,7 +255,7 @@ class Block:
 
     def _by_cell(self, factors: tuple[str, ...], values: Array | None) -> Floats:
         if factors not in self._summers:
-            count = _cell_count(factors, self.layout.sizes)
+            count = cell_count(factors, self.layout.sizes)
             self._summers[factors] = sums_by_code(self.frame.cells(factors), count)
         return self._summers[factors](values)
 

@@ -31,7 +31,7 @@ class Bound(NamedTuple):
 
 
 def bind(formula: Formula, source: Source, options: Mapping[str, PerRow]) -> Bound:
-    """`options` may hold weights, subset and offset."""
+    """`options` may hold weights, subset, offset and cluster."""
     terms = expand(formula, _dot(formula, source))
     outcomes = _outcome_nodes(formula)
     binder, table, nodes = load(source, [*outcomes, *terms.variables], options)
@@ -45,6 +45,9 @@ def bind(formula: Formula, source: Source, options: Mapping[str, PerRow]) -> Bou
             check_categories(example)
         return variable.typed(example)
 
+    cluster = given.pop("cluster", None)
+    if cluster:
+        cluster = cluster.typed(cluster.evaluate(no_rows))
     used = dict.fromkeys(node for term in terms.terms for node in term)
     offsets = [bind_variable(node, binder) for node in terms.offsets]
     recipe = Recipe(
@@ -53,6 +56,7 @@ def bind(formula: Formula, source: Source, options: Mapping[str, PerRow]) -> Bou
         offsets=[*offsets, given["offset"]] if "offset" in given else offsets,
         weights=given.get("weights"),
         subset=given.get("subset"),
+        cluster=cluster,
         removed=[
             bind_variable(node, binder)
             for node in terms.variables

@@ -23,6 +23,7 @@ class Recipe:
     offsets: Sequence[Variable] = ()
     weights: Variable | None = None
     subset: Variable | None = None
+    cluster: Variable | None = None
     # Only their missing values matter: R drops those rows even when `-` removed the variable.
     removed: Sequence[Variable] = ()
     # A model's check and recoding of the outcome, which may set the frame's outcomes and weights.
@@ -31,8 +32,8 @@ class Recipe:
     @cached_property
     def variables(self) -> dict[str, Variable]:
         """The variables whose values are used."""
-        weights = [self.weights] if self.weights else []
-        return {v.name: v for v in (*self.outcomes, *self.offsets, *weights, *self.predictors)}
+        options = [v for v in (self.weights, self.cluster) if v]
+        return {v.name: v for v in (*self.outcomes, *self.offsets, *options, *self.predictors)}
 
     @cached_property
     def sizes(self) -> dict[str, int]:

@@ -159,7 +159,7 @@ def relabel(factor: Factor, names: Sequence[str | None], levels: tuple[str, ...]
 def recode(value: Column, levels: tuple[str, ...], name: str) -> Factor:
     """The value coded by `levels`, which must cover it."""
     factor = as_factor(value)
-    if factor.levels == levels:
+    if factor.levels is levels or factor.levels == levels:
         return Factor(factor.codes, levels, "factor", factor.origin)
     code_of = {level: code for code, level in enumerate(levels)}
     mapping = [code_of.get(level, _UNSEEN) for level in factor.levels]

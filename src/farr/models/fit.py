@@ -1,7 +1,7 @@
 """The record of a fitted model, which everything downstream reads."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Protocol
@@ -18,10 +18,11 @@ from farr.errors import FarrError, check_choice, check_level, listing
 from farr.formula.binding import PerRow
 from farr.formula.design import Design
 from farr.formula.frame import Frame, Tally
-from farr.models.inference import critical_value, two_sided_p
+from farr.models.inference import critical_value, f_tail, two_sided_p, wald_statistic
 from farr.models.labelled import Labelled
 from farr.models.links import Identity, Link
 from farr.models.prediction import Predictor, predict, within_range
+from farr.models.refitting import refit
 from farr.models.sample import Sample, rows_line
 
 Style = Literal["r", "stata"]
@@ -67,6 +68,13 @@ class Model(Protocol):
     def profile_bounds(self, level: float) -> Array | None:
         """Lower and upper bounds, unless they are Wald's."""
 
+    @property
+    def unit_root(self) -> Floats:
+        """S, where S S' is the inverse information at a dispersion of 1."""
+
+    def scores(self, frame: Frame, linear: Floats) -> tuple[Floats, Array]:
+        """Each row's score and working weight, for its linear predictor."""
+
     def statistics(self) -> dict[str, float]: ...
 
     def residuals(self, frame: Frame, linear: Floats, kind: str) -> Floats: ...
@@ -100,8 +108,10 @@ class Fit(Printable):
     predictor: Predictor
     df_inference: float  # of the t distribution; infinite for z
     notes: tuple[str, ...]
+    fitter: Callable[..., "Fit"]  # fits this kind of model to a formula and data
     event: str | None = None  # the level of a binary outcome whose chance is modelled
     interval_method: Method = "wald"
+    robust: str | None = None  # how the covariance was made, if not from the model
 
     @property
     def formula(self) -> str:
@@ -157,6 +167,10 @@ class Fit(Printable):
     def coefficient_table(self, view: View) -> dict[str, Floats]:
         method = view.ci or self.interval_method
         check_choice("ci", method, ("wald", "profile"))
+        if self.robust and method == "profile":
+            raise FarrError(
+                "Profile intervals trust the model's variance. With robust errors, use Wald's."
+            )
         logged = self.sample.formula.left and self.sample.formula.left.is_call("log")
         if view.exponentiate and not (self.is_ratio or (logged and self.model.link is Identity)):
             raise FarrError(
@@ -224,7 +238,41 @@ class Fit(Printable):
 
     def glance(self) -> dict[str, float]:
         """The figures that describe the whole model."""
-        return self.model.statistics()
+        figures = self.model.statistics()
+        if self.robust and figures["df_model"]:
+            columns = np.flatnonzero(self.predictor.kept)[self.design.intercept :]
+            ratio, df = self.wald(np.eye(len(self.design))[columns])
+            statistic = ratio if self.df_inference < np.inf else ratio * df
+            figures |= {"statistic": statistic, "p_value": f_tail(ratio, df, self.df_inference)}
+        return figures
+
+    def wald(self, rows: Floats) -> tuple[float, int]:
+        """F, and its degrees of freedom, for the hypothesis that `rows` times the estimates is 0.
+
+        It is nan if they lack errors, or if there are too few clusters to test so many at once.
+        """
+        root = rows @ self.predictor.root
+        infinite = self.predictor.kept & ~self.predictor.finite
+        if not len(rows) or np.abs(rows[:, infinite]).max(initial=0) > 1e-9 or np.isnan(root).any():
+            return np.nan, len(rows)
+        chi_square, rank = wald_statistic(rows @ self.predictor.coefficients, root)
+        return chi_square / rank if rank == len(rows) else np.nan, len(rows)
+
+    def refit(
+        self,
+        formula: str | None = None,
+        *,
+        within: Array | None = None,
+        resample: Array | None = None,
+        **changes: Any,
+    ) -> "Fit":
+        """The same kind of model, with the same options unless changed, and with no warnings.
+
+        It is fitted to this fit's rows, or to those of them `within`, with knots and centres from
+        all the data as before; or to the rows `resample` alone, learning everything from them.
+        Both are positions in the data, as `row_index` is. A formula may name any of its columns.
+        """
+        return refit(self.sample, self.fitter, formula, within, resample, changes)
 
     def fitted(self, scale: Literal["response", "link"] = "response") -> Floats:
         """The fitted value of each complete row; `row_index` says which rows those are."""
@@ -300,6 +348,7 @@ class Fit(Printable):
         if self.references:
             levels = "; ".join(f"{name} = {level}" for name, level in self.references.items())
             lines.append(f"Reference levels: {levels}")
+        lines += [f"Standard errors: {self.robust}"] * bool(self.robust)
         return [*lines, self._method(ci or self.interval_method)]
 
     def _method(self, ci: Method) -> str:

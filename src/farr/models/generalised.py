@@ -17,6 +17,7 @@ from farr.models.glm_model import Generalised
 from farr.models.likelihood import Likelihood, likelihood_of
 from farr.models.links import Link, Log, Logit
 from farr.models.prediction import Predictor
+from farr.models.robust import read_kind, with_sandwich
 from farr.models.sample import Sample, take_sample
 from farr.models.separation import Separation, find_separation
 from farr.models.theta import fit_theta
@@ -35,6 +36,8 @@ def glm(
     weights: PerRow = None,
     subset: PerRow = None,
     offset: PerRow = None,
+    vcov: str | None = None,
+    cluster: PerRow = None,
 ) -> Fit:
     """Fit a generalised linear model. Agrees with R's `glm`, `MASS::glm.nb` and `logistf`.
 
@@ -48,7 +51,10 @@ def glm(
     ('odds ratio', 'yes')
     """
     chosen, to_mean = _choose(family, link, firth, event)
-    sample = take_sample(formula, data, weights=weights, subset=subset, offset=offset)
+    kind = read_kind(vcov, cluster is not None, default="HC0")
+    sample = take_sample(
+        formula, data, weights=weights, subset=subset, offset=offset, cluster=cluster
+    )
     sample, chosen, levels = _read_outcome(sample, chosen, event)
     wants_theta = isinstance(chosen, NegativeBinomial)
     likelihood = likelihood_of(
@@ -83,7 +89,7 @@ def glm(
     )
     scale = np.nan if on_boundary else np.sqrt(model.dispersion)
     notes += _notes(model, separation, on_boundary)
-    return Fit(
+    fit = Fit(
         title=model.title,
         measure=chosen.measures[to_mean],
         sample=sample,
@@ -93,7 +99,9 @@ def glm(
         notes=announce(notes),
         event=levels.level if levels else None,
         interval_method="profile" if firth else "wald",
+        fitter=partial(glm, family=family, link=link, event=event, firth=firth, vcov=vcov),
     )
+    return with_sandwich(fit, kind)
 
 
 def _choose(family: str, link: str | None, firth: bool, event: object) -> tuple[Family, type[Link]]:

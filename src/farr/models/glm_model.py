@@ -91,6 +91,18 @@ class Generalised:
     def _squares(self, kind: str) -> float:
         return sum_of_squares(self.sample, self, self.predictor, kind)
 
+    @property
+    def unit_root(self) -> Floats:
+        return self.predictor.root
+
+    def scores(self, frame: Frame, linear: Floats) -> tuple[Floats, Array]:
+        counts = np.isfinite(linear)  # a row that is fitted perfectly has no pull
+        weights = counts if frame.weights is None else counts * frame.weights
+        at, family = self.link(linear), self.likelihood.family
+        both = family.derivatives(frame.outcomes[0], at)[0], family.expected_information(at)
+        score, working = (np.where(weights > 0, weights * values, 0) for values in both)
+        return score, working
+
     def residuals(self, frame: Frame, linear: Floats, kind: str) -> Floats:
         if self.predictor.drift and (perfect := np.isinf(linear)).any():
             residuals = self.residuals(frame, np.where(perfect, 0, linear), kind)

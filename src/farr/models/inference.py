@@ -28,3 +28,13 @@ def f_tail(statistic: float, df: float, df_residual: float) -> float:
     if df_residual == np.inf:
         return float(special.chdtrc(df, statistic * df))
     return float(special.fdtrc(df, df_residual, statistic))
+
+
+def wald_statistic(estimate: Floats, root: Floats) -> tuple[float, int]:
+    """The chi-square and its degrees of freedom, where root root' is the estimates' covariance."""
+    scale = np.sqrt(np.square(root).sum(axis=1))
+    scale[scale == 0] = 1
+    axes, lengths, _ = np.linalg.svd(root / scale[:, None], full_matrices=False)
+    kept = lengths > 1e-7 * lengths.max(initial=0)
+    along = (estimate / scale) @ axes[:, kept] / lengths[kept]
+    return float(along @ along), int(kept.sum())

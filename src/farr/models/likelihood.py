@@ -10,6 +10,7 @@ from farr.data.columns import Array, Floats
 from farr.engine.basis import Basis, find_basis
 from farr.engine.newton import Objective, Optimum, Point, inverse_root, is_valid, maximise
 from farr.engine.products import Block
+from farr.engine.quadratic import QuadraticForm
 from farr.engine.rows import Rows
 from farr.errors import FarrError
 from farr.formula.design import Design
@@ -139,10 +140,10 @@ class Likelihood:
         if not is_valid(plain):
             return plain
         root = self.axes @ inverse_root(plain.information)
+        form = QuadraticForm(self.basis.layout, root @ root.T)
 
         def augmented(block: Block, at: Link) -> tuple[float, Array, Array]:
-            spread = block.times(root)
-            leverage = _weighted(at.slope, block.frame) * np.vecdot(spread, spread)
+            leverage = _weighted(at.slope, block.frame) * form(block)
             return 0.0, leverage * (0.5 - at.mean), leverage * at.slope
 
         extra = self._total(parameters, augmented)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from farr.models.inference import f_tail
 from farr.models.links import Identity
 from farr.models.outcomes import numeric_outcome, require_variation
 from farr.models.prediction import Predictor
+from farr.models.robust import read_kind, with_sandwich
 from farr.models.sample import Sample, take_sample
 
 # Residuals this small beside the outcome's spread, in squares, are rounding error.
@@ -36,18 +37,24 @@ def lm(
     weights: PerRow = None,
     subset: PerRow = None,
     offset: PerRow = None,
+    vcov: str | None = None,
+    cluster: PerRow = None,
 ) -> Fit:
     """Fit a linear regression. Agrees with R's `lm(formula, data, weights, subset, offset)`.
 
     `data` is a path, a Polars or pandas frame, an Arrow table or a dict of columns. Each of
     `weights`, `subset` and `offset` is a column's name, an expression such as "age >= 65", a
     Polars expression, or one value for each row. Weights are inverse variances, as in R.
+    `vcov`, "HC0" to "HC3", gives the errors of `sandwich::vcovHC`, and `cluster` those of `vcovCL`.
 
     >>> fit = farr.lm("BP ~ Age", "example:bp_age")
     >>> round(fit.coef["Age"], 4), round(fit.glance()["r_squared"], 4)
     (1.3146, 0.6872)
     """
-    sample = take_sample(formula, data, weights=weights, subset=subset, offset=offset)
+    kind = read_kind(vcov, cluster is not None, default="HC1")
+    sample = take_sample(
+        formula, data, weights=weights, subset=subset, offset=offset, cluster=cluster
+    )
     numeric_outcome(sample, "Linear regression")
     require_variation(sample)
     solution = least_squares(sample.rows, sample.design, _outcome_less_offset)
@@ -55,7 +62,7 @@ def lm(
     basis, df = solution.basis, model.df_residual
     root = solution.root * model.sigma
     notes = [*sample.notes(), *aliasing_notes(sample.design, basis), *model.notes()]
-    return Fit(
+    fit = Fit(
         title="Linear regression",
         measure="difference",
         sample=sample,
@@ -65,7 +72,9 @@ def lm(
         ),
         df_inference=df,
         notes=announce(notes),
+        fitter=partial(lm, vcov=vcov),
     )
+    return with_sandwich(fit, kind)
 
 
 def _outcome_less_offset(frame: Frame) -> Array:
@@ -145,6 +154,14 @@ class Linear:
                 "mean. They cannot be set beside those of a model that has one.",
                 warns=False,
             )
+
+    @property
+    def unit_root(self) -> Floats:
+        return self.solution.root
+
+    def scores(self, frame: Frame, linear: Floats) -> tuple[Floats, Array]:
+        weights = np.ones(len(frame)) if frame.weights is None else frame.weights
+        return weights * (frame.outcomes[0] - linear), weights
 
     def log_lik(self, deviance: float) -> float:
         return Gaussian().log_lik(deviance, 0, self.sample.rows.tally)

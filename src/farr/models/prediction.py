@@ -1,5 +1,6 @@
 """Predictions for new rows, from what the fit learned."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -74,7 +75,7 @@ def predict(
 ) -> pl.DataFrame:
     """`row_variance` widens the interval from the mean's to that of one row of weight 1."""
     source = None if new is None else open_source(new)
-    table = sample.rows.table if source is None else _new_table(sample, source)
+    table = sample.rows.table if source is None else as_fitted(sample, source)
     recipe = sample.rows.recipe if source is None else sample.rows.recipe.for_prediction()
     rows = Rows(table, recipe, sample.rows.width + predictor.root.shape[1] // 8)
     layout = Layout(sample.design, table.height)
@@ -92,7 +93,7 @@ def predict(
         whole[:, positions] = figures
     if source is not None:
         _warn_of_gaps(rows, int(np.isnan(estimate).sum()))
-        _warn_of_extrapolation(sample, table)
+        warn_of_extrapolation(sample, table)
     spread = error
     if row_variance is not None:
         with np.errstate(divide="ignore"):
@@ -119,9 +120,11 @@ def within_range(result: pl.DataFrame, low: float, high: float) -> pl.DataFrame:
     return clipped.select(pl.when(~impossible).then(pl.all()))
 
 
-def _new_table(sample: Sample, source: Source) -> Table:
-    variables = sample.rows.recipe.for_prediction().variables.values()
-    needed = dict.fromkeys(name for variable in variables for name in variable.columns)
+def as_fitted(sample: Sample, source: Source, needed: Sequence[str] | None = None) -> Table:
+    """New rows with the fitted columns' names and types: by default, all that predict needs."""
+    if needed is None:
+        variables = sample.rows.recipe.for_prediction().variables.values()
+        needed = list(dict.fromkeys(name for variable in variables for name in variable.columns))
     found = {name: column for name in needed if (column := find_column(name, source.names))}
     if absent := [name for name in needed if name not in found]:
         raise FarrError(
@@ -129,10 +132,10 @@ def _new_table(sample: Sample, source: Source) -> Table:
             f"A prediction needs {listing(needed, limit=40)}."
         )
     given, fitted = load_table(source, found, {}), sample.rows.table.batch(range(0)).columns
-    return Table({name: _as_fitted(name, given, fitted[name]) for name in needed}, given.height)
+    return Table({name: _like(name, given, fitted[name]) for name in needed}, given.height)
 
 
-def _as_fitted(name: str, given: Table, fitted: Column) -> Column:
+def _like(name: str, given: Table, fitted: Column) -> Column:
     """A few new rows can suggest another type than the fitted column had: 1.0 for "1.0"."""
     values = given[name]
     if not isinstance(fitted, Factor):
@@ -181,9 +184,9 @@ def _warn_of_gaps(rows: Rows, unpredicted: int) -> None:
         )
 
 
-def _warn_of_extrapolation(sample: Sample, table: Table) -> None:
+def warn_of_extrapolation(sample: Sample, table: Table) -> None:
     for name, (low, high) in sample.ranges.items():
-        values = vector(table[name])
+        values = vector(table[name]) if name in table.names else np.zeros(0)
         if len(outside := np.flatnonzero((values < low) | (values > high))):
             warn(
                 f"{name} is outside the fitted range, {number(low, 7)} to {number(high, 7)}, in "

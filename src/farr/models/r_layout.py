@@ -97,7 +97,7 @@ def generalised(fit: Fit, view: View, family: str) -> list[Part]:
         lines.append(f"Theta: {theta}  (Std. Err. {error})")
     if figures["df_model"]:
         (p_value,) = numbers.p_values([figures["p_value"]], digits=4)
-        test, df = "Likelihood ratio test", f"{figures['df_model']}"
+        test, df = "Wald test" if fit.robust else "Likelihood ratio test", f"{figures['df_model']}"
         if fit.df_inference < np.inf:
             test, df = "F-statistic", f"{df} and {figures['df_residual']}"
         statistic = numbers.number(figures["statistic"], 4)

@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
+from typing import Any
 
 import numpy as np
 
 from farr.data.columns import Array, is_missing
-from farr.data.sources import Data, open_source
+from farr.data.sources import Data, LoadedSource, Source, open_source
 from farr.data.suspects import reads_as_number
 from farr.engine.rows import Rows
 from farr.errors import FarrError, Note, count, listing
@@ -33,6 +34,11 @@ class Sample:
     rows: Rows
     design: Design
     early_notes: Sequence[Note]
+    source: Source
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickled fit holds the columns that it used, and no others."""
+        return {**self.__dict__, "source": LoadedSource({})}
 
     @property
     def outcome(self) -> str:
@@ -65,7 +71,8 @@ def take_sample(formula: str, data: Data, **options: PerRow) -> Sample:
     parsed = parse_formula(formula)
     if parsed.left is None:
         raise FarrError(f'The formula needs an outcome before the ~, as in "y {formula.strip()}".')
-    table, recipe, terms, notes = bind(parsed, open_source(data), options)
+    source = open_source(data)
+    table, recipe, terms, notes = bind(parsed, source, options)
     widths = {variable.name: variable.width for variable in recipe.predictors}
     names = [tuple(node.text for node in term) for term in terms.terms]
     rows = Rows(table, recipe, 2 + sum(prod(widths[name] for name in term) for term in names))
@@ -82,7 +89,7 @@ def take_sample(formula: str, data: Data, **options: PerRow) -> Sample:
             f"The model has {len(design)} coefficients but only {count(rows.tally.used, 'row')}. "
             f"Use fewer terms or more data. {why_fewer(rows.tally)}".strip()
         )
-    return Sample(parsed, rows, design, [*notes, *design.notes])
+    return Sample(parsed, rows, design, [*notes, *design.notes], source)
 
 
 def reasons(tally: Tally) -> list[str]:

@@ -99,7 +99,7 @@ def linear(fit: Fit, view: View) -> list[Part]:
 def generalised(fit: Fit, view: View, pseudo_r_squared: float) -> list[Part]:
     figures = fit.glance()
     df = f"{figures['df_model']}"
-    test, tail = f"LR chi2({df})", "Prob > chi2"
+    test, tail = f"{'Wald' if fit.robust else 'LR'} chi2({df})", "Prob > chi2"
     if fit.df_inference < np.inf:
         test, tail = f"F({df}, {figures['df_residual']})", "Prob > F"
     beside = [

@@ -1,0 +1,152 @@
+"""Comparing covariate patterns, and testing linear hypotheses about coefficients."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from farr.analysis.estimates import Estimates, combinations, facts_of, wald_figures
+from farr.analysis.patterns import Patterns, as_text, require_fit
+from farr.classical.result import Test
+from farr.data.columns import Floats
+from farr.errors import FarrError, announce, listing
+from farr.models.fit import Fit
+from farr.models.inference import f_tail, wald_statistic
+
+
+def contrast(
+    fit: Fit,
+    first: Mapping[str, Any],
+    second: Mapping[str, Any],
+    *,
+    at: Mapping[str, Any] | None = None,
+    level: float = 0.95,
+) -> Estimates:
+    """The first covariate pattern minus the second, on the scale of the coefficients.
+
+    It is right through transformations, splines and interactions. `at` holds what both patterns
+    share. Anything else that interacts with them is at its mean, or averaged equally over its
+    levels. Agrees with `pairs(emmeans(fit, ..., at =))`. A ratio is `.ratio`, and is what prints.
+
+    >>> fit = farr.lm("BP ~ Age", "example:bp_age")
+    >>> round(farr.contrast(fit, {"Age": 60}, {"Age": 40}).estimate, 2)
+    26.29
+    """
+    patterns = Patterns(require_fit(fit, "contrast"))
+    one, other, shared = (_pattern(patterns, given) for given in (first, second, at or {}))
+    if not one or one.keys() != other.keys() or not shared.keys().isdisjoint(one):
+        raise FarrError(
+            'Give the same predictors in both patterns, as in {"age": 70}, {"age": 50}. '
+            "Put what they share in at=."
+        )
+    given = {name: [one[name], other[name]] for name in one}
+    rows, offset = patterns.rows(given | {name: [value] * 2 for name, value in shared.items()})
+    estimate, root, notes = combinations(fit, rows[:1] - rows[1:])
+    figures = wald_figures(estimate + offset[0] - offset[1], root, fit.df_inference, level)
+    differing = [name for name in one if one[name] != other[name]]
+    others = [name for name in patterns.interacting(differing) if name not in one | shared]
+    words = f"{_words(one)} {'divided by' if fit.is_ratio else 'minus'} {_words(other)}"
+    return Estimates(
+        title=f"Contrast in {fit.sample.outcome}" + f", at {_words(shared)}" * bool(shared),
+        table=pl.DataFrame({"contrast": [words], **figures}),
+        measure=fit.measure,
+        is_log=fit.is_ratio,
+        level=level,
+        facts=[*patterns.describe_others(others), *facts_of(fit)],
+        notes=announce(notes),
+    )
+
+
+def _pattern(patterns: Patterns, given: object) -> dict[str, Any]:
+    if not isinstance(given, Mapping) or any(np.ndim(value) for value in given.values()):
+        raise FarrError(
+            'A pattern has one value for each predictor, as in {"age": 70, "sex": "F"}.'
+        )
+    return {patterns.column(name): value for name, value in given.items()}
+
+
+def _words(pattern: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name} = {as_text(value)}" for name, value in pattern.items())
+
+
+def wald_test(
+    fit: Fit,
+    hypothesis: str | Mapping[str, float] | Sequence[Any],
+    value: float | Sequence[float] = 0.0,
+    *,
+    level: float = 0.95,
+) -> Test:
+    """Test that combinations of coefficients equal `value`. Agrees with `car::linearHypothesis`.
+
+    A hypothesis is a term's or coefficient's name, a mapping of coefficients to multipliers such
+    as {"a": 1, "b": -1}, a row of multipliers, or a list of those to test jointly.
+
+    >>> fit = farr.lm("sbp ~ age + smoking", "example:cohort")
+    >>> farr.wald_test(fit, "smoking").df
+    (2.0, 1996.0)
+    """
+    require_fit(fit, "wald_test")
+    single = isinstance(hypothesis, str | Mapping) or not all(
+        isinstance(part, str | Mapping) or np.ndim(part)
+        for part in np.atleast_1d(np.array(hypothesis, object))
+    )
+    try:
+        rows = np.vstack(
+            [_multipliers(fit, part) for part in ([hypothesis] if single else hypothesis)]
+        )
+        target = np.broadcast_to(np.asarray(value, np.float64), len(rows))
+    except (TypeError, ValueError):
+        raise FarrError(
+            f"Give names, a mapping such as {{'a': 1, 'b': -1}}, or rows of {len(fit.design)} "
+            "multipliers, with one value or one for each."
+        ) from None
+    estimate, root, _ = combinations(fit, rows)
+    if not np.isfinite(root).all() or not rows.any():
+        raise FarrError(
+            "This hypothesis has no Wald test, as it involves a coefficient with no standard "
+            "error, or none at all. Compare two fits with anova()."
+        )
+    chi_square, df = wald_statistic(estimate - target, root)
+    is_f = fit.df_inference < np.inf
+    one = wald_figures(estimate, root, fit.df_inference, level) if len(rows) == 1 else None
+    subject = [
+        f"{_combination(fit, row)} = {as_text(v)}" for row, v in zip(rows, target, strict=True)
+    ]
+    return Test(
+        method="Wald test",
+        subject=listing(subject),
+        statistic=chi_square / df if is_f else chi_square,
+        statistic_name="F" if is_f else "Chi-square",
+        df=(float(df), float(fit.df_inference)) if is_f else float(df),
+        p_value=f_tail(chi_square / df, df, fit.df_inference),
+        estimate=float(estimate[0]) if one else np.nan,
+        measure="combination of coefficients",
+        conf_int=(one["conf_low"][0], one["conf_high"][0]) if one else (np.nan, np.nan),
+        conf_level=level,
+        rows=fit.rows,
+        facts=facts_of(fit),
+    )
+
+
+def _multipliers(fit: Fit, part: Any) -> Floats:
+    width = len(fit.design)
+    terms = {term.name: term for term in fit.design.terms}
+    if isinstance(part, str) and part in terms:
+        columns = [column for column in terms[part].columns if fit.predictor.kept[column]]
+        return np.eye(width)[columns]
+    if isinstance(part, str | Mapping):
+        row = np.zeros((1, width))
+        for name, multiplier in ({part: 1} if isinstance(part, str) else part).items():
+            row[0, fit.coef.place(name)] = multiplier
+        return row
+    return np.asarray(part, np.float64).reshape(1, width)
+
+
+def _combination(fit: Fit, row: Floats) -> str:
+    parts = [
+        f"{'-' if weight < 0 else '+'} " + f"{abs(weight):g} * " * (abs(weight) != 1) + name
+        for name, weight in zip(fit.design.names, row.tolist(), strict=True)
+        if weight
+    ]
+    return " ".join(parts).removeprefix("+ ")

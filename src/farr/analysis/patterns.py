@@ -1,0 +1,204 @@
+"""Covariate patterns: values of the data's columns, turned into rows of the design."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import product
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from farr.data.columns import Array, Column, Factor, Floats
+from farr.data.sources import find_column, open_source
+from farr.data.table import OnDemand, Table
+from farr.display.numbers import label, number
+from farr.engine.products import Block, Layout
+from farr.errors import FarrError, listing, suggestion
+from farr.formula.frame import Frame
+from farr.formula.variables import Variable
+from farr.models.fit import Fit
+from farr.models.prediction import as_fitted, warn_of_extrapolation
+
+MAX_GRID = 50_000_000  # rows times columns
+
+
+def require_fit(fit: object, function: str) -> Fit:
+    if not isinstance(fit, Fit):
+        raise FarrError(f"{function} takes a fitted model, such as farr.lm(formula, data).")
+    return fit
+
+
+def as_text(value: object) -> str:
+    if isinstance(value, bool | np.bool_):
+        return str(value).upper()
+    return label(float(value)) if isinstance(value, float | np.floating) else str(value)
+
+
+class Patterns:
+    """What a fit's predictors are in terms of the data's columns."""
+
+    def __init__(self, fit: Fit) -> None:
+        self.fit, self.table = fit, fit.sample.rows.table
+        self.recipe = fit.sample.rows.recipe.for_prediction()
+        variables = self.recipe.variables.values()
+        self.columns = list(dict.fromkeys(name for v in variables for name in v.columns))
+        self._levels: dict[str, list[Any] | None] = {}
+
+    def column(self, name: object) -> str:
+        """The data column that the user means: `race`, or `factor(race)` if that uses just one."""
+        variable = self.fit.design.variables.get(str(name))
+        if variable and len(variable.columns) == 1:
+            return variable.columns[0]
+        found = find_column(name.strip("`"), self.columns) if isinstance(name, str) else None
+        if found is None:
+            hint = suggestion(str(name), self.columns, "predictors")
+            raise FarrError(f"The model has no predictor {name}. {hint}")
+        return found
+
+    def variables_of(self, column: str) -> list[Variable]:
+        return [v for v in self.fit.design.variables.values() if column in v.columns]
+
+    def used(self, column: str) -> Column:
+        """A column's values in the fit's complete rows."""
+        complete = len(self.fit.sample.positions) == self.table.height
+        return self.table[column] if complete else self.table[column][self.fit.sample.positions]
+
+    def levels(self, column: str) -> list[Any] | None:
+        """The values of a column of groups, the reference first; None for a measurement.
+
+        As in emmeans, numbers are groups if factor() takes them or if there are only two.
+        """
+        if column not in self._levels:
+            self._levels[column] = self._find_levels(column)
+        return self._levels[column]
+
+    def _find_levels(self, column: str) -> list[Any] | None:
+        values = self.used(column)
+        own = [v for v in self.variables_of(column) if v.levels and v.columns == (column,)]
+        levels: list[Any]
+        if isinstance(values, Factor):
+            levels = [v == "TRUE" if values.kind == "logical" else v for v in values.present()]
+        elif len(np.unique(values[:: 1 + len(values) // 500])) > max([2, *(v.size for v in own)]):
+            return None
+        else:
+            distinct = np.unique(values)
+            levels = distinct[~np.isnan(distinct)].tolist()
+            if len(levels) > 2 and not any(
+                v.size == len(levels) or "factor(" in v.name for v in own
+            ):
+                return None
+        if not own:
+            return levels
+        given = as_fitted(self.fit.sample, open_source({column: levels}), [column])
+        order = own[0].coded(own[0].evaluate(given)).argsort(kind="stable")
+        return [levels[i] for i in order.tolist()]
+
+    def typical(self, column: str) -> list[Any]:
+        """What a column that is not specified stands at: all its levels, or its mean."""
+        return self.levels(column) or [
+            float(np.nanmean(np.asarray(self.used(column)), dtype=float))
+        ]
+
+    def describe_others(self, others: Sequence[str]) -> list[str]:
+        """Lines that say where unspecified columns were held."""
+        groups = [name for name in others if self.levels(name)]
+        held = [f"{n} = {number(self.typical(n)[0], 5)}" for n in others if n not in groups]
+        lines = [f"At the mean: {'; '.join(held)}"] * bool(held)
+        return lines + [f"Averaged equally over the levels of {listing(groups)}"] * bool(groups)
+
+    def interacting(self, columns: Sequence[str]) -> list[str]:
+        """The other columns that share a term with any of these."""
+        shared = (own for own in self._term_columns if not own.isdisjoint(columns))
+        found = set().union(*shared) - set(columns)
+        return [name for name in self.columns if name in found]
+
+    @cached_property
+    def _term_columns(self) -> list[set[str]]:
+        variables = self.fit.design.variables
+        return [
+            {c for name in t.variables for c in variables[name].columns}
+            for t in self.fit.design.terms
+        ]
+
+    def rows(self, given: Mapping[str, Sequence[Any]]) -> tuple[Floats, Floats]:
+        """The design's row and the offset for each pattern; the lists in `given` are of one length.
+
+        Each term is averaged over just its own unspecified groups, so no full grid is ever made.
+        """
+        design, count = self.fit.design, len(next(iter(given.values())))
+        typical = {name: self.typical(name) for name in self.columns if name not in given}
+        warn_of_extrapolation(
+            self.fit.sample, as_fitted(self.fit.sample, open_source(given), list(given))
+        )
+        varying = [
+            tuple(n for n in typical if n in own and typical[n][1:]) for own in self._term_columns
+        ]
+        result, offset = np.ones((count, len(design))), np.zeros(count)
+        for names in dict.fromkeys([(), *varying]):
+            size = prod(len(typical[name]) for name in names)
+            if size * count * len(design) > MAX_GRID:
+                raise FarrError(
+                    "There are too many combinations of levels. Ask for fewer at a time."
+                )
+            grid = {name: [values[0]] * size for name, values in typical.items()}
+            grid |= zip(
+                names,
+                map(list, zip(*product(*(typical[n] for n in names)), strict=True)),
+                strict=True,
+            )
+            columns = {name: values * count for name, values in grid.items()}
+            columns |= {
+                name: [v for v in values for _ in range(size)] for name, values in given.items()
+            }
+            frame = self._complete(as_fitted(self.fit.sample, open_source(columns), self.columns))
+            matrix = Block(Layout(design, 0), frame).times(np.eye(len(design)))
+            means = matrix.reshape(count, size, -1).mean(axis=1)
+            for term in (t for t, own in zip(design.terms, varying, strict=True) if own == names):
+                result[:, term.columns] = means[:, term.columns]
+            if not names and frame.offset is not None:
+                offset = frame.offset
+        return result, offset
+
+    def _complete(self, table: Table) -> Frame:
+        frame = self.recipe.frame(table.batch(range(table.height)))
+        if frame.tally.incomplete:
+            raise FarrError(
+                f"{listing(frame.tally.missing)} has no value there. "
+                "Choose values like those in the data."
+            )
+        return frame
+
+    def setting(self, column: str, value: Any) -> "Setting":
+        table = as_fitted(self.fit.sample, open_source({column: [value]}), [column])
+        warn_of_extrapolation(self.fit.sample, table)
+        return Setting(self, column, table[column])
+
+
+class Setting:
+    """Turns a frame of the fitted rows into the same people with one column set to one value."""
+
+    def __init__(self, patterns: Patterns, column: str, value: Column) -> None:
+        self.table, self.recipe = patterns.table, patterns.recipe
+        self.column, self.value = column, value
+
+    def __call__(self, frame: Frame) -> Frame:
+        batch = self.table.batch(frame.span).columns
+        columns = OnDemand(
+            {self.column: self.value},
+            lambda name: batch[name] if frame.kept is None else batch[name][frame.kept],
+        )
+        changed: dict[str, Array] = {}
+        for name, variable in self.recipe.variables.items():
+            if self.column in variable.columns:
+                values = variable.coded(variable.evaluate(columns))
+                if (values < 0).any() if variable.levels else not np.isfinite(values).all():
+                    raise FarrError(
+                        f"{name} has no value there. Choose values like those in the data."
+                    )
+                changed[name] = np.repeat(values, len(frame), 0) if len(values) == 1 else values
+        values_of = OnDemand(changed, frame.values.__getitem__)
+        offsets = [values_of[v.name].astype(np.float64) for v in self.recipe.offsets]
+        return replace(
+            frame, values=values_of, offset=sum(offsets[1:], offsets[0]) if offsets else None
+        )

@@ -1,0 +1,77 @@
+"""Fitting a model again, in the same way, with another formula or on other rows."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from farr.data.columns import Array
+from farr.data.sources import Source
+from farr.data.table import Loaded, Table
+from farr.errors import FarrError, quietly
+from farr.formula.design import Term
+from farr.formula.parser import parse_expression
+from farr.models.sample import Sample
+
+if TYPE_CHECKING:
+    from farr.models.fit import Fit
+
+
+@dataclass(frozen=True, eq=False)
+class FittedData:
+    """The columns that a fit used, as it used them, and any others from where those came."""
+
+    table: Table
+    origin: Source
+    rows: Array | None = None  # positions to take, perhaps with repeats
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys([*self.origin.names, *self.table.names]))
+
+    def load(self, names: Sequence[str]) -> list[Loaded]:
+        others = [name for name in names if name not in self.table.names]
+        loaded = dict(zip(others, self.origin.load(others) if others else [], strict=True))
+        if any(len(column) != self.table.height for column in loaded.values()):
+            raise FarrError("The data has changed since the model was fitted. Fit it again.")
+        columns = [loaded[name] if name in loaded else self.table[name] for name in names]
+        return columns if self.rows is None else [column[self.rows] for column in columns]
+
+
+def formula_with(sample: Sample, terms: Sequence[Term | str]) -> str:
+    """The sample's outcome, intercept and offset() terms, with these terms."""
+
+    def spelt(name: str) -> str:
+        return f"({name})" if parse_expression(name).kind in ("chain", "unary") else name
+
+    names = [t if isinstance(t, str) else ":".join(map(spelt, t.variables)) for t in terms]
+    offsets = [v.name for v in sample.rows.recipe.offsets if v.name.startswith("offset(")]
+    right = [*["0"] * (not sample.design.intercept), *names, *offsets]
+    return f"{sample.outcome} ~ {' + '.join(right) or '1'}"
+
+
+def refit(
+    sample: Sample,
+    fitter: Callable[..., "Fit"],
+    formula: str | None,
+    within: Array | None,
+    resample: Array | None,
+    changes: Mapping[str, Any],
+) -> "Fit":
+    recipe, table = sample.rows.recipe, sample.rows.table
+    offsets = [v for v in recipe.offsets if not v.name.startswith("offset(")]
+    roles = {
+        "weights": recipe.weights,
+        "cluster": recipe.cluster,
+        "offset": next(iter(offsets), None),
+    }
+    options: dict[str, Any] = {role: v.name for role, v in roles.items() if v is not None}
+    if resample is None:
+        options["subset"] = np.zeros(table.height, bool)
+        options["subset"][sample.positions if within is None else within] = True
+    data = FittedData(table, sample.source, resample)
+    with quietly():
+        return fitter(
+            formula or formula_with(sample, sample.design.terms), data, **options | dict(changes)
+        )

@@ -19,9 +19,11 @@ from farr.classical.pearson import (
     yates,
 )
 from farr.classical.result import Test, interval, read_alternative
+from farr.classical.selection import inputs, split_strata
 from farr.classical.shapes import in_strata, square, two_way
 from farr.classical.stratified import association, common_odds_ratio
 from farr.classical.successes import one_for_each, successes
+from farr.data.sources import Data
 from farr.display.numbers import label
 from farr.errors import FarrError, Note, check_choice, check_level, count, listing
 from farr.formula.binding import PerRow
@@ -31,9 +33,11 @@ _ROUNDING_OF_P = 1.5e-8
 
 
 def chisq_test(
-    x: Any,
+    x: Any = None,
     y: Any = None,
     *,
+    formula: str | None = None,
+    data: Data | None = None,
     correct: bool = True,
     p: Any = None,
     rescale_p: bool = False,
@@ -43,12 +47,13 @@ def chisq_test(
     """Pearson's test of independence, or of goodness of fit. Agrees with R's `chisq.test`.
 
     Give ("outcome ~ exposure", data), two arrays, or a table; a 2 x 2 table gets Yates's
-    correction unless `correct=False`. One list of counts, or ("~ variable", data), is tested
-    against the probabilities `p`, which are equal by default.
+    correction unless `correct=False`. One list of counts, one column or ("~ variable", data) is
+    tested against the probabilities `p`, which are equal by default.
 
     >>> round(farr.chisq_test([[413, 89], [376, 122]], correct=False).statistic, 4)
     6.8804
     """
+    x, y = inputs(x, y, formula, data)
     for name, option in (("correct", correct), ("rescale_p", rescale_p)):
         check_choice(name, option, (True, False))
     counts = counted(x, y, subset=subset, weights=weights, keep_empty=True)
@@ -58,7 +63,7 @@ def chisq_test(
         counts = replace(counts, table=counts.table.ravel(), names=names, levels=levels)
     if counts.table.ndim == 1:
         # A category with no rows counts against the fit, unless the subset left it out.
-        n_given = len(p) if isinstance(p, Mapping) else np.size(np.array(p, object))
+        n_given = len(p) if isinstance(p, Mapping | pl.DataFrame) else np.size(np.array(p, object))
         if subset is not None and n_given != len(counts.table):
             counts = counts.without_empty()
         return _goodness_of_fit(counts, p, rescale_p)
@@ -105,9 +110,11 @@ def _goodness_of_fit(counts: Counts, p: Any, rescale_p: bool) -> Test:
 
 
 def trend_test(
-    x: Any,
+    x: Any = None,
     n: Any = None,
     *,
+    formula: str | None = None,
+    data: Data | None = None,
     score: Any = None,
     event: object = None,
     subset: PerRow = None,
@@ -121,6 +128,7 @@ def trend_test(
     >>> round(farr.trend_test([15, 10, 5], [30, 30, 30]).statistic, 4)
     7.5
     """
+    x, n = inputs(x, n, formula, data)
     found = successes(x, n, event, subset, weights)
     if (groups := len(found.labels)) < 2:
         raise FarrError('A trend needs two or more groups, as in "outcome ~ group".')
@@ -145,7 +153,14 @@ def trend_test(
 
 
 def mcnemar_test(
-    x: Any, y: Any = None, *, correct: bool = True, subset: PerRow = None, weights: PerRow = None
+    x: Any = None,
+    y: Any = None,
+    *,
+    formula: str | None = None,
+    data: Data | None = None,
+    correct: bool = True,
+    subset: PerRow = None,
+    weights: PerRow = None,
 ) -> Test:
     """Compare paired categories. Agrees with R's `mcnemar.test`.
 
@@ -156,6 +171,7 @@ def mcnemar_test(
     >>> round(farr.mcnemar_test([[30, 17], [7, 46]]).p_value, 4)
     0.0662
     """
+    x, y = inputs(x, y, formula, data)
     check_choice("correct", correct, (True, False))
     counts = square(counted(x, y, subset=subset, weights=weights))
     upper = np.triu_indices(len(counts.table), 1)
@@ -164,11 +180,19 @@ def mcnemar_test(
         raise FarrError("The two values agree in every pair, so there is no change to test.")
     gaps, discordant = np.abs(one_way - other_way)[moved], (one_way + other_way)[moved]
     correction = float(correct and len(moved) == 1 and gaps[0] > 0)
-    notes = []
+    notes, fact = [], f"Discordant pairs: {discordant.sum():.0f}"
     if not moved.all():
         unused = count(len(moved) - len(gaps), "degree")
         notes = [Note(f"No pair moves between some categories, which takes {unused} of freedom.")]
     if len(moved) == 1:
+        rows, columns = (
+            [f"{name} = " * counts.labelled + level for level in levels]
+            for name, levels in zip(counts.names, counts.levels, strict=True)
+        )
+        fact += (
+            f" ({one_way[0]:.0f} with {rows[0]} and {columns[1]};"
+            f" {other_way[0]:.0f} with {rows[1]} and {columns[0]})"
+        )
         remedy = f"Use binom_test({one_way[0]:.0f}, {discordant[0]:.0f})."
         notes = small_expected(np.repeat(discordant / 2, 2), remedy)
     method = "McNemar's test" if len(moved) == 1 else "McNemar-Bowker test of symmetry"
@@ -177,18 +201,17 @@ def mcnemar_test(
         method=corrected(method, correction),
         groups=_shown(counts),
         **chi_square(((gaps - correction) ** 2 / discordant).sum(), len(gaps)),
-        **paired.about(
-            [f"Discordant pairs: {discordant.sum():.0f}"],
-            notes,
-            listing(counts.names) * counts.labelled,
-        ),
+        **paired.about([fact], notes, listing(counts.names) * counts.labelled),
     )
 
 
 def mantel_haenszel_test(
-    x: Any,
+    x: Any = None,
     y: Any = None,
+    z: Any = None,
     *,
+    formula: str | None = None,
+    data: Data | None = None,
     strata: PerRow = None,
     correct: bool = True,
     alternative: str = "two_sided",
@@ -200,17 +223,23 @@ def mantel_haenszel_test(
 ) -> Test:
     """Test for association within strata. Agrees with R's `mantelhaen.test`.
 
-    Give ("outcome ~ exposure", data) or two arrays, with `strata`, or a table of rows by columns
-    by strata. For 2 x 2 tables it gives the common odds ratio of the event, in the second row
-    against the first, or against `reference`. Larger tables get the generalised test.
+    Give ("outcome ~ exposure | strata", data), three arrays (exposure, outcome, strata), or a table
+    of rows by columns by strata. The strata can be given as `strata` instead. For 2 x 2 tables it
+    gives the common odds ratio of the event, in the second row against the first, or against
+    `reference`. Larger tables get the generalised test.
 
     >>> table = [[[10, 6], [5, 9]], [[4, 3], [11, 12]]]
     >>> round(farr.mantel_haenszel_test(table).estimate, 4)
     3.8723
     """
+    x, y = inputs(x, y, formula, data)
     side = read_alternative(alternative)
     check_choice("correct", correct, (True, False))
     check_level(conf_level)
+    x, after_bar = split_strata(x) if isinstance(x, str) else (x, None)
+    strata, *again = [given for given in (after_bar, z, strata) if given is not None] or [None]
+    if again:
+        raise FarrError("The strata are given twice. Give them after |, as z, or as strata.")
     counts = two_way(in_strata(counted(x, y, subset=subset, weights=weights, strata=strata)))
     rows, columns, layers = counts.table.shape
     facts = [f"Strata: {layers} (the table shows their sum)"]

@@ -11,7 +11,8 @@ from farr.classical.correlation_matrix import Correlations, correlations
 from farr.classical.ranking import Ranking, concordance, tied_pairs
 from farr.classical.result import Alternative, Test, interval, read_alternative, tail_p
 from farr.classical.samples import paired
-from farr.classical.selection import Selection
+from farr.classical.selection import Selection, inputs
+from farr.data.sources import Data
 from farr.errors import FarrError, Note, announce, check_choice, check_level, count, listing
 from farr.formula.binding import PerRow
 from farr.models.sample import why_fewer
@@ -132,9 +133,11 @@ def _kendall(
 
 
 def cor_test(
-    x: Any,
+    x: Any = None,
     y: Any = None,
     *,
+    formula: str | None = None,
+    data: Data | None = None,
     method: str = "pearson",
     alternative: str = "two_sided",
     conf_level: float = 0.95,
@@ -152,6 +155,7 @@ def cor_test(
     >>> result.estimate, round(result.p_value, 4)
     (0.8, 0.1333)
     """
+    x, y = inputs(x, y, formula, data)
     side = read_alternative(alternative)
     check_choice("method", method, coefficients.TITLES)
     check_choice("exact", exact, (None, True, False))

@@ -8,9 +8,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from farr.classical.given import (
+    counts_only,
+    doubts_about_counts,
+    is_observations,
+    labelled,
+    unwrapped,
+)
 from farr.classical.selection import Selection, select, select_arrays, sides
 from farr.data.columns import Array, Floats
-from farr.data.memory import is_from
 from farr.data.suspects import spelling
 from farr.display.numbers import label
 from farr.engine.products import sums_by_code
@@ -94,8 +100,8 @@ def counted(
     strata: PerRow = None,
     keep_empty: bool = False,
 ) -> Counts:
-    """From ("outcome ~ exposure", data), ("~ exposure + outcome", data), one variable, two arrays
-    (exposure, outcome), or a table. `weights` is a column of counts.
+    """From ("outcome ~ exposure", data), ("~ exposure + outcome", data), one variable, one column
+    of categories, two arrays (exposure, outcome), or a table. `weights` is a column of counts.
 
     Levels with no rows are dropped, unless `keep_empty`. A given table stays as it is.
     """
@@ -107,6 +113,8 @@ def counted(
         return _tabulate(select(nodes, [True] * len(nodes), y, **options), keep_empty)
     if y is not None:
         return _tabulate(select_arrays({"x": x, "y": y}, [True, True], **options), keep_empty)
+    if is_observations(x := unwrapped(x)):
+        return _tabulate(select_arrays({"x": x}, [True], **options), keep_empty)
     if any(option is not None for option in options.values()):
         raise FarrError("subset, weights and strata go with a formula, not with a table of counts.")
     given = getattr(x, "counts", x)  # as a crosstab has
@@ -133,7 +141,10 @@ def event_last(counts: Counts, event: object = None, reference: object = None) -
         last = 1 if event is None else _position(counts, axis, "event", event)
     fact = f"Event: {f'{name} = ' * counts.labelled}{levels[last]} (against {levels[1 - last]})"
     facts = [*(line for line in counts.facts if not line.startswith("Event: ")), fact]
-    counts = replace(counts.take([1 - last, last], axis), facts=facts)
+    return reference_first(replace(counts.take([1 - last, last], axis), facts=facts), reference)
+
+
+def reference_first(counts: Counts, reference: object) -> Counts:
     if reference is None:
         return counts
     first = _position(counts, 0, "reference", reference)
@@ -166,30 +177,30 @@ def _tabulate(selection: Selection, keep_empty: bool) -> Counts:
     selection.require_rows()
     levels = [list(variable.suffixes) for variable in selection.variables]
     facts, notes = selection.facts(), selection.notes()
+    if selection.rows.recipe.weights:
+        facts.append(f"Total count: {table.sum():.0f}")
     counts = Counts(_checked(table), names, levels, True, selection.rows.tally, facts, notes)
     return counts if keep_empty else counts.without_empty()
 
 
 def _given_table(given: Any) -> Counts:
+    found = labelled(given)
     try:
-        table = _checked(np.array(given, np.float64))
+        table = _checked(np.array(found.values if found else given, np.float64))
     except (TypeError, ValueError, OverflowError):
         raise FarrError(
             "A table of counts is numbers in rows of equal length, such as [[10, 5], [3, 12]]. "
             'For a row per person, give a formula such as "outcome ~ exposure" and the data.'
         ) from None
-    # Columns that pandas numbered by itself are positions, not the codes 0 and 1.
-    if is_from("pandas", given, "DataFrame") and type(given.columns).__name__ != "RangeIndex":
-        axes = (given.index, given.columns)
-        names = [
-            str(axis.name or default) for axis, default in zip(axes, ("row", "column"), strict=True)
-        ]
-        return Counts(table, names, [[str(level) for level in axis] for axis in axes], True)
+    notes = doubts_about_counts(given, table)
+    if found:
+        table, labels, left_out = counts_only(table, found)
+        return Counts(table, found.names, labels, True, notes=[*notes, *left_out])
     names = ["category"] if table.ndim == 1 else ["row", "column", "stratum"][: table.ndim]
     levels = [
         [f"{name} {i + 1}" for i in range(n)] for name, n in zip(names, table.shape, strict=True)
     ]
-    return Counts(table, names, levels, False)
+    return Counts(table, names, levels, False, notes=notes)
 
 
 def _checked(table: Array) -> Floats:

@@ -8,7 +8,9 @@ import numpy as np
 import polars as pl
 
 from farr.classical.counts import Counts, counted
+from farr.classical.selection import inputs
 from farr.data.columns import Array, Floats
+from farr.data.sources import Data
 from farr.display.page import Lines, Page, Printable, Table, note_lines
 from farr.errors import FarrError, announce, check_choice
 from farr.formula.binding import PerRow
@@ -111,9 +113,11 @@ def _shown(size: int, limit: int) -> list[int]:
 
 
 def crosstab(
-    x: Any,
+    x: Any = None,
     y: Any = None,
     *,
+    formula: str | None = None,
+    data: Data | None = None,
     percent: Percent = None,
     expected: bool = False,
     subset: PerRow = None,
@@ -128,6 +132,7 @@ def crosstab(
     >>> farr.crosstab([[10, 30], [5, 5]], percent="row").tidy()["percent"].to_list()
     [25.0, 75.0, 50.0, 50.0]
     """
+    x, y = inputs(x, y, formula, data)
     check_choice("percent", percent, [*_SUMMED_AXIS, None])
     check_choice("expected", expected, [True, False])
     counts = counted(x, y, subset=subset, weights=weights)

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from farr.classical.description import Description, Summary
+from farr.classical.given import is_column, own_name
 from farr.classical.summarising import Groups, looks_coded, summarise
 from farr.data.columns import MISSING, Array, Column, Factor, code_type, is_missing
 from farr.data.memory import load_values
@@ -31,19 +32,25 @@ _THREADED_ROWS = 50_000
 
 
 def describe(
-    data: Data, columns: Names = None, by: Names = None, *, subset: PerRow = None
+    data: Data | Sequence[Any] | Array | pl.Series,
+    columns: Names = None,
+    by: Names = None,
+    *,
+    subset: PerRow = None,
 ) -> Description:
     """Summarise each column. Agrees with R's `summary`, `sd` and `table`, and `tapply` of them.
 
     `columns` and `by` are names or formula expressions, such as "factor(stage)". Each column
     uses all the values that it has. Of more than 15 categories, the 5 commonest are given, and
     `crosstab` gives them all. A column that looks faulty gets a note, never an error.
+    `data` can also be one column: a Series, an array or a list.
 
     >>> found = farr.describe("example:cohort", ["age", "smoking"], by="sex").tidy()
     >>> found.select("variable", "group", "level").row(0)
     ('age', 'female', None)
     """
-    source = open_source(data)
+    table: Any = {own_name(data, "x"): data} if is_column(data) else data
+    source = open_source(table)
     notes: list[Note] = []
     grouping = _fetch(source, _texts("by", by), notes)
     if columns is None:
@@ -181,7 +188,7 @@ def cut(
     check_choice("dig_lab", dig_lab, range(1, 16))
     if isinstance(labels, bool):
         raise FarrError("labels must be a name for each interval. For codes, use .to_physical().")
-    name = own if isinstance(own := getattr(x, "name", ""), str) else ""
+    name = own_name(x, "")
     values = _numbers(name or "x", x)
     names = None if labels is None else to_column("labels", load_values("labels", labels))
     edges = _numbers("breaks", breaks)

@@ -7,26 +7,34 @@ from typing import Any
 import numpy as np
 
 from farr.classical import enumeration
-from farr.classical.counts import Counts, counted
+from farr.classical.counts import Counts, counted, event_last, reference_first
 from farr.classical.hypergeometric import Conditional
 from farr.classical.result import Alternative, Test, read_alternative
+from farr.classical.selection import inputs
 from farr.data.columns import Floats
+from farr.data.sources import Data
+from farr.data.suspects import spelling
 from farr.errors import FarrError, Note, announce, check_choice, check_level
 from farr.formula.binding import PerRow
+from farr.models.outcomes import opposite_level
 
 EXACT = "Fisher's exact test"
 
 
 def fisher_test(
-    x: Any,
+    x: Any = None,
     y: Any = None,
     *,
+    formula: str | None = None,
+    data: Data | None = None,
     alternative: str = "two_sided",
     conf_level: float = 0.95,
     odds_ratio: float = 1.0,
     simulate: bool | None = None,
     draws: int | None = None,
     seed: int = 1,
+    event: object = None,
+    reference: object = None,
     subset: PerRow = None,
     weights: PerRow = None,
 ) -> Test:
@@ -37,9 +45,13 @@ def fisher_test(
     A larger table is exact while that is quick, and otherwise simulated from `draws` tables
     (200,000, or fewer beyond 25 cells). `simulate=False` works longer for the exact value.
 
+    The odds are of the `event`, in the second row against the first, or against `reference`. By
+    default the event is 1, true or yes, or else the second column, as in R.
+
     >>> round(farr.fisher_test([[3, 1], [1, 3]], alternative="greater").p_value, 4)
     0.2429
     """
+    x, y = inputs(x, y, formula, data)
     side = read_alternative(alternative)
     check_level(conf_level)
     check_choice("simulate", simulate, (None, True, False))
@@ -51,11 +63,12 @@ def fisher_test(
     counts = counted(x, y, subset=subset, weights=weights)
     table = _without_empty_lines(counts)
     if counts.table.shape == (2, 2):
+        counts = _oriented(counts, event, reference)
         result, notes = _two_by_two(counts, float(odds_ratio), conf_level, side)
-    elif side != "two_sided" or odds_ratio != 1:
+    elif side != "two_sided" or odds_ratio != 1 or event is not None or reference is not None:
         raise FarrError(
-            "alternative and odds_ratio need a 2 x 2 table. Leave them out, or use subset= to "
-            "keep two levels of each variable."
+            "alternative, odds_ratio, event and reference need a 2 x 2 table. Leave them out, or "
+            "use subset= to keep two levels of each variable."
         )
     else:
         result, notes = _larger(counts.subject, table, simulate, draws, int(seed))
@@ -66,6 +79,14 @@ def fisher_test(
         facts=[*counts.facts, *result.facts],
         notes=announce([*counts.notes, *notes]),
     )
+
+
+def _oriented(counts: Counts, event: object, reference: object) -> Counts:
+    other, last = counts.levels[1]
+    if event is not None or opposite_level(other) == spelling(last):
+        return event_last(counts, event, reference)
+    fact = f"Odds: of {last} against {other}, in R's order. To choose, give event= (--event)"
+    return reference_first(replace(counts, facts=[*counts.facts, fact]), reference)
 
 
 def _without_empty_lines(counts: Counts) -> Floats:
@@ -94,7 +115,7 @@ def _two_by_two(
 ) -> tuple[Test, list[Note]]:
     tables = Conditional(counts.table)
     estimate = tables.estimate()
-    rows, columns = counts.levels
+    rows = counts.levels[0]
     result = Test(
         method=EXACT,
         subject=counts.subject,
@@ -106,10 +127,7 @@ def _two_by_two(
         conf_level=level,
         null_value=null,
         alternative=side,
-        facts=[
-            f"Odds: of {columns[1]} against {columns[0]}",
-            "Estimate: conditional maximum likelihood, with the exact interval",
-        ],
+        facts=["Estimate: conditional maximum likelihood, with the exact interval"],
     )
     notes = _empty_line_notes(math.isnan(estimate))
     if estimate in (0, math.inf):

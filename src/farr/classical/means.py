@@ -10,6 +10,8 @@ from scipy import special
 
 from farr.classical.result import Test, interval, read_alternative, tail_p
 from farr.classical.samples import Moments, differences, independent, moments
+from farr.classical.selection import inputs
+from farr.data.sources import Data
 from farr.errors import FarrError, announce, check_choice, listing
 from farr.formula.binding import PerRow
 
@@ -53,7 +55,7 @@ class _Groups(NamedTuple):
 def _from_data(
     x: Any, y: Any, more: Sequence[Any], subset: PerRow, least: int, most: int | None
 ) -> _Groups:
-    samples = independent(x, y, *more, subset=subset)
+    samples = independent(x, y, *more, subset=subset, several=most is None)
     all_groups = samples.moments()
     kept = samples.present(all_groups.n, least, most, "oneway_test")
     about = {
@@ -118,6 +120,8 @@ def t_test(
     x: Any = None,
     y: Any = None,
     *,
+    formula: str | None = None,
+    data: Data | None = None,
     mu: float = 0.0,
     paired: bool = False,
     var_equal: bool = False,
@@ -137,6 +141,7 @@ def t_test(
     >>> round(farr.t_test(mean=[120, 125], sd=[10, 12], n=[40, 38]).p_value, 4)
     0.05
     """
+    x, y = inputs(x, y, formula, data)
     side = read_alternative(alternative)
     for name, option in (("paired", paired), ("var_equal", var_equal)):
         check_choice(name, option, (True, False))
@@ -189,6 +194,8 @@ def oneway_test(
     x: Any = None,
     y: Any = None,
     *more: Any,
+    formula: str | None = None,
+    data: Data | None = None,
     var_equal: bool = False,
     subset: PerRow = None,
     mean: Figures = None,
@@ -197,12 +204,13 @@ def oneway_test(
 ) -> Test:
     """Compare the means of several groups. Agrees with R's `oneway.test`: Welch's by default.
 
-    `var_equal=True` gives the classic analysis of variance. Give ("outcome ~ group", data), an
-    array for each group, or the summary figures `mean`, `sd` and `n`.
+    `var_equal=True` gives the classic analysis of variance. Give ("outcome ~ group", data),
+    (values, groups), an array for each group, or the summary figures `mean`, `sd` and `n`.
 
     >>> farr.oneway_test("sbp ~ smoking", "example:cohort", var_equal=True).df
     (2.0, 1997.0)
     """
+    x, y = inputs(x, y, formula, data)
     check_choice("var_equal", var_equal, (True, False))
     groups = _groups((x, y, *more), subset, (mean, sd, n), 2, None)
     groups.require_spread(1 if var_equal else 2, in_each=not var_equal)

@@ -15,15 +15,19 @@ from farr.classical.pearson import (
     yates,
 )
 from farr.classical.result import Alternative, Test, interval, read_alternative
+from farr.classical.selection import inputs
 from farr.classical.successes import Successes, one_for_each, successes
+from farr.data.sources import Data
 from farr.errors import FarrError, check_choice, check_level, listing
 from farr.formula.binding import PerRow
 
 
 def prop_test(
-    x: Any,
+    x: Any = None,
     n: Any = None,
     *,
+    formula: str | None = None,
+    data: Data | None = None,
     p: Any = None,
     correct: bool = True,
     alternative: str = "two_sided",
@@ -43,6 +47,7 @@ def prop_test(
     >>> round(farr.prop_test(498, 1000, p=0.5, correct=False).p_value, 4)
     0.8993
     """
+    x, n = inputs(x, n, formula, data)
     side = read_alternative(alternative)
     check_choice("correct", correct, (True, False))
     check_level(conf_level)
@@ -142,9 +147,11 @@ def _difference(
 
 
 def binom_test(
-    x: Any,
+    x: Any = None,
     n: Any = None,
     *,
+    formula: str | None = None,
+    data: Data | None = None,
     p: float = 0.5,
     alternative: str = "two_sided",
     conf_level: float = 0.95,
@@ -154,11 +161,13 @@ def binom_test(
 ) -> Test:
     """The exact test of one proportion. Agrees with R's `binom.test`.
 
-    Give the events and the total, [events, others], or ("outcome ~ 1", data).
+    Give the events and the total, [events, others], a yes/no column or its `value_counts()`, or
+    ("outcome ~ 1", data).
 
     >>> round(farr.binom_test(7, 20, p=0.2).p_value, 4)
     0.0982
     """
+    x, n = inputs(x, n, formula, data)
     from scipy.stats import binomtest
 
     side = read_alternative(alternative)

@@ -14,9 +14,10 @@ from farr.classical import rank_nulls
 from farr.classical.ranking import Ranking, rank
 from farr.classical.result import Test, interval, read_alternative
 from farr.classical.samples import Samples, differences, independent
-from farr.classical.selection import Selection
+from farr.classical.selection import Selection, inputs
 from farr.classical.shifts import PairSums, exact_depth, normal_depth
 from farr.data.columns import Array, Floats
+from farr.data.sources import Data
 from farr.data.table import SINGLE_PRECISION
 from farr.errors import FarrError, Note, announce, check_choice, check_level, count
 from farr.formula.binding import PerRow
@@ -212,9 +213,11 @@ def _with_interval(
 
 
 def wilcoxon_test(
-    x: Any,
+    x: Any = None,
     y: Any = None,
     *,
+    formula: str | None = None,
+    data: Data | None = None,
     paired: bool = False,
     mu: float = 0.0,
     exact: bool | None = None,
@@ -235,6 +238,7 @@ def wilcoxon_test(
     >>> result.statistic, round(result.p_value, 4)
     (1.0, 0.1143)
     """
+    x, y = inputs(x, y, formula, data)
     side = read_alternative(alternative)
     for name, option in (("paired", paired), ("correct", correct), ("conf_int", conf_int)):
         check_choice(name, option, (True, False))
@@ -265,15 +269,23 @@ def wilcoxon_test(
     return replace(test, notes=announce([*ranked.notes, *notes]))
 
 
-def kruskal_test(x: Any, y: Any = None, *more: Any, subset: PerRow = None) -> Test:
+def kruskal_test(
+    x: Any = None,
+    y: Any = None,
+    *more: Any,
+    formula: str | None = None,
+    data: Data | None = None,
+    subset: PerRow = None,
+) -> Test:
     """Compare several groups by their ranks. Agrees with R's `kruskal.test`.
 
-    Give ("outcome ~ group", data), an array for each group, or a dict or list of arrays.
+    Give ("outcome ~ group", data), (values, groups), an array for each group, or a list of them.
 
     >>> farr.kruskal_test("crp ~ smoking", "example:cohort").df
     2.0
     """
-    samples = independent(x, y, *more, subset=subset)
+    x, y = inputs(x, y, formula, data)
+    samples = independent(x, y, *more, subset=subset, several=True)
     values, codes = samples.stacked()
     sizes = np.bincount(codes, minlength=len(samples.labels))
     kept = samples.present(sizes, 2, None)

@@ -11,7 +11,9 @@ from scipy import special
 from farr.classical.counts import Counts, counted, event_last
 from farr.classical.hypergeometric import Conditional
 from farr.classical.result import Test
+from farr.classical.selection import inputs
 from farr.data.columns import Floats
+from farr.data.sources import Data
 from farr.errors import FarrError, Note, announce, check_choice, check_level, listing
 from farr.formula.binding import PerRow
 
@@ -24,9 +26,11 @@ class _Figures(NamedTuple):
 
 
 def odds_ratio(
-    x: Any,
+    x: Any = None,
     y: Any = None,
     *,
+    formula: str | None = None,
+    data: Data | None = None,
     method: str = "midp",
     conf_level: float = 0.95,
     correction: float = 0.0,
@@ -45,6 +49,7 @@ def odds_ratio(
     >>> round(farr.odds_ratio([[10, 3], [4, 9]], method="wald").estimate, 4)
     7.5
     """
+    x, y = inputs(x, y, formula, data)
     check_choice("method", method, ("midp", "wald", "conditional"))
     check_level(conf_level)
     counts = _two_by_two(counted(x, y, subset=subset, weights=weights), event, reference)
@@ -68,9 +73,11 @@ def odds_ratio(
 
 
 def risk_ratio(
-    x: Any,
+    x: Any = None,
     y: Any = None,
     *,
+    formula: str | None = None,
+    data: Data | None = None,
     conf_level: float = 0.95,
     correction: float = 0.0,
     event: Any = None,
@@ -86,6 +93,7 @@ def risk_ratio(
     >>> [round(bound, 3) for bound in farr.risk_ratio([[10, 3], [4, 9]]).conf_int]
     [1.043, 8.629]
     """
+    x, y = inputs(x, y, formula, data)
     check_level(conf_level)
     counts = _two_by_two(counted(x, y, subset=subset, weights=weights), event, reference)
     cells, notes = _corrected(counts.table, correction)
@@ -105,9 +113,11 @@ def risk_ratio(
 
 
 def risk_difference(
-    x: Any,
+    x: Any = None,
     y: Any = None,
     *,
+    formula: str | None = None,
+    data: Data | None = None,
     method: str = "newcombe",
     conf_level: float = 0.95,
     event: Any = None,
@@ -125,6 +135,7 @@ def risk_difference(
     >>> [round(bound, 4) for bound in farr.risk_difference([[32, 48], [14, 56]]).conf_int]
     [0.0524, 0.3339]
     """
+    x, y = inputs(x, y, formula, data)
     check_choice("method", method, ("newcombe", "wald"))
     check_level(conf_level)
     counts = _two_by_two(counted(x, y, subset=subset, weights=weights), event, reference)

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from farr.classical.given import as_column, looks_like_groups, own_name
 from farr.classical.selection import Selection, select, select_arrays, sides
-from farr.data.columns import Array, Floats
+from farr.data.columns import Array, Factor, Floats
 from farr.engine.products import sums_by_code
 from farr.errors import FarrError, Note, listing
 from farr.formula.binding import PerRow
@@ -66,6 +67,7 @@ class Samples:
 
     selections: Sequence[Selection]
     labels: Sequence[str]  # of every group, with rows or without
+    doubts: Sequence[Note] = ()
 
     @property
     def outcome(self) -> str:
@@ -117,7 +119,9 @@ class Samples:
         names = [self.labels[i] for i in found.tolist()]
         empty = [label for label, size in zip(self.labels, sizes, strict=True) if not size]
         if len(found) < least or (empty and len(self.selections) > 1):
-            cause = f"{listing(empty)} is empty" if empty else f"there is only {listing(names)}"
+            if not len(found):
+                raise FarrError(f"No rows are left to test. {why_fewer(self.tally)}".strip())
+            cause = _are_empty(empty) if empty else f"there is only {listing(names)}"
             raise FarrError(
                 f"This test needs values in {'a group' if least == 1 else 'two groups'}, but in "
                 f"{self.subject}, {cause}. {why_fewer(self.tally)}".strip()
@@ -133,14 +137,27 @@ class Samples:
         notes = [note for selection in self.selections for note in selection.notes()]
         if empty := [label for label, size in zip(self.labels, sizes, strict=True) if not size]:
             notes.append(Note(f"No rows are left for {listing(empty)}.", warns=False))
-        return notes
+        return [*self.doubts, *notes]
 
 
-def independent(x: Any, y: Any, *more: Any, subset: PerRow = None) -> Samples:
-    """From ("outcome ~ group", data), ("outcome ~ 1", data), arrays, or a dict or list of them."""
+def _are_empty(groups: Sequence[object]) -> str:
+    return f"{listing(groups)} {'are' if groups[1:] else 'is'} empty"
+
+
+def independent(
+    x: Any, y: Any, *more: Any, subset: PerRow = None, several: bool = False
+) -> Samples:
+    """From ("outcome ~ group", data), ("outcome ~ 1", data), (values, groups), an array for each
+    group, or a dict or list of them. `several` is for tests that take any number of groups.
+    """
     if isinstance(x, str):
         left, right = sides(x)
         nodes = [*left, *right]
+        if len(nodes) == 2 and not (left and right) and not several:
+            raise FarrError(
+                "For two measurements of each row, add paired=True (--paired). "
+                'For two groups, write "outcome ~ group".'
+            )
         if len(left) > 1 or len(right) > 1 or not nodes or more:
             raise FarrError(
                 'Write "outcome ~ group", or "outcome ~ 1" for one sample, then the data.'
@@ -151,6 +168,16 @@ def independent(x: Any, y: Any, *more: Any, subset: PerRow = None) -> Samples:
         raise FarrError("subset goes with a formula and its data. Filter arrays before the call.")
     if isinstance(x, Mapping) and not x:
         raise FarrError("The dict is empty. Give it the values of each group.")
+    doubts = []
+    values, groups = (None, None) if more or y is None else (as_column(x), as_column(y))
+    if values is not None and groups is not None and len(values) == len(groups) > 0:
+        if not isinstance(groups, Factor):
+            if not isinstance(values, Factor) and looks_like_groups(groups, values):
+                doubts.append(_doubt_about_codes(own_name(x, "x"), own_name(y, "y"), several))
+        # Two logical arrays are two samples to R's tests of two groups.
+        elif several or not isinstance(values, Factor) or groups.kind != "logical":
+            selection = select_arrays({"x": x, "y": y}, [False, True])
+            return Samples([selection], selection.variables[1].levels or ())
     arrays = [x, *([] if y is None else [y]), *more]
     if len(arrays) == 1 and isinstance(x, list | tuple) and len(x) and np.ndim(x[0]):
         arrays = list(x)
@@ -159,30 +186,41 @@ def independent(x: Any, y: Any, *more: Any, subset: PerRow = None) -> Samples:
     if empty := [
         key for key, values in given.items() if hasattr(values, "__len__") and not len(values)
     ]:
-        raise FarrError(f"{listing(empty)} is empty. Each group needs values.")
+        raise FarrError(f"{_are_empty(empty)}. Each group needs values.")
     selections = [select_arrays({str(key): values}, [False]) for key, values in given.items()]
     own = [selection.variables[0].columns[0] for selection in selections]
     distinct = len(set(own)) == len(own) and given is not x
-    return Samples(selections, own if distinct else [str(key) for key in given])
+    return Samples(selections, own if distinct else [str(key) for key in given], doubts)
 
 
-def paired(x: Any, y: Any, subset: PerRow = None) -> Selection:
+def _doubt_about_codes(values: str, codes: str, several: bool) -> Note:
+    doubt = f"{codes} looks like codes for groups, not a second sample."
+    as_groups = f'For groups, give "{values} ~ {codes}" and the data.'
+    as_samples = f"a list of samples, [{values}, {codes}]"
+    if several:
+        raise FarrError(f"{doubt} {as_groups} For two samples, give {as_samples}.")
+    return Note(f"{doubt} It was read as a sample. {as_groups} To confirm, give {as_samples}.")
+
+
+def paired(x: Any, y: Any, subset: PerRow = None, any_second: bool = False) -> Selection:
     """Two measurements of each row, from ("~ a + b", data), ("a ~ b", data) or two arrays."""
+    kinds = [False, None if any_second else False]
     if not isinstance(x, str):
         if y is None:
             raise FarrError("This needs two measurements of each row, but only one was given.")
-        return select_arrays({"x": x, "y": y}, [False, False], subset=subset)
+        return select_arrays({"x": x, "y": y}, kinds, subset=subset)
     left, right = sides(x)
     if len(left + right) != 2:
         raise FarrError('Name the two columns, as in "~ after + before".')
-    return select(left + right, [False, False], y, subset=subset)
+    return select(left + right, kinds, y, subset=subset)
 
 
 def differences(x: Any, y: Any, subset: PerRow = None) -> tuple[Selection, Floats, Floats]:
     """The two columns of a paired test. "outcome ~ group" does not say which rows are pairs."""
-    selection = paired(x, y, subset)
+    selection = paired(x, y, subset, any_second=True)
     first, second = (column.astype(np.float64, copy=False) for column in selection.columns())
-    if isinstance(x, str) and all(sides(x)) and len(np.unique(second[:1000])) <= 2:
+    is_coded = isinstance(x, str) and all(sides(x)) and len(np.unique(second[:1000])) <= 2
+    if is_coded or selection.variables[1].levels is not None:
         raise FarrError(
             f"{selection.names[1]} looks like a group, and the order of rows cannot be trusted to "
             'make pairs. Put each pair in one row, and write "~ after + before".'

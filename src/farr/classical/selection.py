@@ -56,9 +56,36 @@ class Selection:
         return [*self.early_notes, *dropping_notes(self.rows)]
 
 
+def inputs(x: Any, y: Any, formula: str | None, data: Data | None) -> tuple[Any, Any]:
+    """A test's first two arguments, whether they came by position or as `formula` and `data`."""
+    if formula is None and data is None:
+        return x, y
+    given = [part for part in (formula, x, y, data) if part is not None]
+    if len(given) > 2 or not isinstance(given[0], str):
+        raise FarrError(
+            'Give one formula and its data, as in t_test("sbp ~ sex", data=d), or arrays alone.'
+        )
+    return given[0], given[1] if given[1:] else None
+
+
+def split_strata(formula: str) -> tuple[str, str | None]:
+    """What stands before and after the bar in "outcome ~ exposure | strata"."""
+    parsed = parse_formula(formula)
+    if parsed.right.operators != ("|",):
+        return formula, None
+    exposure, strata = parsed.right.children
+    if strata.kind not in ("name", "call"):
+        raise strata.error("The strata are one variable. For several, make a column of them.")
+    return parsed._replace(right=exposure).text, strata.text
+
+
 def sides(formula: str) -> tuple[list[Node], list[Node]]:
     """The variables on the left of ~, where Pair(a, b) is two, and those on the right."""
     parsed = parse_formula(formula)
+    if parsed.right.operators == ("|",):
+        raise parsed.right.error(
+            "Only mantel_haenszel_test takes strata. For 'or', write I(a | b)."
+        )
     terms = expand(parsed)
     is_pair = parsed.left is not None and parsed.left.is_call("Pair", "cbind")
     left = [] if parsed.left is None else list(parsed.left.children) if is_pair else [parsed.left]
@@ -69,14 +96,14 @@ def sides(formula: str) -> tuple[list[Node], list[Node]]:
 
 def select(
     nodes: Sequence[Node],
-    categorical: Sequence[bool],
+    categorical: Sequence[bool | None],
     data: Data,
     *,
     subset: PerRow = None,
     weights: PerRow = None,
     strata: PerRow = None,
 ) -> Selection:
-    """Take each node as categories or as numbers. `strata` adds a categorical variable."""
+    """Take each node as categories, as numbers or (None) as it is. `strata` adds categories."""
     if data is None:
         raise FarrError('A formula needs its data, as in t_test("sbp ~ sex", data).')
     options = {"subset": subset, "weights": weights, "strata": strata}
@@ -85,9 +112,11 @@ def select(
         nodes, categorical = [*nodes, given.pop("strata")], [*categorical, True]
     no_rows = table.batch(range(0)).columns
 
-    def take(node: Node, as_categories: bool) -> Variable:
+    def take(node: Node, as_categories: bool | None) -> Variable:
         variable = bind_variable(node, binder)
         example = variable.evaluate(no_rows)
+        if as_categories is None:
+            as_categories = isinstance(example, Factor) and example.kind != "logical"
         if not as_categories:
             vector(example)
             return variable
@@ -110,7 +139,7 @@ def select(
 
 
 def select_arrays(
-    arrays: Mapping[str, Any], categorical: Sequence[bool], **options: PerRow
+    arrays: Mapping[str, Any], categorical: Sequence[bool | None], **options: PerRow
 ) -> Selection:
     """Arrays of one length, each under its own name if it has one, or else under its key."""
     own = [getattr(values, "name", None) for values in arrays.values()]

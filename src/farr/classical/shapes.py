@@ -53,8 +53,8 @@ def in_strata(counts: Counts) -> Counts:
     """Without the strata that are too small to hold a comparison."""
     if counts.table.ndim != 3:
         raise FarrError(
-            'Give "outcome ~ exposure", the data and strata="column", or a table of rows by '
-            "columns by strata."
+            'Give "outcome ~ exposure" with strata="column" (--strata), three arrays, or a table '
+            "of rows by columns by strata."
         )
     kept = counts.table.sum(axis=(0, 1)) > 1
     if kept.all():

@@ -1,6 +1,6 @@
 """Events out of totals, as the tests of proportions take them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 
 from farr.classical.counts import Counts, counted, event_last
+from farr.classical.given import labelled
 from farr.data.columns import Floats
-from farr.display.numbers import label
+from farr.data.suspects import spelling
 from farr.errors import FarrError, listing
 from farr.formula.binding import PerRow
 from farr.models.outcomes import opposite_level
@@ -68,10 +69,13 @@ def successes(x: Any, n: Any, event: object, subset: PerRow, weights: PerRow) ->
     elif event is not None:
         raise FarrError("event goes with a formula or a table. Here x already counts the events.")
     else:
-        counts = counted(_as_table(x, n), subset=subset, weights=weights)
-        counts = replace(
-            counts, levels=[[f"group {i + 1}" for i in range(len(counts.table))], ["no", "yes"]]
-        )
+        groups = _labels_of(x)
+        if groups and _labels_of(n):
+            n = one_for_each("n", n, groups)
+        events = one_for_each("x", x, groups) if groups else x
+        counts = counted(_as_table(events, n), subset=subset, weights=weights)
+        groups = groups or [f"group {i + 1}" for i in range(len(counts.table))]
+        counts = replace(counts, levels=[groups, ["no", "yes"]])
     found = Successes(counts)
     if not found.totals.all():
         empty = [found.labels[i] for i in np.flatnonzero(found.totals == 0).tolist()]
@@ -82,6 +86,11 @@ def successes(x: Any, n: Any, event: object, subset: PerRow, weights: PerRow) ->
             f'proportion, write "{counts.names[1]} ~ 1".'
         )
     return found
+
+
+def _labels_of(given: Any) -> list[str]:
+    found = labelled(given)
+    return list(map(str, found.levels[0])) if found and len(found.levels) == 1 else []
 
 
 def _as_table(x: Any, n: Any) -> Floats:
@@ -110,16 +119,22 @@ def _with_both_outcomes(counts: Counts, event: object) -> Counts:
 
 
 def one_for_each(option: str, given: Any, levels: Sequence[str]) -> Floats:
-    """An option's finite number for each level, given in their order or in a dict by level."""
+    """An option's finite number for each level, by label if it has labels, or else in order."""
     values = given
-    if isinstance(given, Mapping):
-        named = {label(k) if isinstance(k, float) else str(k): v for k, v in given.items()}
-        values = [named[level] for level in levels] if set(named) == set(levels) else []
+    if found := labelled(given):
+        keys, needed = _labels_of(given), list(levels)
+        if set(keys) != set(needed):
+            keys, needed = list(map(spelling, keys)), list(map(spelling, needed))
+        named = dict(zip(keys, found.values, strict=False))
+        matches = len(named) == len(keys) and set(keys) == set(needed)
+        values = [named[level] for level in needed] if matches else []
     try:
         numbers = np.atleast_1d(np.asarray(values, np.float64))
     except (TypeError, ValueError, OverflowError):
         numbers = np.empty(0)
     if numbers.shape != (len(levels),) or not np.isfinite(numbers).all():
-        wanted = f" for each of {listing(levels)}, in that order or in a dict" * (len(levels) > 1)
+        wanted = f" for each of {listing(levels)}, in that order or in a dict by those labels" * (
+            len(levels) > 1
+        )
         raise FarrError(f"{option} must be one number{wanted}, not {given!r:.80}.")
     return numbers

@@ -15,8 +15,16 @@ from farr.cli.printing import reporting, rows_details
 from farr.errors import FarrError
 
 
+def _number(text: str) -> float:
+    above, is_fraction, below = text.partition("/")
+    try:
+        return float(above) / float(below) if is_fraction else float(above)
+    except (ValueError, ZeroDivisionError):
+        raise click.BadParameter(f"{text!r} is not a number such as 0.25 or 1/4.") from None
+
+
 def _numbers(text: str) -> float | list[float]:
-    numbers = [float(piece) for piece in text.split(",")]
+    numbers = [_number(piece) for piece in text.split(",")]
     return numbers if numbers[1:] else numbers[0]
 
 
@@ -25,7 +33,7 @@ def _switch(name: str, text: str) -> Decorator:
     return option(f"--{name}/--no-{name}", default=None, help=text)
 
 
-_SIDES = Choice(["two-sided", "less", "greater"], case_sensitive=False)
+_SIDES = Choice(["two-sided", "two.sided", "less", "greater"], case_sensitive=False)
 alternative = option("--alternative", type=_SIDES, help="Default: two-sided.")
 level = option("--level", "--conf-level", "conf_level", type=float, help="Default: 0.95.")
 correct = _switch("correct", "The continuity correction, made by default as in R.")
@@ -34,7 +42,7 @@ mu = option("--mu", type=float, help="The value under the null hypothesis. Defau
 paired = option("--paired", is_flag=True, default=None, help='For "~ after + before".')
 var_equal = option("--var-equal", is_flag=True, default=None, help="Pool the variances.")
 shares = option(
-    "--p", type=_numbers, metavar="N,N,...", help="The proportions under the null hypothesis."
+    "--p", type=_numbers, metavar="N,N,...", help="The proportions under the null: 0.25 or 1/4."
 )
 event = option("--event", metavar="LEVEL", help="Which value of the outcome is the event.")
 reference = option("--reference", metavar="LEVEL", help="The exposure to compare with.")
@@ -52,7 +60,16 @@ figures = together(
     )
 )
 ratio = together(level, event, reference, counts)
-_TABLE = "In place of FORMULA and DATA, give a table of counts, with rows split by /: 10,5/3,12."
+_TYPED = "In place of FORMULA and DATA, give counts, with rows split by / or a space: 10,5/3,12."
+_TABLE = f"{_TYPED} Rows are the exposure, and columns the outcome."
+_DIRECTION = (
+    "The event is 1, true or yes, or in typed counts the second column; the reference is the first "
+    "row. Change them with --event and --reference, which in typed counts are 1 or 2."
+)
+_COMPARED = f"{_TABLE} {_DIRECTION}"
+_PAIRS = f"{_TYPED} Rows are the first of each pair, and columns the second, in the same order."
+_STRATA = f"In the table, rows are the exposure, and columns the outcome. {_DIRECTION}"
+_OF_TABLES = (_TABLE, _COMPARED, _PAIRS, _STRATA)
 _SUCCESSES = "In place of FORMULA and DATA, give the events and the totals: 59 189, or 15,25 50,50."
 
 # Each command's purpose, an example of its formula, other ways to give data, and its options.
@@ -60,7 +77,7 @@ _TESTS: dict[str, tuple[str, str, str, list[Decorator]]] = {
     "crosstab": (
         "Count by one or two variables.",
         "diabetes ~ smoking",
-        "",
+        _TABLE,
         [
             option("--percent", type=Choice(["row", "column", "total"])),
             option("--expected", is_flag=True, default=None, help="Show expected counts."),
@@ -111,7 +128,12 @@ _TESTS: dict[str, tuple[str, str, str, list[Decorator]]] = {
         "The chi-square test of association or of fit.",
         "diabetes ~ smoking",
         _TABLE,
-        [shares, correct, counts],
+        [
+            shares,
+            option("--rescale-p", is_flag=True, default=None, help="Scale --p to sum to 1."),
+            correct,
+            counts,
+        ],
     ),
     "trend_test": (
         "The chi-square test for a trend in proportions.",
@@ -123,30 +145,35 @@ _TESTS: dict[str, tuple[str, str, str, list[Decorator]]] = {
             counts,
         ],
     ),
-    "fisher_test": ("Fisher's exact test.", "died ~ sex", _TABLE, [alternative, level, counts]),
+    "fisher_test": ("Fisher's exact test.", "died ~ sex", _COMPARED, [alternative, ratio]),
     "mcnemar_test": (
         "McNemar's test of paired outcomes.",
         "I(sbp > 140) ~ I(sbp_before > 140)",
-        _TABLE,
+        _PAIRS,
         [correct, counts],
     ),
     "mantel_haenszel_test": (
         "Test an association within strata.",
-        "died ~ treatment",
-        "",
-        [option("--strata", metavar="COLUMN", required=True), correct, alternative, ratio],
+        "died ~ treatment | sex",
+        _STRATA,
+        [
+            option("--strata", metavar="COLUMN", help="In place of | in the formula."),
+            correct,
+            alternative,
+            ratio,
+        ],
     ),
     "odds_ratio": (
         "The odds ratio of a 2 x 2 table.",
         "died ~ sex",
-        _TABLE,
+        _COMPARED,
         [option("--method", type=Choice(["midp", "wald", "conditional"])), ratio],
     ),
-    "risk_ratio": ("The risk ratio of a 2 x 2 table.", "died ~ sex", _TABLE, [ratio]),
+    "risk_ratio": ("The risk ratio of a 2 x 2 table.", "died ~ sex", _COMPARED, [ratio]),
     "risk_difference": (
         "The risk difference of a 2 x 2 table.",
         "died ~ sex",
-        _TABLE,
+        _COMPARED,
         [option("--method", help="The interval's method."), ratio],
     ),
 }
@@ -158,12 +185,17 @@ def _run(
     data: str | None,
     format: str | None,
     output: Path | None,
+    more: tuple[str, ...] = (),
     **given: Any,
 ) -> None:
     """Without a formula, the data comes first; typed counts stand for both."""
     with reporting(format, output, data) as printer:
+        if formula is not None and any(given.get(n) is not None for n in ("mean", "sd", "n")):
+            raise FarrError("Give either a formula and data, or --mean, --sd and --n, not both.")
         if formula is not None and re.fullmatch(r"[-\d\s.,/;\[\]]+", formula):
-            inputs = [_typed_counts(text) for text in (formula, data) if text is not None]
+            inputs = _typed(name, [text for text in (formula, data, *more) if text is not None])
+        elif more:
+            raise FarrError("Give one formula, in quotes, and one data file.")
         elif data is not None:
             inputs = [*[formula] * (formula is not None), options.take_data(data, given)]
         elif given.get("mean") is None:
@@ -176,6 +208,18 @@ def _run(
             *inputs, **{k: v for k, v in given.items() if v not in (None, ())}
         )
         printer.show(result.summary, result.tidy, lambda: _details(result))
+
+
+def _typed(name: str, texts: list[str]) -> list[Any]:
+    """Several arguments are the rows of a table, in the commands that take one."""
+    parts = list(map(_typed_counts, texts))
+    if parts[1:] and _TESTS[name][2] in _OF_TABLES:
+        if not all(isinstance(row, list) and row and not isinstance(row[0], list) for row in parts):
+            raise FarrError("Give one table, with commas within each row: 10,5/3,12 or 10,5 3,12.")
+        return [parts]
+    if parts[2:] and name not in ("oneway_test", "kruskal_test"):
+        raise FarrError(f"There are too many arguments. See farr {_spelt(name)} --help.")
+    return parts
 
 
 def _typed_counts(text: str) -> Any:
@@ -192,6 +236,7 @@ def _details(result: Any) -> dict[str, Any]:
     details = {name: getattr(result, name, None) for name in ("subject", "facts", "notes")}
     if isinstance(result, farr.Test):
         details["level"] = result.conf_level
+        details["null_value"] = result.null_value
         details["rows"] = result.rows and rows_details(result.rows)
         details["groups"] = None if result.groups is None else result.groups.to_dicts()
     return {name: value for name, value in details.items() if value is not None}
@@ -211,10 +256,9 @@ def _command(name: str, text: str, parameters: list[Decorator]) -> click.Command
 
 def _test_command(name: str) -> click.Command:
     purpose, formula, other_inputs, own = _TESTS[name]
-    strata = " --strata sex" * (name == "mantel_haenszel_test")
-    text = f'{purpose}\n\nfarr {_spelt(name)} "{formula}" example:cohort{strata}\n\n{other_inputs}'
+    text = f'{purpose}\n\nfarr {_spelt(name)} "{formula}" example:cohort\n\n{other_inputs}'
     inputs = [argument("formula", required=False), argument("data", required=False)]
-    return _command(name, text, [*inputs, *own])
+    return _command(name, text, [*inputs, argument("more", nargs=-1, metavar=""), *own])
 
 
 def _names(

@@ -97,7 +97,7 @@ def anova(fit: Fit, *others: Fit, type: int = 1) -> Anova:
     check_choice("type", type, _MEANINGS)
     if not all(isinstance(model, Fit) for model in (fit, *others)):
         raise FarrError("anova takes fitted models, as in anova(farr.lm(formula, data), type=2).")
-    if fit.robust and (fit.aliased or fit.predictor.drift):
+    if fit.robust and not others and (fit.aliased or fit.predictor.drift):
         raise FarrError(
             "Robust tests of terms need every coefficient to have a finite estimate. "
             "Remove the aliased or separating term, or use wald_test."
@@ -166,18 +166,22 @@ def _steps(fit: Fit, groups: Sequence[Sequence[int]], coding: Floats) -> list[tu
 
 
 def _wald_gains(fit: Fit, steps: Sequence[Floats]) -> list[float]:
-    """Each step's hypothesis is what it adds to those before, in the metric of the information.
+    """As in `car::Anova`, what each step adds to the robust chi-square of all that follows it.
 
-    Its robust chi-square is scaled to stand where a gain in deviance would.
+    That is scaled to stand where a gain in deviance would.
     """
     to_whitened = np.linalg.pinv(fit.model.unit_root * fit.predictor.typical[:, None], rtol=1e-15)
     to_whitened *= fit.predictor.typical
-    axes = np.linalg.qr(to_whitened @ np.hstack(steps)).Q
-    ends = np.cumsum([step.shape[1] for step in steps])
-    tests = (
-        fit.wald(part.T @ to_whitened) for part in np.split(axes, ends, axis=1)[1 : len(steps)]
-    )
-    return [ratio * df * fit.model.dispersion if df else 0.0 for ratio, df in tests]
+    axes = np.linalg.qr(to_whitened @ np.hstack(steps), mode="complete").Q.T @ to_whitened
+    root, gains = fit.predictor.root, []
+    for start, end in pairwise(np.cumsum([step.shape[1] for step in steps])):
+        own, later = axes[start:end], axes[end:]
+        if start == end or np.isnan(fit.wald(axes[start:])[0]):
+            gains.append(0.0 if start == end else np.nan)
+            continue
+        ratio, df = fit.wald(own - own @ root @ np.linalg.pinv(later @ root) @ later)
+        gains.append(ratio * df * fit.model.dispersion)
+    return gains
 
 
 def _columns(fit: Fit, terms: Sequence[Term]) -> list[int]:
@@ -269,11 +273,10 @@ def _compare(fits: Sequence[Fit]) -> Anova:
         if larger.robust:
             inner = smaller.columns_within(larger.design)
             outer = np.eye(len(larger.design))[:, ~inner.any(axis=1)]
-            gain = _wald_gains(larger, [inner, outer])[0] / larger.model.dispersion
-            gain *= largest.model.dispersion
+            gain = _wald_gains(larger, [inner, outer])[0]
         else:
             gain = max(0, larger.model.gain_over(smaller))
-        after.update(_test(df, math.copysign(gain, df), largest))
+        after.update(_test(df, math.copysign(gain, df), larger if larger.robust else largest))
     models = [f"Model {row['label']}: {row['term']}" for row in rows]
     # Deviances at different thetas cannot be set side by side.
     measure = "log_lik" if "theta" in figures[0] else "residual_deviance"

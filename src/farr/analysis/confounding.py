@@ -1,0 +1,166 @@
+"""What adjustment does to an exposure's estimate, and each covariate's part in that."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from farr.analysis.exposure import Exposure, picked_estimates, picked_figures, shared_facts
+from farr.display import numbers
+from farr.display.page import Lines, Page, Printable, Table, note_lines
+from farr.errors import FarrError, Note, announce, check_level
+from farr.formula.design import Term
+from farr.models.fit import Fit
+from farr.models.refitting import formula_with
+
+_ESTIMATES = ("crude", "adjusted")
+_PARTS = {"": "estimate", "_low": "conf_low", "_high": "conf_high"}
+_COVARIATES = pl.Schema({"covariate": str, "term": str, "added": float, "removed": float})
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Confounding(Printable):
+    """Crude and adjusted estimates, on the scale of the coefficients.
+
+    `covariates` has the estimate with only each covariate `added` to the crude model, and with
+    only it `removed` from the adjusted one.
+    """
+
+    title: str
+    table: pl.DataFrame
+    covariates: pl.DataFrame
+    measure: str
+    is_log: bool
+    level: float
+    facts: Sequence[str]
+    notes: tuple[str, ...]
+
+    def tidy(self, exponentiate: bool = False) -> pl.DataFrame:
+        """`change` is adjusted minus crude or, with `exponentiate`, adjusted divided by crude.
+
+        `change_percent` is 100 (adjusted / crude - 1), on whichever scale those two are.
+        """
+        if exponentiate and not self.is_log:
+            raise FarrError(
+                f"Each estimate is a {self.measure}, not a log ratio. Leave out exponentiate."
+            )
+        table = self.table.with_columns(change=pl.col("adjusted") - pl.col("crude"))
+        if exponentiate:
+            table = table.with_columns(pl.exclude("term").exp())
+        return table.with_columns(change_percent=_percent("adjusted", "crude"))
+
+    def summary(self) -> Page:
+        table, parts = self.tidy(self.is_log), self.covariates
+        if self.is_log:
+            parts = parts.with_columns(pl.col("added", "removed").exp())
+        parts = parts.join(table, on="term", maintain_order="left")
+        main = [("term", table["term"].to_list())]
+        for name in _ESTIMATES:
+            bounds = zip(_cells(table[f"{name}_low"]), _cells(table[f"{name}_high"]), strict=True)
+            main.append((name.capitalize(), _cells(table[name])))
+            main.append((f"{numbers.percent(self.level)} CI", [f"{a} to {b}" for a, b in bounds]))
+        main.append(("Change", _percent_cells(table["change_percent"])))
+        each = [(name, parts[name].to_list()) for name in ("covariate", "term")]
+        for name, base in (("added", "crude"), ("removed", "adjusted")):
+            each.append((f"Only it {name}", _cells(parts[name])))
+            changes = parts.select(_percent(name, base)).to_series()
+            each.append((f"From {base}", _percent_cells(changes)))
+        return Page.of(
+            [
+                Lines([self.title]),
+                Table(main, gap=2),
+                Table(each, left=(0, 1), title="Each covariate's part", gap=2),
+                Lines(self.facts),
+                note_lines(self.notes),
+            ]
+        )
+
+
+def _percent(new: str, old: str) -> pl.Expr:
+    finite = pl.col(new).is_finite() & pl.col(old).is_finite() & (pl.col(old) != 0)
+    return pl.when(finite).then(100 * (pl.col(new) / pl.col(old) - 1)).otherwise(np.nan)
+
+
+def _cells(values: pl.Series) -> list[str]:
+    return [numbers.significant(value, 4) for value in values]
+
+
+def _percent_cells(values: pl.Series) -> list[str]:
+    return ["NA" if np.isnan(value) else f"{value:+.1f}%" for value in values]
+
+
+def confounding(fit: Fit, exposure: str, *, level: float = 0.95) -> Confounding:
+    """The exposure's crude and adjusted estimates, on the same rows, and the change between them.
+
+    Agrees with `update(fit, . ~ exposure, data = model.frame(fit))`; weights, offsets and robust
+    errors are kept. A covariate is added or removed with all its terms, such as age and I(age^2).
+
+    >>> fit = farr.lm("sbp ~ bmi + age + sex", "example:cohort")
+    >>> farr.confounding(fit, "bmi").covariates["covariate"].to_list()
+    ['age', 'sex']
+    """
+    chosen = Exposure(fit, exposure, "confounding")
+    chosen.require_no_interaction()
+    check_level(level)
+    if not chosen.others:
+        raise FarrError(
+            f"The model has only {chosen.name}, so nothing is adjusted for. Add the covariates."
+        )
+    try:
+        crude = fit.refit(formula_with(fit.sample, [chosen.term]))
+    except FarrError as error:
+        raise FarrError(f"The crude model cannot be fitted. {error}") from None
+    table, notes = pl.DataFrame({"term": chosen.coefficients}), []
+    for name, model in zip(_ESTIMATES, (crude, fit), strict=True):
+        figures = picked_figures(model, chosen.rows(model), level)
+        table = table.with_columns(
+            pl.Series(name + end, figures[part]) for end, part in _PARTS.items()
+        )
+        if not np.isfinite(figures["conf_low"]).all():
+            text = (
+                f"In the {name} model, {chosen.name} lacks a finite estimate or an interval, "
+                "because of separation, collinearity or an optimum on the boundary."
+            )
+            notes.append(Note(text))
+    covariates = _covariates(fit, chosen, notes)
+    if fit.is_ratio and ("odds" in fit.measure or "hazard" in fit.measure):
+        text = (
+            "Odds ratios and hazard ratios change with adjustment even without confounding, as "
+            "they are not collapsible. marginal() gives a risk difference or ratio, which is."
+        )
+        notes.append(Note(text, warns=False))
+    text = "A change does not show that a covariate is a confounder: a mediator gives one too."
+    return Confounding(
+        title=f"Crude and adjusted {fit.measure} in {fit.sample.outcome}, for {chosen.name}",
+        table=table,
+        covariates=covariates,
+        measure=fit.measure,
+        is_log=fit.is_ratio,
+        level=level,
+        facts=["Every estimate uses the same rows.", *chosen.reference_lines(), *shared_facts(fit)],
+        notes=announce([*notes, Note(text, warns=False)]),
+    )
+
+
+def _covariates(fit: Fit, exposure: Exposure, notes: list[Note]) -> pl.DataFrame:
+    def estimates(terms: Sequence[Term]) -> list[float]:
+        formula = formula_with(fit.sample, [exposure.term, *terms])
+        try:
+            model = fit.refit(formula, vcov=None, cluster=None)
+        except FarrError as error:
+            notes.append(Note(f"{formula} cannot be fitted. {error}"))
+            return [np.nan] * len(exposure.coefficients)
+        return list(picked_estimates(model, exposure.rows(model)))
+
+    made_from: dict[tuple[str, ...], list[str]] = {}
+    for name, variable in fit.design.variables.items():
+        if name != exposure.name:
+            made_from.setdefault(variable.columns, []).append(name)
+    rows = []
+    for columns, names in made_from.items():
+        added = estimates([exposure.term._replace(variables=(name,)) for name in names])
+        removed = estimates([t for t in exposure.others if set(names).isdisjoint(t.variables)])
+        label = columns[0] if len(columns) == 1 else " + ".join(names)
+        rows += [(label, *row) for row in zip(exposure.coefficients, added, removed, strict=True)]
+    return pl.DataFrame(rows, schema=_COVARIATES, orient="row")

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from farr.analysis.estimates import Estimates, combinations, facts_of, wald_figures
-from farr.analysis.patterns import Patterns, as_text, require_fit
+from farr.analysis.estimates import Estimates, combinations, comparison, facts_of, wald_figures
+from farr.analysis.patterns import Patterns, as_text, pattern_words, require_fit
 from farr.classical.result import Test
 from farr.data.columns import Floats
-from farr.errors import FarrError, announce, listing
+from farr.errors import FarrError, announce, check_level, listing
 from farr.models.fit import Fit
 from farr.models.inference import f_tail, wald_statistic
 
@@ -30,25 +30,27 @@ def contrast(
     levels. Agrees with `pairs(emmeans(fit, ..., at =))`. A ratio is `.ratio`, and is what prints.
 
     >>> fit = farr.lm("BP ~ Age", "example:bp_age")
-    >>> round(farr.contrast(fit, {"Age": 60}, {"Age": 40}).estimate, 2)
+    >>> round(farr.contrast(fit, {"Age": 50}, {"Age": 30}).estimate, 2)
     26.29
     """
     patterns = Patterns(require_fit(fit, "contrast"))
-    one, other, shared = (_pattern(patterns, given) for given in (first, second, at or {}))
+    one, other, shared = map(patterns.pattern, (first, second, {} if at is None else at))
     if not one or one.keys() != other.keys() or not shared.keys().isdisjoint(one):
         raise FarrError(
             'Give the same predictors in both patterns, as in {"age": 70}, {"age": 50}. '
             "Put what they share in at=."
         )
-    given = {name: [one[name], other[name]] for name in one}
-    rows, offset = patterns.rows(given | {name: [value] * 2 for name, value in shared.items()})
-    estimate, root, notes = combinations(fit, rows[:1] - rows[1:])
-    figures = wald_figures(estimate + offset[0] - offset[1], root, fit.df_inference, level)
+    given = {name: [other[name], one[name]] for name in one}
+    rows, offset = patterns.differences(
+        given | {name: [value] * 2 for name, value in shared.items()}
+    )
+    estimate, root, notes = combinations(fit, rows[1:])
+    figures = wald_figures(estimate + offset[1], root, fit.df_inference, level)
     differing = [name for name in one if one[name] != other[name]]
     others = [name for name in patterns.interacting(differing) if name not in one | shared]
-    words = f"{_words(one)} {'divided by' if fit.is_ratio else 'minus'} {_words(other)}"
+    words = comparison(pattern_words(one), pattern_words(other), fit.is_ratio)
     return Estimates(
-        title=f"Contrast in {fit.sample.outcome}" + f", at {_words(shared)}" * bool(shared),
+        title=f"Contrast in {fit.sample.outcome}" + f", at {pattern_words(shared)}" * bool(shared),
         table=pl.DataFrame({"contrast": [words], **figures}),
         measure=fit.measure,
         is_log=fit.is_ratio,
@@ -56,18 +58,6 @@ def contrast(
         facts=[*patterns.describe_others(others), *facts_of(fit)],
         notes=announce(notes),
     )
-
-
-def _pattern(patterns: Patterns, given: object) -> dict[str, Any]:
-    if not isinstance(given, Mapping) or any(np.ndim(value) for value in given.values()):
-        raise FarrError(
-            'A pattern has one value for each predictor, as in {"age": 70, "sex": "F"}.'
-        )
-    return {patterns.column(name): value for name, value in given.items()}
-
-
-def _words(pattern: Mapping[str, Any]) -> str:
-    return ", ".join(f"{name} = {as_text(value)}" for name, value in pattern.items())
 
 
 def wald_test(
@@ -87,27 +77,30 @@ def wald_test(
     (2.0, 1996.0)
     """
     require_fit(fit, "wald_test")
-    single = isinstance(hypothesis, str | Mapping) or not all(
-        isinstance(part, str | Mapping) or np.ndim(part)
-        for part in np.atleast_1d(np.array(hypothesis, object))
-    )
+    check_level(level)
     try:
+        single = isinstance(hypothesis, str | Mapping) or not all(
+            isinstance(part, str | Mapping) or np.ndim(part) for part in hypothesis
+        )
         rows = np.vstack(
             [_multipliers(fit, part) for part in ([hypothesis] if single else hypothesis)]
         )
         target = np.broadcast_to(np.asarray(value, np.float64), len(rows))
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         raise FarrError(
             f"Give names, a mapping such as {{'a': 1, 'b': -1}}, or rows of {len(fit.design)} "
             "multipliers, with one value or one for each."
         ) from None
-    estimate, root, _ = combinations(fit, rows)
-    if not np.isfinite(root).all() or not rows.any():
+    if not ((np.abs(rows) < 1e100).all() and (np.abs(target) < 1e100).all()):
+        raise FarrError("The multipliers and values of a hypothesis must be finite numbers.")
+    estimate, root = rows @ fit.predictor.coefficients, rows @ fit.predictor.root
+    if rows[:, ~fit.predictor.finite].any() or not np.isfinite(root).all() or not rows.any():
         raise FarrError(
             "This hypothesis has no Wald test, as it involves a coefficient with no standard "
             "error, or none at all. Compare two fits with anova()."
         )
     chi_square, df = wald_statistic(estimate - target, root)
+    _require_testable(rows, target, df)
     is_f = fit.df_inference < np.inf
     one = wald_figures(estimate, root, fit.df_inference, level) if len(rows) == 1 else None
     subject = [
@@ -127,6 +120,22 @@ def wald_test(
         rows=fit.rows,
         facts=facts_of(fit),
     )
+
+
+def _require_testable(rows: Floats, target: Floats, df: int) -> None:
+    """Parts may repeat each other, but neither conflict nor outnumber the errors' directions."""
+    both = np.column_stack([rows, target])
+    for axis in (0, 1):
+        largest = np.abs(both).max(axis=axis, keepdims=True)
+        both /= np.where(largest > 0, largest, 1)
+    rank = np.linalg.matrix_rank(both[:, :-1])
+    if np.linalg.matrix_rank(both) > rank:
+        raise FarrError("The parts of this hypothesis contradict each other. Check their values.")
+    if df < rank:
+        raise FarrError(
+            f"The standard errors cannot support a joint test of {rank} things: there are too few "
+            "clusters, or the estimates are almost collinear. Test fewer, or use anova()."
+        )
 
 
 def _multipliers(fit: Fit, part: Any) -> Floats:

@@ -9,7 +9,7 @@ import polars as pl
 
 from farr.data.columns import Floats
 from farr.display import numbers
-from farr.display.page import Lines, Page, Printable, Table, note_lines
+from farr.display.page import Lines, Page, Part, Printable, Table, note_lines
 from farr.errors import FarrError, Note
 from farr.models.fit import Fit
 from farr.models.inference import critical_value, two_sided_p
@@ -52,6 +52,43 @@ def wald_figures(estimate: Floats, root: Floats, df: float, level: float) -> dic
         "conf_low": estimate - margin,
         "conf_high": estimate + margin,
     }
+
+
+def response_figures(
+    fit: Fit, linear: Floats, root: Floats, level: float
+) -> tuple[dict[str, Floats], list[Note]]:
+    """Means, with intervals made on the link scale. One that the outcome cannot have is nan."""
+    link, (low, high) = fit.model.link, fit.model.mean_range
+    with np.errstate(all="ignore"):
+        at, error = link(linear), np.sqrt(np.square(root).sum(axis=1))
+        ends = link.interval(linear, critical_value(level, fit.df_inference) * error)
+        figures = np.array([at.mean, error * np.abs(at.slope), *np.clip(ends, low, high)])
+    impossible = (figures[0] < low - 1e-6) | (figures[0] > high + 1e-6)
+    figures[:, impossible] = np.nan
+    text = f"Some estimates are NA: this link gives a mean outside {low:g} to {high:g} there."
+    names = ("estimate", "std_error", "conf_low", "conf_high")
+    return dict(zip(names, figures, strict=True)), [Note(text)] * bool(impossible.any())
+
+
+def labelled_table(
+    labels: Sequence[tuple[str, Sequence[Any]]], figures: Mapping[str, Floats]
+) -> pl.DataFrame:
+    """Labels, then figures. A label whose name is taken gains an underscore."""
+    columns: dict[str, Any] = {}
+    for name, values in labels:
+        free = name
+        while free in columns or free in (*figures, "p_value"):
+            free += "_"
+        columns[free] = pl.Series(values, strict=False)
+    return pl.DataFrame(columns | dict(figures))
+
+
+def comparison(first: str, second: str, is_ratio: bool) -> str:
+    return f"{first} {'divided by' if is_ratio else 'minus'} {second}"
+
+
+def mean_name(fit: Fit) -> str:
+    return "risk" if fit.model.mean_range == (0, 1) else "mean"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -108,6 +145,10 @@ class Estimates(Printable):
         return self._only("conf_low", True), self._only("conf_high", True)
 
     def summary(self) -> Page:
+        parts = [Lines([self.title]), *self.body(), Lines(self.facts), note_lines(self.notes)]
+        return Page.of(parts)
+
+    def body(self) -> list[Part]:
         table, tail = self.tidy(self.is_log), (1 - self.level) / 2
         labels = table.columns[: table.columns.index("estimate")]
         headings: Mapping[str, str] = {
@@ -122,11 +163,12 @@ class Estimates(Printable):
             columns.append((heading, [numbers.significant(value, 4) for value in values]))
         if "p_value" in table.columns:
             columns.append(("p-value", numbers.p_values(table["p_value"].to_numpy().tolist())))
-        shown = Table(columns, left=range(len(labels)), gap=2)
-        return Page.of([Lines([self.title]), shown, Lines(self.facts), note_lines(self.notes)])
+        return [Table(columns, left=range(len(labels)), gap=2)]
 
 
 def _label(value: Any) -> str:
+    if isinstance(value, bool):
+        return str(value).upper()
     return numbers.number(value, 5) if isinstance(value, float) else str(value)
 
 

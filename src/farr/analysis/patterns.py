@@ -1,6 +1,6 @@
 """Covariate patterns: values of the data's columns, turned into rows of the design."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import replace
 from functools import cached_property
 from itertools import product
@@ -8,17 +8,19 @@ from math import prod
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from farr.data.columns import Array, Column, Factor, Floats
 from farr.data.sources import find_column, open_source
 from farr.data.table import OnDemand, Table
 from farr.display.numbers import label, number
 from farr.engine.products import Block, Layout
-from farr.errors import FarrError, listing, suggestion
+from farr.errors import FarrError, listing, suggestion, warn
 from farr.formula.frame import Frame
+from farr.formula.values import vector
 from farr.formula.variables import Variable
 from farr.models.fit import Fit
-from farr.models.prediction import as_fitted, warn_of_extrapolation
+from farr.models.prediction import as_fitted
 
 MAX_GRID = 50_000_000  # rows times columns
 
@@ -27,6 +29,34 @@ def require_fit(fit: object, function: str) -> Fit:
     if not isinstance(fit, Fit):
         raise FarrError(f"{function} takes a fitted model, such as farr.lm(formula, data).")
     return fit
+
+
+def require_room(numbers: int) -> None:
+    if numbers > MAX_GRID:
+        raise FarrError("There are too many combinations of values. Ask for fewer at a time.")
+
+
+def value_list(given: Any, option: str) -> list[Any]:
+    """One value or several, as a list of plain values that are all different and all known."""
+    several = isinstance(given, Collection | pl.Series) and not isinstance(given, str | bytes)
+    if several and getattr(given, "shape", None) != () and not isinstance(given, Mapping | Set):
+        require_room(100 * len(given))
+        values = list(given)
+    else:
+        values = [given]
+    values = [v.item() if isinstance(v, np.generic) else v for v in values]
+    texts = all(isinstance(v, str) for v in values)
+    if not values or not (
+        texts or all(isinstance(v, int | float) and abs(v) < 1e150 for v in values)
+    ):
+        raise FarrError(f"{option} takes finite numbers or names of levels, not {given!r:.60}.")
+    if len(set(values)) < len(values):
+        raise FarrError(f"{option} repeats a value. Give each one once.")
+    return values if len({type(v) for v in values}) == 1 else [float(v) for v in values]
+
+
+def pattern_words(pattern: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name} = {as_text(value)}" for name, value in pattern.items())
 
 
 def as_text(value: object) -> str:
@@ -55,6 +85,21 @@ class Patterns:
             hint = suggestion(str(name), self.columns, "predictors")
             raise FarrError(f"The model has no predictor {name}. {hint}")
         return found
+
+    def pattern(self, given: object) -> dict[str, Any]:
+        """One value for each of some columns, as the user gave them."""
+        if isinstance(given, Mapping):
+            lists = {self.column(name): value_list(v, str(name)) for name, v in given.items()}
+            if all(len(values) == 1 for values in lists.values()):
+                return {name: values[0] for name, values in lists.items()}
+        raise FarrError(
+            'A pattern has one value for each predictor, as in {"age": 70, "sex": "F"}.'
+        )
+
+    def places(self, column: str) -> list[int]:
+        """The columns of the design that depend on a column of the data."""
+        terms = zip(self.fit.design.terms, self._term_columns, strict=True)
+        return [place for term, own in terms if column in own for place in term.columns]
 
     def variables_of(self, column: str) -> list[Variable]:
         return [v for v in self.fit.design.variables.values() if column in v.columns]
@@ -100,6 +145,24 @@ class Patterns:
             float(np.nanmean(np.asarray(self.used(column)), dtype=float))
         ]
 
+    def _unrelated(self, columns: Sequence[str]) -> dict[str, list[Any]]:
+        """Values for the columns that cancel when these are compared: those of one fitted row.
+
+        A mean would cost a pass, and may be a value at which a term is undefined.
+        """
+        offsets = [v.columns for v in self.recipe.offsets if not set(v.columns).isdisjoint(columns)]
+        related = {*columns, *self.interacting(columns)}.union(*offsets)
+        row, found = self.fit.sample.positions[:1], {}
+        for name in (name for name in self.columns if name not in related):
+            value = self.table[name][row]
+            if isinstance(value, Factor):
+                found[name] = [
+                    v == "TRUE" if value.kind == "logical" else v for v in value.present()
+                ]
+            else:
+                found[name] = value[~np.isnan(value)].tolist()
+        return {name: values for name, values in found.items() if values}
+
     def describe_others(self, others: Sequence[str]) -> list[str]:
         """Lines that say where unspecified columns were held."""
         groups = [name for name in others if self.levels(name)]
@@ -126,21 +189,27 @@ class Patterns:
 
         Each term is averaged over just its own unspecified groups, so no full grid is ever made.
         """
+        return self._rows(given, {})
+
+    def differences(self, given: Mapping[str, Sequence[Any]]) -> tuple[Floats, Floats]:
+        """Each pattern's row and offset, minus those of the first pattern."""
+        rows, offset = self._rows(given, self._unrelated(list(given)))
+        return rows - rows[0], offset - offset[0]
+
+    def _rows(
+        self, given: Mapping[str, Sequence[Any]], held: Mapping[str, list[Any]]
+    ) -> tuple[Floats, Floats]:
         design, count = self.fit.design, len(next(iter(given.values())))
-        typical = {name: self.typical(name) for name in self.columns if name not in given}
-        warn_of_extrapolation(
-            self.fit.sample, as_fitted(self.fit.sample, open_source(given), list(given))
-        )
+        require_room(count * len(design))
+        typical = {n: held.get(n) or self.typical(n) for n in self.columns if n not in given}
+        self._read(given)
         varying = [
             tuple(n for n in typical if n in own and typical[n][1:]) for own in self._term_columns
         ]
         result, offset = np.ones((count, len(design))), np.zeros(count)
         for names in dict.fromkeys([(), *varying]):
             size = prod(len(typical[name]) for name in names)
-            if size * count * len(design) > MAX_GRID:
-                raise FarrError(
-                    "There are too many combinations of levels. Ask for fewer at a time."
-                )
+            require_room(size * count * len(design))
             grid = {name: [values[0]] * size for name, values in typical.items()}
             grid |= zip(
                 names,
@@ -170,9 +239,34 @@ class Patterns:
         return frame
 
     def setting(self, column: str, value: Any) -> "Setting":
-        table = as_fitted(self.fit.sample, open_source({column: [value]}), [column])
-        warn_of_extrapolation(self.fit.sample, table)
-        return Setting(self, column, table[column])
+        return Setting(self, column, self._read({column: [value]})[column])
+
+    def _read(self, given: Mapping[str, Sequence[Any]]) -> Table:
+        """The values with the fitted columns' types, and a warning for any beyond their range."""
+        table = as_fitted(self.fit.sample, open_source(given), list(given))
+        for name in given:
+            is_number = any(v.levels is None for v in self.variables_of(name))
+            if not is_number or isinstance(self.table[name], Factor):
+                continue
+            values = vector(table[name])
+            # A few of the rows usually span the values, which saves looking at them all.
+            few = self.fit.sample.positions[:: 1 + len(self.fit.sample.positions) // 500]
+            if not len(_outside(values, vector(self.table[name][few]))):
+                continue
+            if len(outside := _outside(values, used := vector(self.used(name)))):
+                low, high = (number(end.reduce(used), 7) for end in (np.fmin, np.fmax))
+                warn(
+                    f"{name} is outside the fitted range, {low} to {high}, at "
+                    f"{listing(map(as_text, np.unique(outside)), 3)}. "
+                    "Estimates there are extrapolations."
+                )
+        return table
+
+
+def _outside(values: Array, seen: Array) -> Array:
+    return np.extract(
+        ~((values >= np.fmin.reduce(seen)) & (values <= np.fmax.reduce(seen))), values
+    )
 
 
 class Setting:

@@ -1,0 +1,201 @@
+"""How the outcome varies along one measurement, against a reference value."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from farr.analysis.estimates import Estimates, combinations, facts_of, labelled_table, wald_figures
+from farr.analysis.patterns import Patterns, pattern_words, require_fit, value_list
+from farr.data.columns import Factor, Floats
+from farr.display.numbers import number, p_values
+from farr.display.page import Lines, Part
+from farr.errors import FarrError, Note, announce, check_level, quietly
+from farr.models.fit import Fit
+from farr.models.inference import f_tail, wald_statistic
+
+GRID_POINTS = 101
+PRINTED_ROWS = 7
+TESTED_POINTS = 200
+ROUNDING = 1e-11
+
+
+class CurveTest(NamedTuple):
+    statistic: float  # F, or chi-square if the fit's tests are z tests
+    df: int
+    p_value: float
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class DoseResponse(Estimates):
+    """A curve with its pointwise band. `.tidy()` has every point, and a few of them print."""
+
+    variable: str
+    reference: float
+    overall: CurveTest
+    nonlinear: CurveTest
+
+    @property
+    def p_overall(self) -> float:
+        return self.overall.p_value
+
+    @property
+    def p_nonlinear(self) -> float:
+        return self.nonlinear.p_value
+
+    def body(self) -> list[Part]:
+        total = len(self.table)
+        shown = total if total <= 2 * PRINTED_ROWS else PRINTED_ROWS
+        few = self.table[np.linspace(0, total - 1, shown).round().astype(int)].drop("p_value")
+        lines = [f"These are {shown} of {total} points; .tidy() has them all."] * (shown < total)
+        for name, test in (("any association", self.overall), ("non-linearity", self.nonlinear)):
+            if not np.isnan(test.p_value):
+                p = p_values([test.p_value])[0].strip()
+                p = f"< {p[1:].strip()}" if p.startswith("<") else f"= {p}"
+                lines.append(f"Wald test of {name}: p {p}, on {test.df} df")
+        return [*Estimates.body(replace(self, table=few)), Lines(lines)]
+
+
+def dose_response(
+    fit: Fit,
+    variable: str,
+    *,
+    reference: float | None = None,
+    values: Sequence[float] | None = None,
+    at: Mapping[str, Any] | None = None,
+    level: float = 0.95,
+) -> DoseResponse:
+    """The curve at `values` against `reference`, with tests that it is flat or straight.
+
+    The defaults are the median, and a grid from the 1st to the 99th percentile. Each point is a
+    `contrast`, as in `contrast(emmeans(fit, variable, at =), "trt.vs.ctrl", adjust = "none")`.
+    The tests are those of `car::linearHypothesis`, over the data's whole range and on the scale
+    of the coefficients. To let the curve bend, fit a term such as `ns(age, 3)`.
+
+    >>> fit = farr.lm("sbp ~ ns(age, 3) + sex", "example:cohort")
+    >>> curve = farr.dose_response(fit, "age", reference=50)
+    >>> curve.overall.df, curve.nonlinear.df
+    (3, 2)
+    """
+    patterns = Patterns(require_fit(fit, "dose_response"))
+    check_level(level)
+    column, shared = patterns.column(variable), patterns.pattern({} if at is None else at)
+    if column in shared:
+        raise FarrError(f"at is for the other predictors. Give {column} in values= or reference=.")
+    observed = _observed(patterns, column)
+    centre, doses = _doses(observed, patterns.levels(column), reference, values)
+
+    def against_first(points: list[float]) -> tuple[Floats, Floats]:
+        held = {name: [value] * len(points) for name, value in shared.items()}
+        return patterns.differences({column: points} | held)
+
+    rows, offset = against_first([centre, *doses])
+    estimate, root, notes = combinations(fit, rows[1:])
+    figures = wald_figures(estimate + offset[1:], root, fit.df_inference, level)
+
+    distinct = np.unique(observed)
+    count = min(len(distinct), TESTED_POINTS + 4 * len(patterns.places(column)))
+    tested = distinct[np.linspace(0, len(distinct) - 1, count).round().astype(int)]
+    with quietly():
+        rows, offset = against_first(tested.tolist())
+    overall, nonlinear, remarks = _tests(fit, column, tested - tested[0], rows)
+    if offset.any():
+        notes.append(Note("The curve includes the offset, and its tests do not.", warns=False))
+    others = [name for name in patterns.interacting([column]) if name not in shared]
+    direction = "divided by" if fit.is_ratio else "minus"
+    return DoseResponse(
+        title=f"Dose-response in {fit.sample.outcome}: each {column} {direction} {column} = "
+        + number(centre, 7)
+        + f", at {pattern_words(shared)}" * bool(shared),
+        table=labelled_table([(column, doses)], figures),
+        measure=fit.measure,
+        is_log=fit.is_ratio,
+        level=level,
+        facts=[*patterns.describe_others(others), "The band is pointwise", *facts_of(fit)],
+        notes=announce([*notes, *remarks]),
+        variable=column,
+        reference=centre,
+        overall=overall,
+        nonlinear=nonlinear,
+    )
+
+
+def _observed(patterns: Patterns, column: str) -> Floats:
+    """The measurement in the rows that count."""
+    used, fit = patterns.used(column), patterns.fit
+    if isinstance(used, Factor):
+        raise FarrError(f"{column} holds groups, not numbers. Compare them with means().")
+    if not patterns.places(column):
+        raise FarrError(f"{column} is only in the offset, so it has no fitted curve. Add a term.")
+    if fit.rows.weightless:
+        used = used[fit.sample.rows.collect(lambda frame: np.asarray(frame.weights)) > 0]
+    finite = used[np.isfinite(used)].astype(np.float64, copy=False)
+    if not len(finite) or finite.min() == finite.max():
+        raise FarrError(f"{column} does not vary in the rows used. Choose another predictor.")
+    return finite
+
+
+def _doses(
+    observed: Floats, levels: list[Any] | None, reference: object, values: object
+) -> tuple[float, list[float]]:
+    """The reference and the points. Numbers fitted as groups have no curve between them."""
+    low, median, high = np.percentile(observed, [1, 50, 99], method="lower" if levels else "linear")
+    given = [median] if reference is None else value_list(reference, "reference")
+    if len(given) > 1 or isinstance(given[0], str):
+        raise FarrError(f"reference must be one number, not {reference!r:.60}.")
+    centre = float(given[0])
+    if values is not None:
+        doses = value_list(values, "values")
+        if isinstance(doses[0], str):
+            raise FarrError("values must be numbers, as in [40, 50, 60].")
+    elif levels:
+        doses = sorted(levels)
+    else:
+        if low == high:
+            low, high = observed.min(), observed.max()
+        doses = np.linspace(low, high, GRID_POINTS).tolist()
+    return centre, [float(dose) for dose in doses]
+
+
+def _tests(
+    fit: Fit, column: str, line: Floats, rows: Floats
+) -> tuple[CurveTest, CurveTest, list[Note]]:
+    """`rows` are the design along the curve, and `line` the variable, less their first values."""
+    # Rounding is relative to a column's values, which can be far larger than their differences.
+    sizes = np.maximum(fit.predictor.typical, np.abs(rows).max(axis=0))
+    scaled = rows / np.where(sizes > 0, sizes, 1)
+    line = line / np.linalg.norm(line)
+    shapes, bends = _span(scaled), _span(scaled - np.outer(line, line @ scaled))
+    overall, notes = _test(fit, shapes.T @ rows), []
+    if 0 < bends.shape[1] < shapes.shape[1]:
+        nonlinear = _test(fit, bends.T @ rows)
+    else:
+        nonlinear = CurveTest(np.nan, 0, np.nan)
+        cause = (
+            "as one column" if shapes.shape[1] < 2 else "by terms that cannot be a straight line"
+        )
+        text = (
+            f"There is no test of non-linearity, as {column} is fitted {cause}. "
+            f"For one, fit ns({column}, 3)."
+        )
+        notes.append(Note(text, warns=False))
+    if np.isnan(overall.p_value):
+        text = "The whole curve has no Wald test: part of it has no estimate, or clusters are few."
+        notes.append(Note(text))
+    return overall, nonlinear, notes
+
+
+def _span(columns: Floats) -> Floats:
+    axes, lengths, _ = np.linalg.svd(columns[:, columns.any(axis=0)], full_matrices=False)
+    return np.asarray(axes[:, lengths > ROUNDING])
+
+
+def _test(fit: Fit, rows: Floats) -> CurveTest:
+    estimate, root, _ = combinations(fit, rows)
+    if len(rows) and np.isfinite(root).all():
+        chi_square, df = wald_statistic(estimate, root)
+        if df == len(rows):
+            statistic = chi_square / df if fit.df_inference < np.inf else chi_square
+            return CurveTest(statistic, df, f_tail(chi_square / df, df, fit.df_inference))
+    return CurveTest(np.nan, len(rows), np.nan)

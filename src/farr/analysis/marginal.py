@@ -1,0 +1,181 @@
+"""Standardisation: what the model predicts for the whole sample at each value of one predictor."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from farr.analysis.estimates import (
+    Estimates,
+    comparison,
+    facts_of,
+    labelled_table,
+    mean_name,
+    response_figures,
+    wald_figures,
+)
+from farr.analysis.patterns import Patterns, as_text, require_fit, require_room, value_list
+from farr.data.columns import Floats
+from farr.display.page import Part
+from farr.engine.products import Block, Layout
+from farr.errors import FarrError, Note, announce, check_choice, check_level, listing
+from farr.formula.frame import Frame
+from farr.models.fit import Fit
+from farr.models.links import Identity
+
+# What can be wrong with a level's predictions, in the order in which `_doubts` reports it.
+_DOUBTS = (
+    "There is no estimate for {}: the data cannot show what some rows would have there.",
+    "Because of separation, there is no interval for {}. Refit with firth=True if you can.",
+    "For {}, this link predicts an impossible mean for some rows. Consider another link.",
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Marginal(Estimates):
+    """Comparisons of the standardised `means`. A ratio is always given as the ratio itself."""
+
+    means: Estimates
+
+    def tidy(self, exponentiate: bool = False) -> pl.DataFrame:
+        """One row for each comparison. For a ratio, `std_error` is that of its log."""
+        return super().tidy(exponentiate or self.is_log)
+
+    def body(self) -> list[Part]:
+        return [*self.means.body(), *super().body()]
+
+
+def marginal(
+    fit: Fit,
+    variable: str,
+    *,
+    measure: Literal["difference", "ratio"] = "difference",
+    values: Sequence[Any] | None = None,
+    level: float = 0.95,
+) -> Marginal:
+    """The mean or risk if every fitted row had each value, each compared with the first value.
+
+    Agrees with `weighted.mean(predict(fit, transform(d, variable = value), type = "response"), w)`,
+    where `w` is the prior weights or trials. Intervals are by the delta method, and take the
+    other predictors as fixed. A measurement needs `values`; the means themselves are `.means`.
+
+    >>> fit = farr.glm("died ~ age + sex", "example:cohort", family="binomial")
+    >>> farr.marginal(fit, "sex", measure="ratio").tidy()["contrast"].to_list()
+    ['male divided by female']
+    """
+    patterns = Patterns(require_fit(fit, "marginal"))
+    check_choice("measure", measure, ("difference", "ratio"))
+    check_level(level)
+    column, is_ratio, noun = patterns.column(variable), measure == "ratio", mean_name(fit)
+    chosen = patterns.levels(column) if values is None else value_list(values, "values")
+    if chosen is None or len(chosen) < 2:
+        raise FarrError(
+            f"Say which values of {column} to compare, the reference first, as in "
+            "values=[50, 70]. A measurement has no levels of its own."
+        )
+    require_room(len(chosen) * (len(fit.design) + 5000))
+    names = [as_text(value) for value in chosen]
+    mean, gradient, doubts = _standardise(patterns, column, chosen)
+    root = gradient @ fit.predictor.root
+    mean[doubts[:, 0] > 0] = np.nan
+    root[doubts[:, :2].any(axis=1)] = np.nan
+    notes = [
+        Note(text.format(f"{column} = {listing(np.array(names)[found > 0])}"))
+        for text, found in zip(_DOUBTS, doubts.T, strict=True)
+        if found.any()
+    ]
+    if is_ratio and (mean < 0).any():
+        raise FarrError('A ratio needs means above 0, and these are not. Use measure="difference".')
+
+    link = fit.model.link
+    with np.errstate(all="ignore"):
+        linear = link.of(mean)
+        figures, impossible = response_figures(
+            fit, linear, root / link(linear).slope[:, None], level
+        )
+        if is_ratio:
+            mean, root = np.log(mean), root / mean[:, None]
+        compared = wald_figures(mean[1:] - mean[0], root[1:] - root[0], fit.df_inference, level)
+    words = [comparison(name, names[0], is_ratio) for name in names[1:]]
+    shared: dict[str, Any] = {
+        "title": f"Standardised {noun} of {fit.sample.outcome}, by {column}",
+        "level": level,
+        "facts": [*_method(fit, column, is_ratio), *facts_of(fit)],
+        "notes": announce([*notes, *impossible]),
+    }
+    return Marginal(
+        table=labelled_table([("contrast", words)], compared),
+        measure="ratio of means" if is_ratio and noun == "mean" else f"{noun} {measure}",
+        is_log=is_ratio,
+        means=Estimates(table=labelled_table([(column, chosen)], figures), measure=noun, **shared),
+        **shared,
+    )
+
+
+def _standardise(
+    patterns: Patterns, column: str, values: list[Any]
+) -> tuple[Floats, Floats, Floats]:
+    """For each value: the mean prediction, its gradient in the coefficients, and its doubts."""
+    fit = patterns.fit
+    is_parallel = (
+        fit.model.link is Identity
+        and fit.model.mean_range[0] == -np.inf
+        and not (fit.aliased or fit.sample.rows.recipe.offsets or patterns.interacting([column]))
+    )
+    if not is_parallel:
+        return _average_rows(patterns, column, values)
+    # Every row then moves by the same amount, so many levels cost no more than one.
+    mean, gradient, doubts = _average_rows(patterns, column, values[:1])
+    steps, _ = patterns.differences({column: values})
+    return mean + steps @ fit.predictor.coefficients, gradient + steps, doubts.repeat(len(steps), 0)
+
+
+def _average_rows(
+    patterns: Patterns, column: str, values: list[Any]
+) -> tuple[Floats, Floats, Floats]:
+    fit, settings = patterns.fit, [patterns.setting(column, value) for value in values]
+    layout = Layout(fit.design, patterns.table.height)
+
+    def summarise(frame: Frame) -> tuple[float, Floats, Floats, Floats]:
+        if frame.weights is not None and not frame.weights.all():
+            frame = frame.some(np.flatnonzero(frame.weights))
+        weights = np.ones(len(frame)) if frame.weights is None else frame.weights
+        own = fit.linear_predictor(frame) if fit.predictor.drift else None
+        sums, gradients, doubts = [], [], []
+        for setting in settings:
+            block = Block(layout, setting(frame))
+            at = fit.model.link(fit.predictor.linear(block))
+            slope = at.slope if own is None else np.where(np.isinf(at.linear), 0, at.slope)
+            sums.append(np.dot(weights, at.mean))
+            gradients.append(block.transposed_times(weights * slope))
+            doubts.append(_doubts(fit, block, at.linear, at.mean, own))
+        return weights.sum(), np.array(sums), np.array(gradients), np.array(doubts, np.float64)
+
+    weight, sums, gradients, doubts = fit.sample.rows.total(summarise)
+    if (drift := fit.predictor.drift) and np.isnan(drift.limits[patterns.places(column)]).any():
+        doubts[:, 0] = 1
+    doubts[:, 0] += ~np.isfinite(sums)
+    return sums / weight, gradients / weight, doubts
+
+
+def _doubts(fit: Fit, block: Block, linear: Floats, mean: Floats, own: Floats | None) -> list[bool]:
+    """Under separation, `own` is each row's linear predictor as fitted."""
+    unknown, certain = bool(fit.aliased) and not fit.predictor.estimable(block).all(), False
+    if own is not None:
+        unknown |= bool((np.isinf(linear) & (linear == -own)).any())
+        certain = bool((np.isinf(linear) & np.isfinite(own)).any())
+    low, high = fit.model.mean_range
+    outside = mean.min(initial=low) < low - 1e-6 or mean.max(initial=high) > high + 1e-6
+    return [unknown, certain, bool(outside)]
+
+
+def _method(fit: Fit, column: str, is_ratio: bool) -> list[str]:
+    recipe, link = fit.sample.rows.recipe, fit.model.link
+    rows = f"Predictions were averaged over the rows used, with {column} set to each value"
+    rows += ", weighted as in the fit" * bool(recipe.weights or recipe.outcomes[1:])
+    rows += ", each row with its own offset" * bool(recipe.offsets)
+    intervals = "Intervals: delta method, with the other predictors taken as fixed"
+    intervals += f"; each {mean_name(fit)} on the {link.name} scale" * (link is not Identity)
+    return [rows, intervals + "; ratios on the log scale" * is_ratio]

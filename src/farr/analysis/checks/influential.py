@@ -1,0 +1,69 @@
+"""Rows that both disagree with the others and move the estimates. Every row is looked at."""
+
+import numpy as np
+
+from farr.analysis.checks.finding import EVIDENCE, Finding, judged, rough, unjudged
+from farr.analysis.diagnostics import ALONE, Deletion, df_residual, joined, rank_of
+from farr.data.columns import Floats
+from farr.errors import listing
+from farr.formula.frame import Frame
+from farr.models.fit import Fit, sum_of_squares
+from farr.models.inference import two_sided_p
+from farr.models.influence import Pulls
+
+LARGE_SHIFT = 1.0  # in standard errors
+MOST_NAMED = 5
+
+
+def influential_rows(fit: Fit) -> Finding:
+    rows, df = _candidates(fit), df_residual(fit)
+    if df < 2 or not len(rows.row):
+        return unjudged("influence", "too few rows have residuals")
+    # Where the family fixes the dispersion, overdispersion must not make outliers of every row.
+    estimated = fit.df_inference < np.inf
+    squares = (
+        fit.model.dispersion * df
+        if estimated
+        else sum_of_squares(fit.sample, fit.model, fit.predictor, "pearson")
+    )
+    others = np.maximum((squares - rows.pearson**2) / (df - 1), 0 if estimated else 1)
+    shift = np.sqrt(rows.movement / (fit.model.dispersion if estimated else others))
+    # Bonferroni's allowance is shared half equally and half by leverage, since that does the harm.
+    share = (1 / fit.rows.used + rows.hat / rank_of(fit)) / 2
+    p_values = two_sided_p(rows.surprise / np.sqrt(others), df - 1 if estimated else np.inf) / share
+    flagged = (shift >= LARGE_SHIFT) & (p_values < EVIDENCE)
+    order = np.lexsort((-shift, ~flagged))
+    worst, named = order[0], rows.row[order[: min(MOST_NAMED, flagged.sum())]].tolist()
+    cooks_d = rows.movement[worst] / (fit.model.dispersion * rank_of(fit))
+    advice = "See whether it was recorded correctly; if so, report results with and without it."
+    if named[1:]:
+        more = [f"{flagged.sum() - len(named)} more"] * bool(flagged.sum() > len(named))
+        advice += f" The same goes for {listing([*(f'row {row}' for row in named[1:]), *more])}."
+    return judged(
+        "influence",
+        f"row {rows.row[worst]}",
+        size=shift[worst],
+        unit="standard errors",
+        matters=shift[worst] >= LARGE_SHIFT,
+        p_value=p_values[worst],
+        text=f"leaving out row {rows.row[worst]} moves the estimates by up to "
+        f"{rough(shift[worst])} standard errors; its Cook's distance is {rough(cooks_d)}, and its "
+        f"residual is {rough(abs(rows.surprise[worst]) / np.sqrt(others[worst]))} SDs",
+        remedy=f"fit.refit(subset=farr.influence(fit).without({', '.join(map(str, named))}))",
+        advice=advice,
+    )
+
+
+def _candidates(fit: Fit) -> Deletion:
+    """The rows with a large shift, and the largest of each block."""
+    pulls, large = Pulls(fit), LARGE_SHIFT**2 * fit.model.dispersion
+
+    def pick(frame: Frame) -> Deletion:
+        pull = pulls(frame)
+        hat = pull.leverage()
+        movement: Floats = np.square(pull.score / (1 - hat)) * hat / pull.working
+        movement[(hat >= 1 - ALONE) | (pull.working <= 0)] = -1
+        least = np.clip(movement.max(initial=0), 0, large)
+        return Deletion.of(pulls, frame.some(np.flatnonzero(movement >= least)))
+
+    return joined(list(fit.sample.rows.map(pick)))

@@ -97,6 +97,20 @@ def correlation_job(
     return classical_job("cor_test", formula, workload, peers, slow, "estimate", correlation=method)
 
 
+def analysis_job(
+    about: str, method: str, workload: str, spec: dict, label: str = "Farr", **options: float
+) -> Job:
+    """R starts from a finished fit, and so does Farr unless its label says otherwise."""
+    bare = {"source": "polars", "method": "bare_fit"}
+    contenders = [
+        Call(label, "farr", "farr", {"source": "polars"}),
+        Call("Farr, the bare fit", "farr", "farr", bare, rated=False, yardstick=True),
+        Call("R", "r", "analysis"),
+    ]
+    return Job(about, workload, contenders, method=method, spec=spec, **options)
+
+
+SMALL_MODEL = model("SBP", "SEX", "BMI", "FBS")
 TRIAL = model("event", "arm", *xs(10))
 SCREENING = model("SBP", "SEX", "BTH_G", "DIS", "BMI", "FBS")
 SCREENING_FORMULA = "SBP ~ factor(SEX) + factor(BTH_G) + factor(DIS) + BMI + FBS"
@@ -223,6 +237,33 @@ JOBS = {
         contenders=[*FARR_FRAMES, POLARS, PANDAS, BASE_R],
         tolerance=1e-8,
     ),
+    "hc3": analysis_job(
+        "HC3 errors, against sandwich::vcovHC",
+        "robust",
+        "screening",
+        {**SMALL_MODEL, "vcov": "HC3"},
+        label="Farr, with its fit",
+    ),
+    "clustered": analysis_job(
+        "errors for 200 clusters, against sandwich::vcovCL",
+        "robust",
+        "wide",
+        model("y", "arm", *xs(3), vcov="HC1", cluster="site"),
+        label="Farr, with its fit",
+    ),
+    "marginal": analysis_job(
+        "a standardised risk difference, against model.matrix",
+        "marginal",
+        "hypertension",
+        model("htn", "SEX", "SBP", "BMI", "FBS", family="binomial", exposure="SEX"),
+        tolerance=GLM_TOLERANCE,
+    ),
+    "check": analysis_job(
+        "against resettest, bptest, cooks.distance and vif", "check", "screening", SMALL_MODEL
+    ),
+    "leave_one_out": analysis_job(
+        "against hatvalues", "leave_one_out", "screening", SMALL_MODEL, tolerance=1e-9
+    ),
     "read": Job(
         "a clean CSV file, against a bare polars.read_csv",
         workload="screening",
@@ -260,5 +301,6 @@ GROUPS = {
         "glm": ["glm"],
         "files": ["read"],
         "classical": ["classical", "describe"],
+        "analysis": ["robust", "marginal", "check", "leave_one_out"],
     }.items()
 }

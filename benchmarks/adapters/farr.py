@@ -33,6 +33,46 @@ def _read(tidy):
     return tidy.select("term", "estimate", "std_error").rows()
 
 
+def _fitter(task, **options):
+    data, formula = task.polars, _formula(task)
+    if task.family == "gaussian":
+        return lambda: farr.lm(formula, data, **options)
+    return lambda: farr.glm(formula, data, task.family, **options)
+
+
+def bare_fit(task):
+    return _fitter(task), lambda fit: []
+
+
+def robust(task):
+    return _fitter(task, vcov=task.vcov, cluster=task.cluster), lambda fit: _read(fit.tidy())
+
+
+def marginal(task):
+    fit = _fitter(task)()
+    return (
+        lambda: farr.marginal(fit, task.exposure),
+        lambda result: [("difference", result.estimate, result.std_error)],
+    )
+
+
+def check(task):
+    """Its tests are not R's, so the two are held only to the same Cook's distances."""
+    fit = _fitter(task)()
+    return (
+        lambda: farr.check(fit),
+        lambda _: [("largest_cooks_d", farr.influence(fit).tidy()["cooks_d"].max(), None)],
+    )
+
+
+def leave_one_out(task):
+    fit = _fitter(task)()
+    return (
+        lambda: farr.cross_validate(fit, folds="loo"),
+        lambda result: [("rmse", result.rmse, None)],
+    )
+
+
 def classical(task):
     data, test = getattr(task, task.source), getattr(farr, task.test)
     options = {"method": task.correlation} if task.correlation else {}

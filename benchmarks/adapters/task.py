@@ -12,6 +12,7 @@ class Task(SimpleNamespace):
 
     family = "gaussian"
     weights = None
+    cluster = None
     correlation = None
 
     @cached_property

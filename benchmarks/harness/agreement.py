@@ -12,7 +12,7 @@ def compare(results: list[Result], tolerance: float) -> None:
         first.failure = first.failure or "it gave no answer to check the others against"
         return
     for result in others:
-        if not (result.skipped or result.failure):
+        if not (result.skipped or result.failure or result.contender.yardstick):
             _judge(result, _by_plain_name(first.answer), tolerance)
 
 

@@ -19,6 +19,7 @@ class Call:
     adapter: str
     options: dict = field(default_factory=dict)  # added to the job's spec
     rated: bool = True  # false for work that the peers do not do, such as reading the file
+    yardstick: bool = False  # other work, with no answer to check, to measure the first's cost in
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Command:
     runtime: Runtime
     arguments: list[str]  # "{csv}" and "{parquet}" stand for the workload's files
     rated: bool = True
+    yardstick: bool = False
 
 
 Contender = Call | Command

@@ -23,12 +23,14 @@ def table(results: list[Result]) -> None:
     first = results[0]
     lines = [["", "seconds", "/ Farr", "runs", "peak MB", "agreement"]]
     for result in results:
-        figures = ["", "", "", ""]
+        figures, remark = ["", "", "", ""], _trouble(result) or result.agreement
         if result.times:
             relative = f"{result.seconds / first.seconds:.2f}" if first.times else ""
             memory = "" if result.megabytes is None else f"{result.megabytes:.0f}"
             figures = [f"{result.seconds:.4f}", relative, str(len(result.times)), memory]
-        lines.append([result.contender.label, *figures, _trouble(result) or result.agreement])
+            if result.contender.yardstick and first.times:
+                remark = f"(the first row costs {first.seconds / result.seconds:.1f} of these)"
+        lines.append([result.contender.label, *figures, remark])
     _print_columns(lines, "<>>>><")
 
 

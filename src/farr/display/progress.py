@@ -1,0 +1,44 @@
+"""A progress bar on standard error, only where a person is watching."""
+
+import sys
+from collections.abc import Iterator
+from time import monotonic
+
+from farr.display.page import cell_width
+
+WAIT_SECONDS = 0.3  # before the first drawing, so quick work shows nothing, and between drawings
+BAR_WIDTH = 30
+
+
+def steps(total: int, description: str) -> Iterator[int]:
+    """`range(total)`, with a bar that is rubbed out at the end."""
+    watched = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
+    started = drawn = monotonic()
+    width = 0
+    try:
+        for done in range(total):
+            if watched and done and (now := monotonic()) - drawn >= WAIT_SECONDS:
+                left = (now - started) * (total - done) / done
+                words = f"{description}: {done} of {total}, about {left:.0f} s left"
+                drawn, width = now, max(width, cell_width(words))
+                _overwrite(f"{_bar(done, total)} {words:<{width}}")
+            yield done
+    finally:
+        if width:
+            _overwrite(" " * (BAR_WIDTH + 1 + width) + "\r")
+
+
+def _bar(done: int, total: int) -> str:
+    from rich.console import Console
+    from rich.progress_bar import ProgressBar
+
+    console = Console(stderr=True, force_jupyter=False)
+    with console.capture() as capture:
+        console.print(ProgressBar(total, done, width=BAR_WIDTH), end="")
+    bar = capture.get()
+    return bar.ljust(BAR_WIDTH)  # without colour, Rich draws only the finished part
+
+
+def _overwrite(line: str) -> None:
+    # A notebook obeys a carriage return, while Rich's live display needs widgets there.
+    print(f"\r{line}", end="", file=sys.stderr, flush=True)

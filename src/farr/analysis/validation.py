@@ -214,9 +214,10 @@ def _calibration_slope(observed: Observed) -> float:
 
 def _fold_notes(trouble: Trouble, unpredicted: int) -> Iterator[Note]:
     if trouble.failures:
+        cause = trouble.failures.most_common(1)[0][0]
         yield Note(
             f"The model failed in {count(trouble.failures.total(), 'fold')}, so the figures "
-            f"leave out {count(trouble.rows_failed, 'row')}. {trouble.failures.most_common(1)[0][0]}"
+            f"leave out {count(trouble.rows_failed, 'row')}. {cause}"
         )
     if strangers := unpredicted - trouble.rows_failed:
         yield Note(

@@ -87,6 +87,7 @@ SAME = {
     "title": inserted(1, "Table 1, by ward\n"),
     "padded title": inserted(1, "Exported:,2024-01-31,,,\nBy:,the ward,,,"),
     "excel's separator line": lambda d: "sep=;\n" + d.write_csv(separator=";"),
+    "padded note": lambda d: d.write_csv() + "Source: EMR,,,,\n",
     "notes": lambda d: d.write_csv() + "\nSource: the ward's own records\n",
     **{
         f"missing as {w}": lambda d, w=w: d.write_csv(null_value=w)
@@ -161,10 +162,17 @@ def test_inch_marks_and_line_breaks_in_an_unused_column_lose_no_rows(clean, save
     assert farr.lm("y ~ âge", save("\n".join(content))).rows.used == ROWS
 
 
-def test_an_unlabelled_row_of_sums(clean, save):
-    sums = f",{clean['y'].sum():.2f},{clean['âge'].sum()},,\n"
+@pytest.mark.parametrize("label", ["", "All", "Total cost", "합 계", "Z"])
+def test_a_row_of_sums_whatever_its_label(clean, save, label):
+    sums = f"{label},{clean['y'].sum():.2f},{clean['âge'].sum()},,\n"
     with pytest.raises(farr.FarrError, match="totals"):
         farr.read(save(clean.write_csv() + sums))
+
+
+def test_a_block_of_summaries(clean, save):
+    block = f"Mean,{clean['y'].mean():.2f},{clean['âge'].mean():.1f},,\nSD,9,20,,\nMin,1,2,,\n"
+    with pytest.raises(farr.FarrError, match=r"skip=\[302, 303, 304\]"):
+        farr.read(save(clean.write_csv() + block))
 
 
 @pytest.mark.parametrize(
@@ -174,12 +182,18 @@ def test_an_unlabelled_row_of_sums(clean, save):
         "id,a,b\n1,2,3\n2,3,4\n3,1,1\nP4,,\n",
         "country,2019,2020\nKorea,1.5,2\nPeru,3,4\nChad,1,1\nFiji,2,2\n",
         "sex,arm,note\nF,a,\nM,b,\nF,b,came back late\nM,a,\n",
+        ",sex,age\nAnn,F,NA\nBob,M,30\nCy,M,40\nDi,F,50\n",
+        "id,note,a,b\nP1,,1,2\nP2,,2,3\nP3,,4,1\nP4,lost to follow up,,\n",
+        "country,region,2019,2020\nChad,Africa,,\nPeru,America,1,2\nFiji,Pacific,3,1\nMali,Africa,9,2\n",
+        "rating,n\nPoor,3\nGood,9\nFine,20\nAverage,4\n",
+        "dx\nI10;E11\nI10;J45\nE11;J45\nI10;I11\n",
         "y,g,x\n<1,a,1\n2,b,3\n3,a,4\n4,b,1\n",
     ],
 )
 def test_data_is_not_taken_for_titles_totals_or_notes(save, content):
     data = farr.read(save(content))
-    assert (data.columns, len(data)) == (content.split("\n")[0].split(","), 4)
+    names = [name or "column_1" for name in content.split("\n")[0].split(",")]
+    assert (data.columns, len(data)) == (names, 4)
 
 
 def column(save, cells, sep=";", **options):
@@ -194,13 +208,17 @@ def column(save, cells, sep=";", **options):
         (["1.234,5", "1.000"], {}, [1234.5, 1000]),
         (["1 234,5", "\u22122"], {}, [1234.5, -2]),
         (["1,234,567", "1,000"], {}, [1234567, 1000]),
-        (["1.234", "12"], {}, [1.234, 12]),
+        (["1.234", "12"], {"sep": ","}, [1.234, 12]),
+        (["1.234", "1.5"], {}, [1.234, 1.5]),
+        (["250.00", "038.9", "042"], {}, ["250.00", "038.9", "042"]),
+        (["07.5", "12.0"], {}, [7.5, 12]),
+        (["12ABC2021", "13ABD2021"], {}, ["12ABC2021", "13ABD2021"]),
         (["1.234", "12"], {"decimal": ","}, [1234, 12]),
         (["1,234", "12"], {"decimal": ","}, [1.234, 12]),
         (["1,234", "12"], {"decimal": "."}, [1234, 12]),
         (["99.0", "1.5", "-9"], {"na": [99, -9]}, [None, 1.5, None]),
         (["12"] * 400 + ["007"], {}, ["12"] * 400 + ["007"]),
-        (["1,5"] * 400 + ["1.234"], {}, [1.5] * 400 + [1234]),
+        (["1,5"] * 400 + ["1.234"], {"decimal": ","}, [1.5] * 400 + [1234]),
         (["N/A", "yes", "."], {}, ["N/A", "yes", "."]),
     ],
 )
@@ -208,9 +226,31 @@ def test_numbers(save, cells, options, expected):
     assert column(save, cells, **options).to_list() == expected
 
 
-def test_a_comma_that_could_be_either_is_refused(save):
-    with pytest.raises(farr.FarrError, match="1,234 could have a decimal mark or a thousands"):
-        column(save, ["1,234", "12"])
+@pytest.mark.parametrize("cells", [["1,234", "12"], ["1.234"] * 400, ["1,5"] * 400 + ["1.234"]])
+def test_a_mark_that_could_be_either_is_refused(save, cells):
+    with pytest.raises(farr.FarrError, match="234 could have a decimal mark or a thousands"):
+        column(save, cells)
+
+
+def test_an_option_is_never_overruled(save):
+    with pytest.raises(farr.FarrError, match=r"has 1\.5, although"):
+        column(save, ["1.234", "1.5"], decimal=",")
+    with pytest.raises(farr.FarrError, match="'02/13/2020' in row 3"):
+        column(save, ["01/02/2020", "03/02/2020", "02/13/2020"], dates="dmy")
+
+
+def test_a_list_of_answers_is_no_decimal_comma(save):
+    data = farr.read(save('drugs,dose,crp\n1,1.125,0.5\n"1,2",2.250,1\n2,1.375,2\n'))
+    assert data["drugs", "dose"].rows() == [("1", 1.125), ("1,2", 2.25), ("2", 1.375)]
+
+
+@pytest.mark.parametrize(
+    "content",
+    ['id,note,x\n1,"severe,3\n2,ok,4\n3,said "no",5\n4,ok,6\n', 'a\tb\tc\n1\t"\t2\n3\t"\t4\n'],
+)
+def test_a_stray_quote_swallows_no_rows(save, content):
+    with pytest.raises(farr.FarrError, match="quote that opens on line 2"):
+        farr.read(save(content))
 
 
 @pytest.mark.parametrize(
@@ -223,6 +263,7 @@ def test_a_comma_that_could_be_either_is_refused(save):
         (["1.2.2020", "2020-03-25"], {"dates": "dmy"}),
         (["01FEB2020", "25-Mar-2020"], {}),
         (["February 1, 2020", "25 March 2020"], {}),
+        (["Feb. 1, 2020", "2020-03-25"], {}),
         (["2020-02-01 00:00:00", "2020-03-25T00:00"], {}),
     ],
 )

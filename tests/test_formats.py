@@ -140,3 +140,21 @@ def test_the_files_of_other_programs_match_what_r_reads(shared_data, quiet):
             elif column.dtype == pl.Time:  # and puts a Stata time of day on 1 January 1960
                 texts = texts.str.strip_prefix("1960-01-01 ")
             assert as_text(column) == as_text(texts), (path.name, column.name)
+
+
+def test_numbers_in_a_workbook_are_never_read_as_thousands(workbook):
+    path = workbook(data=[["note", "x"], ["1,2", 1.125], ["ok", 2.375]])
+    assert farr.read(path)["x"].to_list() == [1.125, 2.375]
+    path = workbook(data=[["x"], [1.125], ["1,5"]])
+    assert farr.read(path, decimal=",")["x"].to_list() == [1.125, 1.5]
+
+
+def test_dates_and_spans_in_unusual_formats(tmp_path):
+    pyreadstat.write_dta(
+        pd.DataFrame({"d": [21975.0]}), tmp_path / "d.dta", variable_format={"d": "%tdDD/NN/CCYY"}
+    )
+    assert farr.read(tmp_path / "d.dta").item() == dt.date(2020, 3, 1)
+    pyreadstat.write_sav(
+        pd.DataFrame({"t": [90_000.0]}), tmp_path / "d.sav", variable_format={"t": "TIME8"}
+    )
+    assert farr.read(tmp_path / "d.sav").item() == dt.timedelta(hours=25)

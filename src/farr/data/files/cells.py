@@ -1,7 +1,7 @@
 """A column of text cells becomes numbers, logicals, dates or clean text, judged on every row."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,13 +23,13 @@ def _number_pattern(decimal: str, thousands: str) -> str:
 
 _NUMBERS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 _IS_NUMBER = {mark: re.compile(pattern).match for mark, pattern in _NUMBERS.items()}
-_MONTH = r"[A-Za-z]{3,9}"
+_MONTH = r"(?i:(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?)"
 _DATE = re.compile(
     r"(?:\d{4}[-/.] ?\d\d?[-/.] ?\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}"
     rf"|\d\d?[- ]?{_MONTH}[- ]?\d{{4}}|{_MONTH} \d\d?,? \d{{4}})(?:$|[ T:.])"
 )
 _DAY_OR_MONTH_FIRST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.]\d{4}")
-_TIME = r"[ T:](\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?)Z?$"
+_TIME = r"[ T:](\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?)(?:Z| UTC| ?([-+]\d\d):?(\d\d)?)?$"
 
 
 def is_value(cell: str) -> bool:
@@ -39,26 +39,41 @@ def is_value(cell: str) -> bool:
 
 
 class Conventions(NamedTuple):
-    """How a file writes what could be read two ways. None is unknown."""
+    """How a file writes what could be read two ways: as the user said, and as its head shows."""
 
     decimal: str | None = None
     dates: str | None = None
     missing: Sequence[str] = ()
+    sep: str = ","
+    usual_decimal: str | None = None
+    usual_dates: str | None = None
 
-    def learned_from(self, cells: Iterable[str]) -> "Conventions":
-        """1,5 in one column settles 1,234 in another, as 25/01/2020 settles 01/02/2020."""
+    def learned_from(self, columns: Iterable[Iterable[str]]) -> "Conventions":
+        """A column of 1,5 and the like settles 1,234 in another, as 25/01/2020 does 01/02/2020."""
         marks, orders = set(), set()
-        for cell in set(cells):
-            readings = [mark for mark, matches in _IS_NUMBER.items() if matches(cell)]
-            if len(readings) == 1:
-                marks.add(readings[0])
-            elif date := _DAY_OR_MONTH_FIRST.match(cell):
+        for column in columns:
+            cells = set(column) - {*ALWAYS_MISSING, *MISSING_AMONG_NUMBERS}
+            marks.add(proven_mark(cells))
+            for date in filter(None, map(_DAY_OR_MONTH_FIRST.match, cells)):
                 orders |= {order for order, day in (("dmy", 1), ("mdy", 2)) if int(date[day]) > 12}
-        # With both marks in one file, neither settles anything.
-        decimal = self.decimal or (marks.pop() if len(marks) == 1 else "both" if marks else None)
+        # Where commas part the fields, "1,2" may be a list of answers, so it settles nothing.
+        marks -= {None, "," if self.sep == "," else None}
         return self._replace(
-            decimal=decimal, dates=self.dates or (orders.pop() if len(orders) == 1 else None)
+            usual_decimal=marks.pop() if len(marks) == 1 else None,
+            usual_dates=orders.pop() if len(orders) == 1 else None,
         )
+
+    @property
+    def doubts_points(self) -> bool:
+        """Whether 1.234 might be a thousand or so, as it is where semicolons part the fields."""
+        usual = self.decimal or self.usual_decimal
+        return usual == "," or (usual is None and self.sep == ";")
+
+
+def proven_mark(cells: Collection[str]) -> str | None:
+    """The decimal mark, if the cells are all numbers under one mark only."""
+    marks = [mark for mark, matches in _IS_NUMBER.items() if all(map(matches, cells))]
+    return marks[0] if len(marks) == 1 else None
 
 
 NO_CONVENTIONS = Conventions()
@@ -101,26 +116,29 @@ def _cleaned(text: pl.Series, missing: Sequence[str]) -> pl.Series:
 
 def _numbers(text: pl.Series, values: pl.Series, name: str, conventions: Conventions) -> pl.Series:
     numbers = values.cast(pl.Float64, strict=False)
-    if numbers.null_count() > values.null_count() or conventions.decimal in (",", "both"):
-        plain = values.str.normalize("NFKC").str.replace("\u2212", "-", literal=True)
-        plain = _respelt(plain, name, conventions.decimal)
+    doubtful = conventions.doubts_points and values.str.contains(".", literal=True).any()
+    if numbers.count() < values.count() or doubtful:
+        plain = _respelt(values, name, conventions)
         numbers = plain.cast(pl.Float64, strict=False)
-        if numbers.null_count() > values.null_count():
+        if numbers.count() < values.count():
             # If stray text spoils a measurement, the rest is spelt so that as.numeric can read it.
-            return (
-                plain.zip_with(numbers.is_not_null(), values)
-                if 2 * numbers.count() > values.count()
-                else text
-            )
+            return plain.fill_null(values) if 2 * numbers.count() > values.count() else text
         values = plain
+    if _are_codes(values):
+        return values
     whole = values.cast(pl.Int64, strict=False)
-    is_whole = whole.count() == values.count() > 0
-    if (
-        values.str.contains(r"^0[0-9]+$|^[0-9]{19,}$").any()
-        and not values.str.contains(".", literal=True).any()
-    ):
-        return values  # identifiers, which a number would change
-    return without_codes(whole if is_whole else numbers, conventions.missing)
+    return without_codes(
+        whole if whole.count() == values.count() > 0 else numbers, conventions.missing
+    )
+
+
+def _are_codes(values: pl.Series) -> bool:
+    """Identifiers, telephone numbers and diagnoses such as 038.9, which a number would change."""
+    if not values.str.contains(r"^0[0-9]|^[0-9]{19,}$|^[+][0-9]{9,}$").any():
+        return False
+    # A measurement that is padded to a fixed width has the same decimals throughout.
+    decimals = values.drop_nulls().str.extract(r"[.]([0-9]+)$").str.len_bytes()
+    return decimals.has_nulls() or decimals.n_unique() > 1
 
 
 def without_codes(column: pl.Series, missing: Sequence[str]) -> pl.Series:
@@ -139,22 +157,45 @@ def without_codes(column: pl.Series, missing: Sequence[str]) -> pl.Series:
     return column.set(column.cast(pl.Float64).is_in(codes).fill_null(False), None)
 
 
-def _respelt(values: pl.Series, name: str, decimal: str | None) -> pl.Series:
-    """Numbers with a decimal point and no thousands separator. Other cells stay as they are."""
-    fits = {mark: values.str.contains(pattern) for mark, pattern in _NUMBERS.items()}
-    by_point, by_comma = (fit.sum() for fit in fits.values())
-    mark = "." if by_point > by_comma else "," if by_comma > by_point else decimal
-    if mark not in fits:
-        unclear = values.filter(fits["."] & fits[","] & values.str.contains("[.,]"))
-        # With no sign of decimal commas anywhere, 1.234 is what it is in R.
-        if len(unclear := unclear.filter(unclear.str.contains(",") | (decimal == "both"))):
-            raise FarrError(
-                f"In the column {name}, {unclear[0]} could have a decimal mark or a "
-                'thousands separator. Name the mark with decimal="." or decimal="," (--decimal).'
-            )
-        mark = "."
+def _respelt(values: pl.Series, name: str, conventions: Conventions) -> pl.Series:
+    """Numbers with a decimal point and no thousands separator; null for any other cell."""
+    values = values.str.normalize("NFKC").str.replace("\u2212", "-", literal=True)
+    fits = {
+        mark: values.str.contains(pattern).fill_null(False) for mark, pattern in _NUMBERS.items()
+    }
+    mark = conventions.decimal or _decimal_mark(values, fits, name, conventions)
+    if conventions.decimal and len(wrong := values.filter((fits["."] | fits[","]) & ~fits[mark])):
+        raise FarrError(
+            f"The column {name} has {wrong[0]}, although the decimal mark was given as {mark!r}. "
+            "Write every number in one way."
+        )
     plain = values.str.replace_all("[, ']" if mark == "." else "[. ']", "")
-    return plain.str.replace(",", ".", literal=True).zip_with(fits[mark].fill_null(False), values)
+    return plain.str.replace(",", ".", literal=True).set(~fits[mark], None)
+
+
+def _decimal_mark(
+    values: pl.Series, fits: dict[str, pl.Series], name: str, conventions: Conventions
+) -> str:
+    """A wrong guess is a factor of 1,000, so a point parts thousands only if a cell proves it."""
+    if (fits["."] & ~fits[","]).any():
+        return "."
+    by_comma, either = values.filter(fits[","] & ~fits["."]), values.filter(fits[","] & fits["."])
+    pointed, with_commas = (either.filter(either.str.contains(mark, literal=True)) for mark in ".,")
+    usual = conventions.usual_decimal
+    if by_comma.str.contains(".", literal=True).any():
+        return ","
+    if len(by_comma) and usual == "." and conventions.sep == ",":
+        return "."  # these are lists of answers
+    if len(pointed) and (len(by_comma) or conventions.doubts_points):
+        unclear = pointed[0]
+    elif len(by_comma) or usual or not len(with_commas):
+        return "," if len(by_comma) else usual or "."
+    else:
+        unclear = with_commas[0]
+    raise FarrError(
+        f"In the column {name}, {unclear} could have a decimal mark or a thousands separator. "
+        'Name the decimal mark with decimal="." or decimal="," (--decimal).'
+    )
 
 
 def _dates(values: pl.Series, name: str, conventions: Conventions) -> pl.Series:
@@ -163,6 +204,7 @@ def _dates(values: pl.Series, name: str, conventions: Conventions) -> pl.Series:
         distinct.str.replace(_TIME, "").str.replace_all(r"[-/.,\s]+", "-").str.strip_chars_end("-")
     )
     days = days.str.replace(r"^(\d\d?)([A-Za-z]+)(\d{4})$", "${1}-${2}-${3}")
+    days = days.str.replace(r"(?i)sept\b", "Sep")
 
     def parsed(pattern: str, *formats: str) -> pl.Series:
         fitting = days.set(~days.str.contains(pattern), None)
@@ -182,8 +224,13 @@ def _dates(values: pl.Series, name: str, conventions: Conventions) -> pl.Series:
     )
     forms = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p")
     times = _first_of([clock.str.to_time(form, strict=False) for form in forms])
-    if (times.to_physical() != 0).any() or times.has_nulls():
-        dates = dates.cast(pl.Datetime("us")) + times.cast(pl.Duration("us"))
+    hours, minutes = (distinct.str.extract(_TIME, part).fill_null("0") for part in (2, 3))
+    ahead = hours.cast(int) * 60 + minutes.cast(int) * (
+        1 - 2 * hours.str.starts_with("-").cast(int)
+    )
+    if (times.to_physical() != 0).any() or times.has_nulls() or (ahead != 0).any():
+        in_utc = times.cast(pl.Duration("us")) - (ahead * 60_000_000).cast(pl.Duration("us"))
+        dates = dates.cast(pl.Datetime("us")) + in_utc
     result = values.replace_strict(distinct, dates)
     if len(rows := (result.is_null() & values.is_not_null()).arg_true()):
         shown = listing((f"{values[row]!r} in row {row + 1}" for row in rows[:6]), limit=5)
@@ -202,11 +249,13 @@ def _day_order(
     name: str, distinct: pl.Series, orders: dict[str, pl.Series], conventions: Conventions
 ) -> str:
     day_first, month_first = orders.values()
+    if conventions.dates:
+        return conventions.dates
     if day_first.count() != month_first.count():
         return "dmy" if day_first.count() > month_first.count() else "mdy"
     differ = distinct.filter(day_first.ne_missing(month_first)).sort()
-    if conventions.dates or not len(differ):
-        return conventions.dates or "dmy"
+    if conventions.usual_dates or not len(differ):
+        return conventions.usual_dates or "dmy"
     raise FarrError(
         f"In the column {name}, the date {differ[0]} could have the day or the month "
         'first. Say which with dates="dmy" or dates="mdy" (--dates).'

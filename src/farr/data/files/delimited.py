@@ -29,20 +29,17 @@ _BATCH_ROWS = 50_000
 
 def _records(text: str, sep: str, path: Path, whole: bool) -> Iterator[tuple[int, list[str]]]:
     """Each record with its first line's number. Only a `whole` file must close its quotes."""
-    # The csv module refuses a space after a closing quote when strict, so see to the end here.
-    end = "\n\0" * whole
-    reader = csv.reader(io.StringIO(text + end, newline=""), delimiter=sep, skipinitialspace=True)
+    lines = io.StringIO(text, newline="").readlines()
+    reader = csv.reader(lines, delimiter=sep, skipinitialspace=True)
     number = 1
     try:
         for record in reader:
-            if record == ["\0"]:
-                return
             if len(record) > MAX_FIELDS:
                 raise FarrError(
                     f"Line {number} of {path.name} has over {MAX_FIELDS:,} fields, the limit."
                 )
-            if record and record[-1].endswith("\0"):
-                raise csv.Error
+            if whole and (reader.line_num > number or reader.line_num == len(lines)):
+                _check_quotes(lines[number - 1 : reader.line_num], len(record), sep)
             yield number, record
             number = reader.line_num + 1
     except csv.Error:
@@ -51,6 +48,15 @@ def _records(text: str, sep: str, path: Path, whole: bool) -> Iterator[tuple[int
                 f"In {path.name}, a quote that opens on line {number} is not closed. Close it or, "
                 "if the file is truncated, export it again."
             ) from None
+
+
+def _check_quotes(lines: list[str], fields: int, sep: str) -> None:
+    """A stray quote swallows the rows up to the next one. A real field of several lines is closed
+    properly, and its lines do not each look like a row."""
+    trimmed = [re.sub(rf'" +(?={re.escape(sep)}|[\r\n]|$)', '"', line) for line in lines]
+    next(csv.reader(trimmed, delimiter=sep, skipinitialspace=True, strict=True), None)
+    if lines[1:] and fields > 1 and all(line.count(sep) == fields - 1 for line in lines):
+        raise csv.Error
 
 
 def _separator(head: str, path: Path) -> str:
@@ -64,15 +70,15 @@ def _separator(head: str, path: Path) -> str:
 
     scores = {sep: agreement(sep) for sep in SEPARATORS}
     best = max(scores, key=scores.__getitem__)
-    # One column of decimal commas: no name was split, so neither are the values.
-    lines = head.strip().splitlines()[:HEAD_ROWS]
+    # If a one-word name stands right above values that split, such as 1,5 or I10;E11, they are
+    # one column. A title would have names below it.
+    name, *values = head.strip().splitlines()[:HEAD_ROWS] or [""]
     if (
-        best == ","
-        and lines
-        and "," not in lines[0]
-        and all(re.fullmatch(r"[-\d]*,?\d*|NA", v) for v in lines[1:-1])
+        re.fullmatch(r"\w+", name)
+        and values
+        and all(re.search(r"\d", v) for v in values[0].split(best))
     ):
-        return ";"
+        return next((sep for sep in SEPARATORS if sep not in head), best)
     return best if scores[best] else ","
 
 
@@ -130,7 +136,7 @@ class DelimitedFile:
         ):
             return None
         shape, header = margins.shape_of(lines), lines[0]
-        ending = self.content[-HEAD_BYTES:].rstrip(b"\r\n").splitlines()[-3:]
+        ending = self.content[-HEAD_BYTES:].rstrip(b"\r\n").splitlines()[-8:]
         tail = self._lines(b"\n".join(ending).decode(errors="replace"))
         tidy = (
             len(header.cells) == header.filled + (not header.cells[0]) > 1
@@ -138,20 +144,22 @@ class DelimitedFile:
             and margins.find_header(lines, shape, self.path, "line") == 0
             and bool(tail and tail[-1].cell(0))
             and not margins.count_notes([lines[1], *tail], shape)
-            and not any(margins.is_total(line, lines) for line in tail)
+            and not any(
+                margins.is_total(line, lines) or margins.may_be_summary(line) for line in tail
+            )
         )
         if not tidy:
             return None
         source = self.path if isinstance(self.content, mmap.mmap) else self.content
         return Regular(
-            source, self.content, self.sep, lines, conventions_of(lines[1:], self.options)
+            source, self.content, self.sep, lines, conventions_of(lines[1:], self.options, self.sep)
         )
 
     @cached_property
     def grid(self) -> Grid:
         text = decoded(self.content, self.path).removeprefix("\ufeff")
         text = re.sub(r"\Asep=.(?=\r?\n)", "", text)
-        return Grid(_grid(text, self.sep, self.path), self.path, self.options)
+        return Grid(_grid(text, self.sep, self.path), self.path, self.options, self.sep)
 
     def load(self, names: Sequence[str]) -> list[pl.Series]:
         columns = self.regular.load(names) if self.regular else None

@@ -1,9 +1,10 @@
 """A table cut out of a grid of text cells, which is what a sheet or an untidy text file gives."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
+from math import isclose
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from farr.data.files import margins
@@ -20,15 +21,17 @@ def lines_of(grid: pl.DataFrame) -> list[Line]:
     return [Line(number, row) for number, row in zip(grid[NUMBER], cells, strict=True)]
 
 
-def conventions_of(lines: Sequence[Line], options: ReadOptions) -> Conventions:
-    given = Conventions(options.decimal, options.dates, options.missing_words)
-    return given.learned_from(cell for line in lines for cell in line.cells)
+def conventions_of(rows: Sequence[Line], options: ReadOptions, sep: str) -> Conventions:
+    given = Conventions(options.decimal, options.dates, options.missing_words, sep)
+    return given.learned_from(zip_longest(*(line.cells for line in rows), fillvalue=""))
 
 
 class Grid:
     """`grid` has each line's NUMBER, for text its count of FIELDS, and a column for each field."""
 
-    def __init__(self, grid: pl.DataFrame, path: Path, options: ReadOptions) -> None:
+    def __init__(
+        self, grid: pl.DataFrame, path: Path, options: ReadOptions, sep: str = ","
+    ) -> None:
         self.path, self.word = path, "line" if FIELDS in grid.columns else "row"
         cells = pl.exclude(NUMBER, FIELDS)
         grid = grid.with_columns(cells.str.strip_chars().replace("", None))
@@ -58,7 +61,7 @@ class Grid:
             self._refuse_ragged(
                 body, max(i + 1 for i, name in enumerate(names) if name), grid[FIELDS][start]
             )
-        self.conventions = conventions_of([*head[start + 1 :], *tail], options)
+        self.conventions = conventions_of(head[start + 1 : start + 1 + len(body)], options, sep)
         columns = zip(names, body.select(cells), strict=True)
         used = [
             (i, name, column) for i, (name, column) in enumerate(columns) if name or column.count()
@@ -78,11 +81,15 @@ class Grid:
     def _refuse_totals(
         self, body: pl.DataFrame, head: Sequence[Line], tail: Sequence[Line], outside: list[int]
     ) -> None:
-        totals = [
-            line for line in tail[-3:] if len(body) > 2 and margins.is_total(line, [*head, *tail])
-        ]
-        if not totals and len(body) > 3 and _sums_the_rest(body):
-            totals = [tail[-1]]
+        first = pl.nth(body.columns.index(body.drop(NUMBER, FIELDS, strict=False).columns[0]))
+        subtotals = lines_of(body.filter(first.str.contains("(?i)^sub[- ]?total")).head(50))
+        last = tail[-8:] if len(body) > 2 else []
+        totals = [line for line in {*subtotals, *last} if margins.is_total(line, [*head, *tail])]
+        for back, line in enumerate(reversed(last), 1):
+            labelled = margins.may_be_summary(line)
+            if (labelled or back == 1) and _sums_up(body.head(len(body) - back + 1), labelled):
+                totals += tail[-back:]
+        totals = sorted(set(totals))
         if totals:
             remedy = margins.skipping(*outside, *(line.number for line in totals))
             raise FarrError(
@@ -104,6 +111,8 @@ class Grid:
                 if is_last
                 else "A value may be left out, or hold the separator without being in quotes."
             )
+            if len(ragged) == len(body) and first[FIELDS] == fields + 1:
+                cause += " If the first field is R's row names, add a name for it to the header."
             raise FarrError(
                 f"{self.path.name} is ragged: line {first[NUMBER]} has "
                 f"{count(first[FIELDS], 'field')}, but the header has {fields}"
@@ -120,21 +129,26 @@ def _without_skipped(grid: pl.DataFrame, skip: int | Sequence[int] | None) -> pl
     return grid.filter(pl.col(NUMBER) > skip) if skip else grid
 
 
-def _sums_the_rest(body: pl.DataFrame) -> bool:
-    """A last row with no label, whose every number is its column's sum, and not by small chance."""
+def _sums_up(body: pl.DataFrame, labelled: bool) -> bool:
+    """Whether each number in the last row is its column's sum or, if `labelled`, its mean."""
     cells = body.drop(NUMBER, FIELDS, strict=False)
-    last = cells.row(-1)
-    sums = []
-    for column, cell in zip(cells, last, strict=True):
-        if cell is not None:
-            numbers = column.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    matches, others = [], 0
+    for column in cells:
+        numbers = column.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+        if numbers[-1] is None:
+            others += column[-1] is None and column.count() > 0
+        else:
             rest = numbers[:-1].drop_nulls().to_numpy()
-            if numbers[-1] is None or np.count_nonzero(rest) < 3 or not np.isfinite(rest).all():
-                return False
-            if not np.isclose(numbers[-1], rest.sum(), rtol=1e-6, atol=0):
-                return False
-            sums.append(cell)
-    return len(sums) > 1 or (
-        len(sums) == 1
-        and any(c is None and col.count() for c, col in zip(last, cells, strict=True))
+            is_mean = labelled and len(rest) > 2 and isclose(numbers[-1], rest.mean(), rel_tol=2e-3)
+            matches.append(is_mean or ends_with_its_sum(numbers))
+    # One match could be chance, unless a label or a gap speaks for it too.
+    return sum(matches) >= max(len(matches) - 1, 2) or (
+        matches == [True] and (labelled or others > 0)
     )
+
+
+def ends_with_its_sum(numbers: pl.Series) -> bool:
+    last, rest = numbers[-1], numbers[:-1]
+    if not last or not isclose(last, rest.sum(), rel_tol=1e-6):
+        return False
+    return bool((rest != 0).sum() > 2)

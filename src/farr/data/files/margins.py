@@ -13,11 +13,12 @@ HEAD_ROWS = 120
 TAIL_ROWS = 30
 _GAPS = {*ALWAYS_MISSING, *MISSING_AMONG_NUMBERS}
 _TOTAL = re.compile(
-    r"(grand |sub)?(totals?|totale|totaal|sum|summe|gesamt|mean|average|overall"
-    r"|합계|총계|평균|合計|合计)"
-    r"\W*(\(.*\))?",
-    re.IGNORECASE,
+    r"(?i)(grand |sub[- ]?)?(totals?|totale|totaal|sum|summe|gesamt|합 ?계|총 ?계|소 ?계|合計|合计)"
+    r"\W*(\(.*\))?"
 )
+# These can be ordinary categories too, so their figures must bear them out.
+_SUMMARY = re.compile(r"(?i)(totals?|all|overall|mean|average|평균|전체)\b.*")
+_NOTE = re.compile(r"(?i)[*†#`]|(sources?|notes?|abbreviations?|key|data|자료|출처|주)\b.*:")
 
 
 class Line(NamedTuple):
@@ -71,21 +72,10 @@ def find_header(lines: Sequence[Line], shape: Shape, path: Path, word: str) -> i
         if is_data(line) and all(map(is_data, lines[i + 1 : i + 2]))
     )
     first_data = next(starts, len(lines))
-    above = [i for i in range(first_data) if not shape.values_in(lines[i])] or [*range(first_data)]
-    if not above:
+    if not first_data:
         _require_names(lines[0], shape, path)
         return 0
-    # The header is the first of the fullest lines, unless empty lines part it from a later one.
-    fullest = min(shape.filled, max(lines[i].filled for i in above))
-    candidates = [i for i in above if lines[i].filled >= fullest]
-    if candidates[0] and 2 * lines[0].filled > shape.filled and _only_text(lines, shape):
-        return 0
-    parted = [
-        i
-        for i in candidates[1:]
-        if lines[i].number > lines[i - 1].number + 1 and shape.words_in(lines[i])
-    ]
-    header = parted[-1] if parted else candidates[0]
+    header = _likeliest_header(lines[:first_data], shape)
     below = lines[header + 1 : header + 2]
     if below and (words := shape.words_in(below[0])) and not shape.values_in(below[0]):
         number, titles = below[0].number, [*range(1, lines[header].number)]
@@ -103,9 +93,23 @@ def skipping(*numbers: int) -> str:
     return f"skip={sorted(numbers)} (--skip {''.join(f'{n},' for n in sorted(numbers))})"
 
 
-def _only_text(lines: Sequence[Line], shape: Shape) -> bool:
-    """With no numbers to go by, a fuller line further down is just a row with no gaps."""
-    return not shape.measured and lines[1].number == lines[0].number + 1
+def _likeliest_header(above: Sequence[Line], shape: Shape) -> int:
+    """The first line that names nearly every column. Rows with gaps may stand below it."""
+    wordy = [
+        i for i, line in enumerate(above) if shape.words_in(line) and not shape.values_in(line)
+    ]
+    if not wordy:  # the names are numbers, or the table is all text
+        return next((i for i, line in enumerate(above) if 2 * line.filled > shape.filled), 0)
+
+    def names(i: int) -> int:
+        return above[i].filled + (not above[i].cell(0) and above[i].filled > 1)  # over row names
+
+    if 2 * above[0].filled > shape.filled and names(0) >= shape.filled and 0 not in wordy:
+        return 0
+    fullest = min(shape.filled, max(map(names, wordy)))
+    candidates = [i for i in wordy if names(i) >= fullest]
+    # Above a narrow table, "Exported by:, Jane" is as full as the header.
+    return next((i for i in candidates if not above[i].cell(0).endswith(":")), candidates[0])
 
 
 def _require_names(line: Line, shape: Shape, path: Path) -> None:
@@ -113,9 +117,11 @@ def _require_names(line: Line, shape: Shape, path: Path) -> None:
     numbers = [cell for cell in line.cells if is_value(cell)]
     whole = [int(cell) for cell in numbers if cell.isascii() and cell.isdigit()]
     counting = len(whole) == len(numbers) > 1 and whole == sorted(set(whole))
-    if not shape.words_in(line) and not (
-        counting and (1900 < whole[0] < 2100 or whole[-1] - whole[0] < len(whole))
-    ):
+    like_names = counting and (1900 < whole[0] < 2100 or whole[-1] - whole[0] < len(whole))
+    over_labels = (
+        counting and len(whole) > 2 and line.cell(0).lower() in ("id", "subject", "patient")
+    )
+    if not (shape.words_in(line) or like_names or over_labels):
         raise FarrError(
             f"{path.name} seems to have no header: it starts with {line}. Add a row of column "
             "names or, if these are the names, use skip=0 (--skip 0)."
@@ -123,7 +129,7 @@ def _require_names(line: Line, shape: Shape, path: Path) -> None:
 
 
 def count_notes(tail: Sequence[Line], shape: Shape) -> int:
-    """How many of the lines after the first are closing notes: sparse, and set apart or wordy."""
+    """How many of the lines after the first are closing notes: sparse, and marked or set apart."""
     start = len(tail)
     while (
         start > 1
@@ -132,23 +138,32 @@ def count_notes(tail: Sequence[Line], shape: Shape) -> int:
     ):
         start -= 1
     for first in range(start, len(tail) if shape.filled > 1 else 0):
+        block = tail[first:]
+        wordy = any(len(cell.split()) > 2 for line in block for cell in line.cells)
+        astray = any(map(shape.words_in, block))  # words where numbers belong
         parted = tail[first].number > tail[first - 1].number + 1
-        wordy = any(
-            len(cell.split()) > 2 or cell[-1:] in (":", "`")
-            for line in tail[first:]
-            for cell in line.cells
-        )
-        if wordy or (parted and any(map(shape.words_in, tail[first:]))):
-            return len(tail) - first
+        if (
+            _NOTE.match(str(block[0]))
+            or (parted and (wordy or astray))
+            or (wordy and astray and len(block) > 2)
+        ):
+            return len(block)
     return 0
+
+
+def label_of(line: Line) -> tuple[int, str]:
+    return next(((i, cell) for i, cell in enumerate(line.cells) if cell), (0, ""))
 
 
 def is_total(line: Line, others: Sequence[Line]) -> bool:
     """Labelled as a total, by a word that is not just one of its column's categories."""
-    column, label = next(((i, cell) for i, cell in enumerate(line.cells) if cell), (0, ""))
-    return bool(_TOTAL.fullmatch(label)) and all(
-        other.cell(column) != label for other in others if other != line
-    )
+    column, label = label_of(line)
+    alone = all(other.cell(column) != label for other in others if other != line)
+    return bool(_TOTAL.fullmatch(label)) and (alone or label.lower().startswith("sub"))
+
+
+def may_be_summary(line: Line) -> bool:
+    return bool(_SUMMARY.fullmatch(label_of(line)[1]))
 
 
 def column_names(header: Line, width: int) -> list[str]:

@@ -14,6 +14,7 @@ import polars as pl
 
 from farr.data.files import margins
 from farr.data.files.cells import ALWAYS_MISSING, Conventions, typed, without_codes
+from farr.data.files.grid import ends_with_its_sum
 from farr.data.files.margins import Line
 
 _CHUNK = 2**18
@@ -61,11 +62,9 @@ class Regular:
         kinds = {place: self._guess(place) for place in wanted}
         ending = self.content[-_CHUNK:]
         end = len(self.content) - len(ending) + len(ending.rstrip(b"\r\n"))
-        census = _census(self.content, end, self.sep, pl.Int64 in kinds.values())
+        census = _census(self.content, end, self.sep, set(kinds.values()) != {pl.String})
         if census.leading_zeros:
-            kinds = {
-                place: pl.String if kind == pl.Int64 else kind for place, kind in kinds.items()
-            }
+            kinds = dict.fromkeys(kinds, pl.String)
         # If a later row belies the guess, the columns are read as text and typed by all rows.
         frame = self._read(kinds)
         frame = self._read(dict.fromkeys(kinds, pl.String)) if frame is None else frame
@@ -80,22 +79,25 @@ class Regular:
             adds_up and (all_seen or not frame[str(last)].has_nulls())
         ) and not self._lines_agree(census.lines):
             return None
-        if any(c.dtype == pl.String and c.str.starts_with(' "').any() for c in frame):
+        if any(c.dtype == pl.String and c.str.contains('^ +"').any() for c in frame):
             return None  # Polars takes a quote after a space as part of the value
         columns = (frame[str(place)].alias(name) for place, name in zip(places, names, strict=True))
         missing = self.conventions.missing
-        return [
+        result = [
             typed(c, self.conventions) if c.dtype == pl.String else without_codes(c, missing)
             for c in columns
         ]
+        has_total = any(c.dtype.is_numeric() and ends_with_its_sum(c) for c in result)
+        return None if has_total else result
 
     def _guess(self, place: int) -> type[pl.DataType]:
         cells = {line.cell(place) for line in self.head} - {*ALWAYS_MISSING}
         if cells and all(map(_WHOLE.fullmatch, cells)):
             return pl.Int64
-        mark = self.conventions.decimal or "."
+        mark = self._mark
         # Polars takes a point beside decimal commas, though there it may separate thousands.
-        if not cells or mark == "both" or (mark == "," and (self.sep == "," or self._has_points)):
+        unsure = self._has_points if mark == "," else self.conventions.doubts_points
+        if not cells or unsure or mark == self.sep:
             return pl.String
         is_decimal = re.compile(rf"-?[0-9]*[{mark}]?[0-9]+([eE][-+]?[0-9]+)?").fullmatch
         return (
@@ -103,6 +105,10 @@ class Regular:
             if all(map(is_decimal, cells)) and any(mark in c for c in cells)
             else pl.String
         )
+
+    @property
+    def _mark(self) -> str:
+        return self.conventions.decimal or self.conventions.usual_decimal or "."
 
     @property
     def _has_points(self) -> bool:
@@ -124,7 +130,7 @@ class Regular:
                 schema=schema,
                 separator=self.sep,
                 null_values="NA" if has_word else None,
-                decimal_comma=self.conventions.decimal == "," and self.sep != ",",
+                decimal_comma=self._mark == "," != self.sep,
             )
             return query.select(map(str, sorted(kinds))).collect()
         except pl.exceptions.PolarsError:

@@ -1,5 +1,6 @@
 """Stata, SPSS and SAS files, with their labels."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -54,12 +55,27 @@ class StatisticalFile:
         return frame, about
 
     def load(self, names: Sequence[str]) -> list[pl.Series]:
-        frame, _ = self._read(usecols=list(names))
+        formats = set(filter(None, self._about.original_variable_types.values()))
+        # The library knows only the commonest of Stata's ways to show a date.
+        days = [form for form in formats if re.match(r"%-?t?d", form)]
+        moments = [form for form in formats if re.match(r"%-?t[cC].*[DNYy]|%-?t[cC]$", form)]
+        frame, _ = self._read(
+            usecols=list(names), extra_date_formats=days, extra_datetime_formats=moments
+        )
+        frame = frame.with_columns(self._spans([n for n in names if frame[n].dtype == pl.Time]))
         if not len(frame):
             raise no_rows(self.path)
         if len(frame) < (self._about.number_rows or 0):
             raise FarrError(f"{self.path} is truncated after row {len(frame)}. Save it again.")
         return [self._column(frame[name]) for name in names]
+
+    def _spans(self, names: list[str]) -> list[pl.Series]:
+        """The library wraps a span of 25 hours round to 01:00, so take those from the numbers."""
+        if not names or self.path.suffix.lower() == ".dta":
+            return []
+        seconds, _ = self._read(usecols=names, disable_datetime_conversion=True)
+        long = (column for column in seconds if not column.is_between(0, 86_400, "left").all())
+        return [(column * 1e6).cast(pl.Int64).cast(pl.Duration("us")) for column in long]
 
     def _column(self, column: pl.Series) -> pl.Series:
         if column.dtype == pl.String:

@@ -25,6 +25,11 @@ def open_workbook(path: Path, options: ReadOptions) -> Grid:
         cells = _cells(book, _chosen_sheet(book, path, options.sheet))
     if not cells.width:
         raise FarrError(f"That sheet of {path} is empty. Choose another with sheet= (--sheet).")
+    if options.decimal == ",":  # that is about text: a true number has no thousands separator
+        is_number = pl.all().cast(pl.Float64, strict=False).is_not_null()
+        cells = cells.select(
+            pl.when(is_number).then(pl.all().str.replace("[.]", ",")).otherwise(pl.all())
+        )
     return Grid(cells.with_row_index(NUMBER, offset=1), path, options)
 
 

@@ -1,5 +1,6 @@
 import io
 import json
+import shlex
 import subprocess
 import sys
 
@@ -7,6 +8,7 @@ import polars as pl
 import pytest
 
 import farr
+from farr.cli import analysis
 
 
 @pytest.fixture
@@ -103,4 +105,20 @@ def test_levels_given_at_the_command_line(run, tmp_path):
     estimates = [row["estimate"] for row in json.loads(predict("g=>=65,<50,>=65").stdout)["table"]]
     assert estimates == pytest.approx([3, 2, 3])
     assert json.loads(predict("g=1.0,02").stdout)["table"][0]["estimate"] == pytest.approx(5)
-    assert "names sxe, which the model does not use" in predict("g=02,sxe=F").stderr
+    assert "The model has no predictor sxe" in predict("g=02,sxe=F").stderr
+
+
+@pytest.mark.parametrize("command", analysis.commands, ids=lambda command: command.name)
+def test_each_question_answers_its_own_example(run, command):
+    example = shlex.split(command.help.splitlines()[-1])[1:]
+    text, table = run(*example), run(*example, "--format=json")
+    assert (text.exit_code, table.exit_code) == (0, 0), text.output
+    assert "2000" in text.stdout
+    assert json.loads(table.stdout)["table"]
+
+
+def test_a_question_takes_the_options_of_the_fit(run, file, quiet):
+    fit = farr.lm("y ~ x * arm", file, weights="w", cluster="site", subset="z > 2")
+    with_options = ["--weights=w", "--cluster=site", "--subset=z > 2", "--at=arm=low"]
+    result = run("contrast", "y ~ x * arm", file, "x=60", "x=40", *with_options)
+    assert result.stdout == f"{farr.contrast(fit, {'x': 60}, {'x': 40}, at={'arm': 'low'})}\n"

@@ -6,11 +6,18 @@ import sys
 
 import click
 
-from farr.cli import classical, models
+from farr.cli import analysis, classical, models
 
 
 @click.group(
-    commands=[models.lm, models.glm, models.anova, models.predict, *classical.commands],
+    commands=[
+        models.lm,
+        models.glm,
+        models.anova,
+        models.predict,
+        *analysis.commands,
+        *classical.commands,
+    ],
     context_settings={
         "help_option_names": ["-h", "--help"],
         "show_default": True,

@@ -1,6 +1,6 @@
 """The commands that fit a model."""
 
-from itertools import product
+from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -8,16 +8,18 @@ import click
 
 import farr
 from farr.cli import options
+from farr.cli.patterns import read_settings
 from farr.cli.printing import reporting, rows_details
-from farr.errors import FarrError, suggestion
+from farr.errors import FarrError
 
 if TYPE_CHECKING:
     import polars as pl
 
 ROWS_SHOWN = 40
+FITTING = ("family", "link", "event", "firth", "weights", "offset", "subset", "vcov", "cluster")
 
 
-def _fit(formula: str, data: Any, family: str | None = None, **given: Any) -> "farr.Fit":
+def fit_model(formula: str, data: Any, family: str | None = None, **given: Any) -> "farr.Fit":
     if family:
         return farr.glm(formula, data, family, **given)
     if unused := [name for name in ("link", "event", "firth") if given.pop(name, None)]:
@@ -37,12 +39,12 @@ def _show_fit(
 ) -> None:
     with reporting(format, output, data) as printer:
         source = options.take_data(data, fitting)
-        fit = _fit(formula, source, **fitting)
+        fit = fit_model(formula, source, **fitting)
         shown = {"level": level, "ci": ci or fit.interval_method, "exponentiated": exponentiate}
         printer.show(
             lambda: fit.summary("stata" if format == "stata" else "r", level, exponentiate, ci),
             lambda: fit.tidy(level, exponentiate, ci),
-            lambda: {**_details(fit), **shown, "glance": fit.glance()},
+            lambda: {**details(fit), **shown, "glance": fit.glance()},
         )
 
 
@@ -77,13 +79,14 @@ def glm(**given: Any) -> None:
     _show_fit(**given)
 
 
-def _details(fit: "farr.Fit") -> dict[str, Any]:
+def details(fit: "farr.Fit") -> dict[str, Any]:
     return {
         "model": fit.title,
         "formula": fit.formula,
         "kind": fit.model.kind,
         "measure": fit.measure,
         "event": fit.event,
+        "robust": fit.robust,
         "rows": rows_details(fit.rows),
         "references": fit.references,
         "notes": fit.notes,
@@ -111,9 +114,9 @@ def anova(
     """
     with reporting(format, output, data) as printer:
         source = options.take_data(data, fitting)
-        fits = [_fit(formula, source, **fitting) for formula in formulas]
+        fits = [fit_model(formula, source, **fitting) for formula in formulas]
         result = farr.anova(*fits, type=type)
-        printer.show(result.summary, result.tidy, lambda: _details(fits[-1]))
+        printer.show(result.summary, result.tidy, lambda: details(fits[-1]))
 
 
 @click.command(no_args_is_help=True)
@@ -159,7 +162,7 @@ def predict(
             raise FarrError("Give either a file of new rows or --at, not both.")
         spelling = {name: fitting[name] or None for name in ("na", "encoding", "decimal", "dates")}
         source = options.take_data(data, fitting)
-        fit = _fit(formula, source, **fitting)
+        fit = fit_model(formula, source, **fitting)
         alike = new and Path(new).suffix.lower() == Path(data).suffix.lower()
         rows = (
             _grid(at, fit) if at else farr.read(new, **(spelling if alike else {})) if new else None
@@ -174,34 +177,12 @@ def predict(
         printer.show(
             lambda: frame_table(table, title, None if output else ROWS_SHOWN).text(),
             lambda: table,
-            lambda: {**_details(fit), "interval": interval, "level": level},
+            lambda: {**details(fit), "interval": interval, "level": level},
         )
 
 
 def _grid(settings: list[str], fit: "farr.Fit") -> "pl.DataFrame":
-    import polars as pl
-
-    from farr.data.files.cells import typed
-    from farr.data.sources import find_column
-
-    recipe = fit.sample.rows.recipe.for_prediction()
-    needed = list(
-        dict.fromkeys(c for variable in recipe.variables.values() for c in variable.columns)
+    columns = (column.to_frame() for column in read_settings(settings, fit).values())
+    return reduce(
+        lambda left, right: left.join(right, how="cross", maintain_order="left_right"), columns
     )
-    values: dict[str, list[str]] = {}
-    current = None
-    for piece in ",".join(settings).split(","):
-        name, equals, value = piece.partition("=")
-        # A level can hold an equals sign too, as >=65 does.
-        if equals and not name.endswith(("<", ">")) and name.strip():
-            column = find_column(name.strip(" `"), needed)
-            if column is None:
-                hint = suggestion(name, needed, "columns that it uses")
-                raise FarrError(f"--at names {name.strip()}, which the model does not use. {hint}")
-            current, piece = values.setdefault(column, []), value
-        if current is None or not piece.strip():
-            raise FarrError("--at takes NAME=VALUE, as in --at age=40,60.")
-        current.append(piece.strip(" \"'"))
-    schema = dict.fromkeys(values, pl.String)
-    text = pl.DataFrame(list(product(*values.values())), schema=schema, orient="row")
-    return pl.DataFrame([typed(column) for column in text])

@@ -51,6 +51,10 @@ selection = together(
 rows = together(
     option("--weights", metavar="COLUMN", help="A column of weights, or an expression."),
     option("--offset", metavar="COLUMN", help="A column or expression whose coefficient is 1."),
+    option("--vcov", metavar="HC3", help="Robust standard errors: HC0, HC1, HC2 or HC3."),
+    option(
+        "--cluster", metavar="COLUMN", help="Allow for rows that share this, such as a patient."
+    ),
     selection,
 )
 level = option("--level", default=0.95, help="The confidence level.")

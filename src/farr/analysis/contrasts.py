@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from farr.analysis.estimates import Estimates, combinations, comparison, facts_of, wald_figures
+from farr.analysis.estimates import Estimates, combinations, comparison, facts_of
 from farr.analysis.patterns import Patterns, as_text, pattern_words, require_fit
 from farr.classical.result import Test
 from farr.data.columns import Floats
 from farr.errors import FarrError, announce, check_level, listing
 from farr.models.fit import Fit
-from farr.models.inference import f_tail, wald_statistic
+from farr.models.inference import f_tail, wald_figures, wald_statistic
 
 
 def contrast(

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from farr.analysis.estimates import Estimates, combinations, facts_of, labelled_table, wald_figures
+from farr.analysis.estimates import Estimates, combinations, facts_of, labelled_table
 from farr.analysis.patterns import Patterns, pattern_words, require_fit, value_list
 from farr.data.columns import Factor, Floats
 from farr.display.numbers import number, p_values
 from farr.display.page import Lines, Part
 from farr.errors import FarrError, Note, announce, check_level, quietly
 from farr.models.fit import Fit
-from farr.models.inference import f_tail, wald_statistic
+from farr.models.inference import f_tail, wald_figures, wald_statistic
 
 GRID_POINTS = 101
 PRINTED_ROWS = 7

@@ -12,7 +12,7 @@ from farr.display import numbers
 from farr.display.page import Lines, Page, Part, Printable, Table, note_lines
 from farr.errors import FarrError, Note
 from farr.models.fit import Fit
-from farr.models.inference import critical_value, two_sided_p
+from farr.models.inference import critical_value
 from farr.models.prediction import ESTIMABLE, STILL
 
 
@@ -36,22 +36,6 @@ def combinations(fit: Fit, rows: Floats) -> tuple[Floats, Floats, list[Note]]:
         estimate[aliased], root[aliased] = np.nan, np.nan
         notes.append(Note("Some estimates are NA: the data has no such combination of values."))
     return estimate, root, notes
-
-
-def wald_figures(estimate: Floats, root: Floats, df: float, level: float) -> dict[str, Floats]:
-    """The columns that every table of estimates has."""
-    error = np.sqrt(np.square(root).sum(axis=1))
-    margin = critical_value(level, df) * error
-    with np.errstate(all="ignore"):
-        statistic = estimate / error
-    return {
-        "estimate": estimate,
-        "std_error": error,
-        "statistic": statistic,
-        "p_value": two_sided_p(statistic, df),
-        "conf_low": estimate - margin,
-        "conf_high": estimate + margin,
-    }
 
 
 def response_figures(

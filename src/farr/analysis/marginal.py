@@ -14,7 +14,6 @@ from farr.analysis.estimates import (
     labelled_table,
     mean_name,
     response_figures,
-    wald_figures,
 )
 from farr.analysis.patterns import Patterns, as_text, require_fit, require_room, value_list
 from farr.data.columns import Floats
@@ -23,6 +22,7 @@ from farr.engine.products import Block, Layout
 from farr.errors import FarrError, Note, announce, check_choice, check_level, listing
 from farr.formula.frame import Frame
 from farr.models.fit import Fit
+from farr.models.inference import wald_figures
 from farr.models.links import Identity
 
 # What can be wrong with a level's predictions, in the order in which `_doubts` reports it.

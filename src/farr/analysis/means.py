@@ -16,13 +16,13 @@ from farr.analysis.estimates import (
     labelled_table,
     mean_name,
     response_figures,
-    wald_figures,
 )
 from farr.analysis.multiplicity import Adjustment, adjusted
 from farr.analysis.patterns import Patterns, as_text, require_fit, require_room, value_list
 from farr.data.columns import Floats
 from farr.errors import FarrError, Note, announce, check_choice, check_level, count, listing
 from farr.models.fit import Fit
+from farr.models.inference import wald_figures
 from farr.models.links import Identity
 
 _ADJUSTED = {

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from farr.analysis.anova import anova
-from farr.analysis.estimates import Estimates, wald_figures
+from farr.analysis.estimates import Estimates
 from farr.analysis.exposure import Exposure, picked_figures, shared_facts
 from farr.analysis.strata import Strata
 from farr.data.columns import Array, Floats
@@ -15,7 +15,7 @@ from farr.display import numbers
 from farr.errors import FarrError, Note, announce, check_choice, check_level, listing
 from farr.formula.design import Term
 from farr.models.fit import Fit
-from farr.models.inference import f_tail, wald_statistic
+from farr.models.inference import f_tail, wald_figures, wald_statistic
 from farr.models.refitting import formula_with
 from farr.models.robust import FEW_CLUSTERS
 

@@ -36,7 +36,7 @@ def _wald_test(fit: "farr.Fit", names: list[str], **given: Any) -> Any:
     return farr.wald_test(fit, list(names), **given)
 
 
-def _means(fit: "farr.Fit", pairs: str | None = None, **given: Any) -> Any:
+def _means(fit: "farr.Fit", pairs: Any = None, **given: Any) -> Any:
     result = farr.means(fit, **given)
     return result.pairs(adjust=pairs) if pairs else result
 

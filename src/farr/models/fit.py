@@ -18,7 +18,7 @@ from farr.errors import FarrError, check_choice, check_level, listing
 from farr.formula.binding import PerRow
 from farr.formula.design import Design
 from farr.formula.frame import Frame, Tally
-from farr.models.inference import critical_value, f_tail, two_sided_p, wald_statistic
+from farr.models.inference import critical_value, f_tail, two_sided_p, wald_figures, wald_statistic
 from farr.models.labelled import Labelled
 from farr.models.links import Identity, Link
 from farr.models.prediction import Predictor, predict, within_range
@@ -177,23 +177,17 @@ class Fit(Printable):
                 f"A coefficient of this model is a {self.measure}, not the log of a ratio, so its "
                 "exponential means nothing. Leave out exponentiate."
             )
-        estimate, error = np.asarray(self.coef), np.asarray(self.se)
-        margin = critical_value(view.level, self.df_inference) * error
-        with np.errstate(all="ignore"):
-            statistic = self.model.profile_statistics if method == "profile" else None
-            statistic = estimate / error if statistic is None else statistic
-            bounds = self.model.profile_bounds(view.level) if method == "profile" else None
-            low, high = (estimate - margin, estimate + margin) if bounds is None else bounds
-            if view.exponentiate:
-                estimate, low, high = np.exp([estimate, low, high])
-        return {
-            "estimate": estimate,
-            "std_error": error,
-            "statistic": statistic,
-            "p_value": two_sided_p(statistic, self.df_inference),
-            "conf_low": low,
-            "conf_high": high,
-        }
+        errors = np.asarray(self.se)[:, None]
+        figures = wald_figures(np.asarray(self.coef), errors, self.df_inference, view.level)
+        if method == "profile":
+            if (statistic := self.model.profile_statistics) is not None:
+                figures |= {"statistic": statistic, "p_value": two_sided_p(statistic, np.inf)}
+            if (bounds := self.model.profile_bounds(view.level)) is not None:
+                figures["conf_low"], figures["conf_high"] = bounds
+        if view.exponentiate:
+            with np.errstate(over="ignore"):
+                figures |= {k: np.exp(figures[k]) for k in ("estimate", "conf_low", "conf_high")}
+        return figures
 
     def tidy(
         self, level: float = 0.95, exponentiate: bool = False, ci: Method | None = None

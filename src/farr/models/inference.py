@@ -38,3 +38,19 @@ def wald_statistic(estimate: Floats, root: Floats) -> tuple[float, int]:
     kept = lengths > 1e-7 * lengths.max(initial=0)
     along = (estimate / scale) @ axes[:, kept] / lengths[kept]
     return float(along @ along), int(kept.sum())
+
+
+def wald_figures(estimate: Floats, root: Floats, df: float, level: float) -> dict[str, Floats]:
+    """The columns that every table of estimates has."""
+    error = np.sqrt(np.square(root).sum(axis=1))
+    margin = critical_value(level, df) * error
+    with np.errstate(all="ignore"):
+        statistic = estimate / error
+    return {
+        "estimate": estimate,
+        "std_error": error,
+        "statistic": statistic,
+        "p_value": two_sided_p(statistic, df),
+        "conf_low": estimate - margin,
+        "conf_high": estimate + margin,
+    }

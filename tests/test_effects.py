@@ -158,3 +158,16 @@ def test_intervals_cover_about_95_percent():
         bounds = [(r.tidy()["conf_low", "conf_high"].to_numpy().T, truth) for r, truth in truths]
         covered.append([((low < truth) & (truth < high)).all() for (low, high), truth in bounds])
     assert np.mean(covered, axis=0) == pytest.approx(0.95, abs=0.035)
+
+
+def test_ratios_keep_their_meaning(run):
+    cohort = farr.example("cohort")
+    rates = farr.glm("admissions ~ sex + offset(log(years))", cohort, "poisson")
+    assert farr.contrast(rates, {"sex": "male"}, {"sex": "female"}).measure == "rate ratio"
+    assert farr.contrast(rates, {"years": 4}, {"years": 2}).measure == "ratio of counts"
+    with pytest.raises(farr.FarrError, match="depends on its units"):
+        farr.marginal(farr.lm("log(sbp) ~ sex", cohort), "sex", measure="ratio")
+    arguments = ["died ~ sex", "example:cohort", "sex=male", "sex=female", "--family=binomial"]
+    row = run("contrast", *arguments, "--format=csv").stdout.splitlines()[1].split(",")
+    expected = farr.odds_ratio("died ~ sex", cohort, method="wald").estimate
+    assert (float(row[1]), row[-1]) == (pytest.approx(expected), "odds ratio")

@@ -184,3 +184,12 @@ def test_models_that_cannot_be_validated(trial, quiet):
         farr.cross_validate(farr.lm("scale(y) ~ x", trial))
     with pytest.raises(farr.FarrError, match="Use folds=10"):
         farr.cross_validate(farr.glm("female ~ x", pl.concat([trial] * 6)), folds="loo")
+
+
+def test_the_scale_of_sampling_weights_does_not_narrow_the_auc_interval():
+    def interval(weights):
+        return farr.roc(
+            farr.glm("died ~ age", "example:cohort", weights=weights, vcov="HC0")
+        ).conf_int
+
+    assert interval("1000 * (1 + id %% 3)") == pytest.approx(interval("1 + id %% 3"))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from farr.analysis.estimates import Estimates, combinations, comparison, facts_of
+from farr.analysis.estimates import Estimates, combinations, comparison, facts_of, measure_with
 from farr.analysis.patterns import Patterns, as_text, pattern_words, require_fit
 from farr.classical.result import Test
 from farr.data.columns import Floats
@@ -52,7 +52,7 @@ def contrast(
     return Estimates(
         title=f"Contrast in {fit.sample.outcome}" + f", at {pattern_words(shared)}" * bool(shared),
         table=pl.DataFrame({"contrast": [words], **figures}),
-        measure=fit.measure,
+        measure=measure_with(fit, offset),
         is_log=fit.is_ratio,
         level=level,
         facts=[*patterns.describe_others(others), *facts_of(fit)],

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from farr.analysis.estimates import Estimates, combinations, facts_of, labelled_table
+from farr.analysis.estimates import Estimates, combinations, facts_of, labelled_table, measure_with
 from farr.analysis.patterns import Patterns, pattern_words, require_fit, value_list
 from farr.data.columns import Factor, Floats
 from farr.display.numbers import number, p_values
@@ -109,7 +109,7 @@ def dose_response(
         + number(centre, 7)
         + f", at {pattern_words(shared)}" * bool(shared),
         table=labelled_table([(column, doses)], figures),
-        measure=fit.measure,
+        measure=measure_with(fit, offset),
         is_log=fit.is_ratio,
         level=level,
         facts=[*patterns.describe_others(others), "The band is pointwise", *facts_of(fit)],

@@ -23,6 +23,12 @@ def combinations(fit: Fit, rows: Floats) -> tuple[Floats, Floats, list[Note]]:
     """
     predictor, notes = fit.predictor, []
     estimate, root = rows @ predictor.coefficients, rows @ predictor.root
+    if fit.interval_method == "profile":
+        text = (
+            "These intervals are Wald's. With few events they can differ much from the profile "
+            "intervals of Firth's method, which tidy() gives for single coefficients."
+        )
+        notes.append(Note(text))
     if predictor.drift:
         direction, limits = predictor.drift
         moved = rows @ direction
@@ -69,6 +75,11 @@ def labelled_table(
 
 def comparison(first: str, second: str, is_ratio: bool) -> str:
     return f"{first} {'divided by' if is_ratio else 'minus'} {second}"
+
+
+def measure_with(fit: Fit, offsets: Floats) -> str:
+    """Between different times at risk, a ratio is no longer one of rates."""
+    return "ratio of counts" if fit.measure == "rate ratio" and offsets.any() else fit.measure
 
 
 def mean_name(fit: Fit) -> str:

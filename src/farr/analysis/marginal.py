@@ -69,6 +69,12 @@ def marginal(
     check_choice("measure", measure, ("difference", "ratio"))
     check_level(level)
     column, is_ratio, noun = patterns.column(variable), measure == "ratio", mean_name(fit)
+    outcome = fit.sample.formula.left
+    if is_ratio and outcome and outcome.is_call("log", "log2", "log10", "log1p", "scale"):
+        raise FarrError(
+            f'A ratio of means of {outcome.text} depends on its units. Use measure="difference"; '
+            "for log(), its exponential is the ratio of geometric means."
+        )
     chosen = patterns.levels(column) if values is None else value_list(values, "values")
     if chosen is None or len(chosen) < 2:
         raise FarrError(

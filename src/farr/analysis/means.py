@@ -180,8 +180,5 @@ def _held(patterns: Patterns, fixed: Mapping[str, list[Any]], others: list[str])
 
 def _offset_lines(fit: Fit) -> list[str]:
     columns = [name for offset in fit.sample.rows.recipe.offsets for name in offset.columns]
-    return [
-        f"The offset is included, at the values of {listing(columns)} above. "
-        f'Change it with at=, as in {{"{name}": 1}}'
-        for name in columns[:1]
-    ]
+    line = f"The offset is included, at the values of {listing(columns)} above. Change it with at="
+    return [line] * bool(columns)

@@ -175,7 +175,9 @@ def _spread(values: Floats, tail: float) -> list[float]:
     known, finite = values[~np.isnan(values)], values[np.isfinite(values)]
     with np.errstate(all="ignore"):
         error = float(finite.std(ddof=1)) if len(finite) > 1 else np.nan
-    return [error, *(quantiles(known, [tail, 1 - tail]) if len(known) > 1 else [np.nan] * 2)]
+    # Draws that are all infinite show separation, not certainty.
+    has_spread = len(known) > 1 and np.isfinite(known).any()
+    return [error, *(quantiles(known, [tail, 1 - tail]) if has_spread else [np.nan] * 2)]
 
 
 def _loss_notes(drawn: Draws) -> Iterator[Note]:

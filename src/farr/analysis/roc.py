@@ -97,8 +97,8 @@ def roc(fit: Fit, *, level: float = 0.95) -> Roc:
     """The in-sample ROC curve and its area. Agrees with `pROC::ci.auc(y, fitted(fit))`.
 
     The interval is DeLong's or, if the fit has clusters, Obuchowski's (1997) extension of it.
-    Weights and `cbind` counts are numbers of people. A higher risk always predicts the event,
-    as with pROC's `direction = "<"`.
+    Weights and `cbind` counts are numbers of people, but in a weighted robust or quasi fit the
+    rows are the units. A higher risk always predicts the event, as with pROC's `direction = "<"`.
 
     >>> fit = farr.glm("diabetes ~ age + bmi", "example:cohort")
     >>> round(farr.roc(fit).estimate, 3)
@@ -115,11 +115,14 @@ def roc(fit: Fit, *, level: float = 0.95) -> Roc:
     observed = observed.some(units.used)
     ladder = Ladder.of(observed)
     auc = ladder.auc
+    # A fit that does not take its weights for numbers of people must not have them counted so.
+    sampled = fit.sample.rows.recipe.weights and (fit.robust or fit.df_inference < np.inf)
+    by_unit = bool(units.cluster or sampled)
     error = math.sqrt(
-        _clustered_variance(ladder, observed, units.codes) if units.cluster else _variance(ladder)
+        _clustered_variance(ladder, observed, units.codes) if by_unit else _variance(ladder)
     )
     low, high = np.clip([auc - critical * error, auc + critical * error], 0, 1).tolist()
-    method = f"Obuchowski's, for {units.size} {units.noun}" if units.cluster else "DeLong's"
+    method = f"Obuchowski's, for {units.size} {units.noun}" if by_unit else "DeLong's"
     events, others = (numbers.number(n.sum(), 12) for n in (ladder.events, ladder.others))
     return Roc(
         estimate=auc,
@@ -132,7 +135,7 @@ def roc(fit: Fit, *, level: float = 0.95) -> Roc:
             f"With the event: {events}; without: {others}",
             f"Interval: {method}",
         ],
-        notes=announce(_notes(observed, error, bool(units.cluster))),
+        notes=announce(_notes(observed, error, by_unit)),
     )
 
 

@@ -150,7 +150,18 @@ def _answer(
             given["seed"] = given.pop("random_seed")
         result = (_ADAPTED.get(name) or getattr(farr, name))(fit, **given)
         notes = [*fit.notes, *getattr(result, "notes", ())]
-        printer.show(result.summary, result.tidy, lambda: {**details(fit), "notes": notes})
+        printer.show(
+            result.summary, lambda: _table(result), lambda: {**details(fit), "notes": notes}
+        )
+
+
+def _table(result: Any) -> Any:
+    """Ratios are written as they are printed, never as their logs, and with their name."""
+    import polars as pl
+
+    if not hasattr(result, "is_log"):
+        return result.tidy()
+    return result.tidy(exponentiate=result.is_log).with_columns(measure=pl.lit(result.measure))
 
 
 def _command(name: str) -> click.Command:

@@ -11,7 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_info
 
 import farr
-from farr.engine import products, threads
+from farr import threads
+from farr.engine import products
 
 FORMULAS = [
     "y ~ x + z",

@@ -199,7 +199,7 @@ def _table(exposure: Exposure, strata: Strata, effects: Effects) -> pl.DataFrame
 def _gaps(table: pl.DataFrame, by: str) -> list[Note]:
     estimate = pl.col("estimate")
     reasons = {
-        "cannot be estimated, as the exposure is aliased, or it or the outcome varies too little": estimate.is_nan(),
+        "cannot be estimated, because of collinearity or too little variation": estimate.is_nan(),
         "is infinite, because of separation": estimate.is_infinite(),
         "has no standard error": estimate.is_finite() & pl.col("std_error").is_nan(),
     }

@@ -10,8 +10,8 @@ from farr.classical.means import ROUNDING
 from farr.classical.ranking import Ranking, concordance, rank, tied_pairs
 from farr.classical.selection import Selection
 from farr.data.columns import Array, Floats
-from farr.engine.threads import in_order
 from farr.errors import FarrError
+from farr.threads import in_order
 
 TITLES = {
     "pearson": "Pearson's correlation",

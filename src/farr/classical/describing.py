@@ -15,7 +15,6 @@ from farr.data.memory import load_values
 from farr.data.sources import Data, Source, find_column, open_source
 from farr.data.table import Loaded, as_series, to_column
 from farr.display.numbers import label
-from farr.engine.threads import in_order
 from farr.errors import FarrError, Note, announce, check_choice, count, listing, warn
 from farr.formula import categories
 from farr.formula.binding import PerRow, check_option, load
@@ -25,6 +24,7 @@ from farr.formula.syntax import quoted
 from farr.formula.values import as_factor, vector
 from farr.formula.variables import bind_variable
 from farr.models.sample import rows_line, why_fewer
+from farr.threads import in_order
 
 Names = str | Sequence[str] | None
 MAX_GROUPS = 2000

@@ -10,10 +10,10 @@ import numpy as np
 
 from farr.data.columns import Array
 from farr.data.table import Table
-from farr.engine.threads import in_order
 from farr.errors import FarrError
 from farr.formula.frame import Frame, Tally
 from farr.formula.recipe import Recipe
+from farr.threads import in_order
 
 S = TypeVar("S")
 

@@ -108,6 +108,11 @@ def _without(text: pl.Series, words: Sequence[str]) -> pl.Series:
 
 
 def _cleaned(text: pl.Series, missing: Sequence[str]) -> pl.Series:
+    # Most long columns of text repeat a few words, which are clean.
+    if len(text) > 100 * _SAMPLE and text.head(10 * _SAMPLE).n_unique() <= 2 * _SAMPLE:
+        words = text.unique().drop_nulls()
+        if 10 * len(words) < len(text) and _cleaned(words, missing).equals(words):
+            return text
     text = text.str.strip_chars()
     if text.str.len_bytes().sum() != text.str.len_chars().sum():
         text = text.str.normalize("NFC")

@@ -16,8 +16,10 @@ from farr.data.files import margins
 from farr.data.files.cells import ALWAYS_MISSING, Conventions, typed, without_codes
 from farr.data.files.grid import ends_with_its_sum
 from farr.data.files.margins import Line
+from farr.threads import in_order
 
-_CHUNK = 2**18
+_CHUNK = 2**18  # stays in the processor's cache
+_TASK = 16 * _CHUNK
 _WHOLE = re.compile(r"-?(0|[1-9][0-9]{0,17})")
 
 
@@ -29,16 +31,22 @@ class Census(NamedTuple):
 
 def _census(content: bytes | mmap.mmap, end: int, sep: str, seek_zeros: bool) -> Census:
     data = np.frombuffer(content, np.uint8, end)
-    separators, lines, zeros = 0, 1, False
-    for start in range(0, end, _CHUNK):  # in pieces that stay in the processor's cache
-        piece = data[start : start + _CHUNK + 2]
-        is_separator, is_end = piece == ord(sep), piece == ord("\n")
-        separators += int(np.count_nonzero(is_separator[:_CHUNK]))
-        lines += int(np.count_nonzero(is_end[:_CHUNK]))
-        if seek_zeros and not zeros:
-            opens = (is_separator | (piece <= ord('"')))[:-2]  # also a line end, space or quote
-            zeros = bool((opens & (piece[1:-1] == ord("0")) & (piece[2:] - ord("0") < 10)).any())
-    return Census(separators, lines, zeros)
+
+    def count(first: int) -> Census:
+        separators, lines, zeros = 0, 0, False
+        for start in range(first, min(end, first + _TASK), _CHUNK):
+            piece = data[start : start + _CHUNK + 2]
+            is_separator = piece == ord(sep)
+            separators += int(np.count_nonzero(is_separator[:_CHUNK]))
+            lines += int(np.count_nonzero(piece[:_CHUNK] == ord("\n")))
+            if seek_zeros and not zeros:
+                opens = (is_separator | (piece <= ord('"')))[:-2]  # also a line end, space or quote
+                opens &= piece[1:-1] == ord("0")
+                zeros = bool(opens.any() and (opens & (piece[2:] - ord("0") < 10)).any())
+        return Census(separators, lines, zeros)
+
+    separators, lines, zeros = map(sum, zip(*in_order(count, range(0, end, _TASK)), strict=True))
+    return Census(separators, lines + 1, bool(zeros))
 
 
 class Regular:
@@ -79,7 +87,8 @@ class Regular:
             adds_up and (all_seen or not frame[str(last)].has_nulls())
         ) and not self._lines_agree(census.lines):
             return None
-        if any(c.dtype == pl.String and c.str.contains('^ +"').any() for c in frame):
+        spaced = (c for c in frame if c.dtype == pl.String and c.str.starts_with(" ").any())
+        if any(column.str.contains('^ +"').any() for column in spaced):
             return None  # Polars takes a quote after a space as part of the value
         columns = (frame[str(place)].alias(name) for place, name in zip(places, names, strict=True))
         missing = self.conventions.missing

@@ -1,6 +1,6 @@
 """The columns that a question needs, handed out whole or as batches of rows."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import takewhile
 from typing import NamedTuple, TypeAlias, TypeVar
@@ -20,6 +20,7 @@ from farr.data.columns import (
     dictionary_order,
 )
 from farr.errors import FarrError
+from farr.threads import in_order
 
 V = TypeVar("V")
 
@@ -80,6 +81,16 @@ class Table:
         if self._frame is None or name in self._viewable:
             return self._viewable[name]
         return _to_numpy(self._frame, name)
+
+    def all_finite(self, names: Sequence[str]) -> bool:
+        """A quick test of whole numeric columns: a sum is finite only if every value is."""
+        sums = [np.sum(np.asarray(self._viewable[n])) for n in names if n in self._viewable]
+        if self._frame is not None:
+            columns = [self._frame.get_column(n) for n in names if n not in self._viewable]
+            if any(column.has_nulls() for column in columns):
+                return False
+            sums += in_order(pl.Series.sum, columns)
+        return bool(np.isfinite(sums).all())
 
     def precision(self, name: str) -> float:
         """The relative error that storage alone may have put into a column's numbers."""

@@ -11,6 +11,7 @@ import numpy as np
 from farr.data.columns import Array
 from farr.data.table import Table
 from farr.errors import FarrError
+from farr.formula.expressions import Lookup
 from farr.formula.frame import Frame, Tally
 from farr.formula.recipe import Recipe
 from farr.threads import in_order
@@ -56,6 +57,15 @@ class Rows:
     def with_recipe(self, recipe: Recipe) -> "Rows":
         """The same rows, read another way."""
         return Rows(self.table, recipe, self.width, _gapless=self._gapless)
+
+    def vouched(self) -> "Rows":
+        """If every numeric variable is a whole column with no gap, blocks need no search."""
+        numeric = [v for v in self.recipe.variables.values() if v.levels is None]
+        if len(self.spans) == 1 or not all(isinstance(v.expression, Lookup) for v in numeric):
+            return self
+        with np.errstate(all="ignore"):
+            finite = self.table.all_finite([v.columns[0] for v in numeric])
+        return replace(self, _gapless=self._gapless or finite)
 
     def keeping(self) -> "Rows":
         """Rows that evaluate each frame once, for a solver that makes many passes."""

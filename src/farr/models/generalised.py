@@ -55,6 +55,7 @@ def glm(
     sample = take_sample(
         formula, data, weights=weights, subset=subset, offset=offset, cluster=cluster
     )
+    sample = replace(sample, rows=sample.rows.vouched())
     sample, chosen, levels = _read_outcome(sample, chosen, event)
     wants_theta = isinstance(chosen, NegativeBinomial)
     likelihood = likelihood_of(

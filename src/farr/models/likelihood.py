@@ -8,7 +8,15 @@ import numpy as np
 
 from farr.data.columns import Array, Floats
 from farr.engine.basis import Basis, find_basis
-from farr.engine.newton import Objective, Optimum, Point, inverse_root, is_valid, maximise
+from farr.engine.newton import (
+    Objective,
+    Optimum,
+    Point,
+    inverse_root,
+    is_valid,
+    maximise,
+    newton_step,
+)
 from farr.engine.products import Block
 from farr.engine.quadratic import QuadraticForm
 from farr.engine.rows import Rows
@@ -127,6 +135,18 @@ class Likelihood:
         value = -weighted_sum(family.deviance(y, at), frame) / 2
         return value, _weighted(score, frame), _weighted(information, frame)
 
+    def _gradient(self, parameters: Floats) -> Floats:
+        """At about half the cost of a whole point."""
+        in_z = self.axes @ parameters
+
+        def summarise(frame: Frame) -> Floats:
+            block = Block(self.basis.layout, frame)
+            score = self.family.derivatives(frame.outcomes[0], self.at(block, in_z))[0]
+            return block.transposed_times(_weighted(score, frame))
+
+        with np.errstate(all="ignore"):
+            return np.asarray(self.rows.total(summarise) @ self.axes)
+
     def expected_information(self, optimum: Optimum) -> Floats:
         """R's standard errors come from this. Often it is already at hand."""
         if self.link is self.family.canonical or not self._is_concave:
@@ -216,7 +236,14 @@ class Likelihood:
             yield self._project(free, near_outcomes=False)
             return
         near = few._project(free, near_outcomes=not self.is_bounded)
-        rough = maximise(few._shrunk(), near, 0.02, free, iterations=12).parameters
+        top = maximise(few._shrunk(), near, 0.02, free, iterations=12)
+        rough = top.parameters
+        if top.status == "converged" and not self.is_bounded:
+            # The few rows' information is good enough for a first step towards the top of all.
+            share = few.rows.tally.weight / self.rows.tally.weight
+            step = newton_step(top.point._replace(gradient=self._gradient(rough) * share), free)
+            if np.linalg.norm(step) < 0.3:
+                yield rough + step
         yield rough
         flat = self._project(free, near_outcomes=False)
         for share in (0.9, 0.5, 0):
@@ -225,14 +252,17 @@ class Likelihood:
     def _shrunk(self) -> Objective:
         """A mild prior, lest a level that these few rows lack or separate start far out."""
         design, probe = self.basis.layout.design, self.rows.probe
-        strength = np.zeros(len(design) + 1)
+        axes = np.vstack([self.axes, np.zeros(self.axes.shape[1])])  # with a row for a reference
+        axes[list(self.basis.layout.replaced)] = 0
+        pulls = [np.zeros((0, axes.shape[1]))]
         for slot in design.slots[design.intercept :]:
-            values = probe.product(slot.numerics)
-            spread = 1.0 if values is None or not len(values) else float(np.ptp(values * 1.0)) ** 2
-            strength[slot.columns] = spread if values is None else spread / 4 or 1.0
-        strength[list(self.basis.layout.replaced)] = 0
-        tally = self.rows.tally
-        prior = (self.axes.T * strength[:-1]) @ self.axes * (tally.weight / tally.used)
+            values, pulled = probe.product(slot.numerics), axes[np.unique(slot.columns)]
+            if slot.factors:  # towards each other, so that the reference is not pulled by them all
+                pulled = pulled - pulled.mean(axis=0)
+            spread = 0.0 if values is None or not len(values) else float(np.ptp(values * 1.0)) / 2
+            pulls.append(pulled * (spread or 1))
+        tally, pull_of = self.rows.tally, np.vstack(pulls)
+        prior = pull_of.T @ pull_of * (tally.weight / tally.used)
 
         def objective(parameters: Floats) -> Point:
             point, pull = self(parameters), prior @ parameters

@@ -347,3 +347,12 @@ def test_damaged_text_raises_nothing_but_farr_errors(clean, save):
         except farr.FarrError:
             continue
     assert read > 20
+
+
+def test_columns_of_a_newer_file_are_not_mixed_into_a_fit(clean, save):
+    fit = farr.lm("y ~ crp", save(clean.write_csv()))
+    assert fit.refit("y ~ crp + âge").rows.used == ROWS - 2
+    save(clean.reverse().write_csv() + "\n")
+    assert len(fit.residuals()) == ROWS - 2
+    with pytest.raises(farr.FarrError, match="has changed"):
+        fit.refit("y ~ crp + âge")

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from farr.data import memory
-from farr.data.files.opening import open_file
+from farr.data.files.opening import File
 from farr.data.files.options import ReadOptions
 from farr.data.table import Loaded, as_series
 from farr.errors import FarrError, listing
@@ -106,7 +106,7 @@ def _common_height(columns: Mapping[str, Any]) -> int:
 def open_source(data: Data, options: ReadOptions = NO_OPTIONS) -> Source:
     is_example = isinstance(data, str) and data.startswith(EXAMPLE_PREFIX)
     if isinstance(data, str | os.PathLike) and not is_example:
-        return open_file(data, options)
+        return File(data, options)
     if options != NO_OPTIONS:
         raise FarrError("Options such as sheet, skip and na are for files. Leave them out here.")
     if isinstance(data, pl.DataFrame):

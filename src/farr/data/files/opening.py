@@ -1,15 +1,17 @@
 """From a path to the reader of its format."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from farr.data.files.options import ReadOptions, reading
-from farr.errors import FarrError, listing, nearest
+from farr.errors import FarrError, listing, nearest, quietly
 
 if TYPE_CHECKING:
     from farr.data.sources import Source
+    from farr.data.table import Loaded
 
 _COLUMNAR = (".parquet", ".pq", ".arrow", ".feather", ".ipc")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -17,8 +19,33 @@ _STATISTICAL = (".dta", ".sav", ".zsav", ".por", ".sas7bdat", ".xpt")
 _UNREAD = (".rds", ".rdata", ".rda", ".json", ".jsonl", ".docx", ".pdf", ".numbers", ".mdb")
 
 
-def open_file(location: str | os.PathLike[str], options: ReadOptions) -> "Source":
-    path = _existing(location)
+class File:
+    """A file as a source. It is held open only until it is first read, so that a fit which may
+    want more columns later neither locks it nor mixes its rows with those of a newer version."""
+
+    def __init__(self, location: str | os.PathLike[str], options: ReadOptions) -> None:
+        self.path, self.options = _existing(location), options
+        self._stamp = self._stamp_now()
+        reader = _reader(self.path, options)
+        self.names, self.labels = reader.names, getattr(reader, "labels", {})
+        self._open: Source | None = reader
+
+    def _stamp_now(self) -> tuple[int, int]:
+        with reading(self.path):
+            status = self.path.stat()
+        return status.st_size, status.st_mtime_ns
+
+    def load(self, names: Sequence[str]) -> Sequence["Loaded"]:
+        reader, self._open = self._open, None
+        if self._stamp_now() != self._stamp:
+            raise FarrError(f"{self.path} has changed since it was read. Fit the model again.")
+        if reader is not None:
+            return reader.load(names)
+        with quietly():  # its warnings were given the first time
+            return _reader(self.path, self.options).load(names)
+
+
+def _reader(path: Path, options: ReadOptions) -> "Source":
     suffix = path.suffix.lower()
     if suffix in _UNREAD:
         raise FarrError(

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from farr.analysis.dose_response import dose_response as dose_response
     from farr.analysis.marginal import marginal as marginal
     from farr.analysis.means import means as means
+    from farr.analysis.proportionality import ph_test as ph_test
+    from farr.analysis.proportionality import po_test as po_test
     from farr.analysis.resampling import bootstrap as bootstrap
     from farr.analysis.roc import roc as roc
     from farr.analysis.subgroups import subgroups as subgroups
@@ -46,6 +48,8 @@ if TYPE_CHECKING:
     from farr.classical.distributions import qnorm as qnorm
     from farr.classical.distributions import qt as qt
     from farr.classical.fisher import fisher_test as fisher_test
+    from farr.classical.kaplan_meier import kaplan_meier as kaplan_meier
+    from farr.classical.logrank import logrank_test as logrank_test
     from farr.classical.means import oneway_test as oneway_test
     from farr.classical.means import t_test as t_test
     from farr.classical.proportions import binom_test as binom_test
@@ -61,11 +65,15 @@ if TYPE_CHECKING:
     from farr.data.sampling import sample as sample
     from farr.data.sources import read as read
     from farr.data.sources import variable_labels as variable_labels
+    from farr.models.categorical.multinomial import multinomial as multinomial
+    from farr.models.categorical.ordinal import ordinal as ordinal
     from farr.models.fit import Fit as Fit
     from farr.models.generalised import glm as glm
     from farr.models.linear import lm as lm
     from farr.models.links import expit as expit
     from farr.models.links import logit as logit
+    from farr.models.survival.cox import baseline_hazard as baseline_hazard
+    from farr.models.survival.cox import cox as cox
 
 # Each name loads on first use, so that `import farr` loads no numerical library.
 _PUBLIC = {
@@ -77,6 +85,7 @@ _PUBLIC = {
     "analysis.dose_response": ["dose_response"],
     "analysis.marginal": ["marginal"],
     "analysis.means": ["means"],
+    "analysis.proportionality": ["ph_test", "po_test"],
     "analysis.resampling": ["bootstrap"],
     "analysis.roc": ["roc"],
     "analysis.subgroups": ["subgroups"],
@@ -89,6 +98,8 @@ _PUBLIC = {
         kind + name for kind in "dpq" for name in ("binom", "chisq", "f", "norm", "t")
     ],
     "classical.fisher": ["fisher_test"],
+    "classical.kaplan_meier": ["kaplan_meier"],
+    "classical.logrank": ["logrank_test"],
     "classical.means": ["oneway_test", "t_test"],
     "classical.proportions": ["binom_test", "prop_test"],
     "classical.rank_tests": ["kruskal_test", "wilcoxon_test"],
@@ -97,10 +108,13 @@ _PUBLIC = {
     "data.examples": ["example"],
     "data.sampling": ["Random", "sample"],
     "data.sources": ["read", "variable_labels"],
+    "models.categorical.multinomial": ["multinomial"],
+    "models.categorical.ordinal": ["ordinal"],
     "models.fit": ["Fit"],
     "models.generalised": ["glm"],
     "models.linear": ["lm"],
     "models.links": ["expit", "logit"],
+    "models.survival.cox": ["baseline_hazard", "cox"],
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
 __all__ = ["FarrError", "FarrWarning"]

@@ -19,6 +19,7 @@ from farr.errors import FarrError, check_choice, listing
 from farr.formula.design import Term
 from farr.models.fit import Fit
 from farr.models.inference import f_tail
+from farr.models.refitting import formula_with
 
 _MEANINGS = {
     1: "type 1: each term after those above it",
@@ -97,7 +98,7 @@ def anova(fit: Fit, *others: Fit, type: int = 1) -> Anova:
     check_choice("type", type, _MEANINGS)
     if not all(isinstance(model, Fit) for model in (fit, *others)):
         raise FarrError("anova takes fitted models, as in anova(farr.lm(formula, data), type=2).")
-    if fit.robust and not others and (fit.aliased or fit.predictor.drift):
+    if fit.robust and not others and (fit.aliased or fit.parameters.drift):
         raise FarrError(
             "Robust tests of terms need every coefficient to have a finite estimate. "
             "Remove the aliased or separating term, or use wald_test."
@@ -160,9 +161,9 @@ def _by_term(fit: Fit, kind: int) -> Anova:
 
 def _steps(fit: Fit, groups: Sequence[Sequence[int]], coding: Floats) -> list[tuple[int, float]]:
     """The degrees of freedom and gain of each group of columns after the first."""
-    steps = [coding[:, list(group)] for group in groups]
+    steps = fit.naming.steps([coding[:, list(group)] for group in groups])
     gains = _wald_gains(fit, steps) if fit.robust else fit.model.gains(steps)
-    return list(zip(map(len, groups[1:]), gains, strict=True))
+    return list(zip((step.shape[1] for step in steps[1:]), gains, strict=True))
 
 
 def _wald_gains(fit: Fit, steps: Sequence[Floats]) -> list[float]:
@@ -170,10 +171,10 @@ def _wald_gains(fit: Fit, steps: Sequence[Floats]) -> list[float]:
 
     That is scaled to stand where a gain in deviance would.
     """
-    to_whitened = np.linalg.pinv(fit.model.unit_root * fit.predictor.typical[:, None], rtol=1e-15)
-    to_whitened *= fit.predictor.typical
+    to_whitened = np.linalg.pinv(fit.model.unit_root * fit.parameters.typical[:, None], rtol=1e-15)
+    to_whitened *= fit.parameters.typical
     axes = np.linalg.qr(to_whitened @ np.hstack(steps), mode="complete").Q.T @ to_whitened
-    root, gains = fit.predictor.root, []
+    root, gains = fit.parameters.root, []
     for start, end in pairwise(np.cumsum([step.shape[1] for step in steps])):
         own, later = axes[start:end], axes[end:]
         if start == end or np.isnan(fit.wald(axes[start:])[0]):
@@ -211,6 +212,10 @@ def _after_non_relatives(fit: Fit) -> list[tuple[int, float]]:
 def _spanned(fit: Fit, columns: Sequence[int]) -> tuple[int, float]:
     """What is aliased in the whole model need not be in a part of it, so ask the data again."""
     width = len(fit.design)
+    if not fit.has_mean:  # the model knows only its own columns, so it is fitted again
+        terms = [term for term in fit.design.terms if term.columns.start in columns]
+        figures = fit.refit(formula_with(fit.sample, terms), vcov=None, cluster=None).glance()
+        return int(figures["df_model"]), -figures["deviance"]
     kept = find_basis(
         fit.sample.rows, fit.design, without=sorted({*range(width)} - {*columns})
     ).kept
@@ -271,8 +276,8 @@ def _compare(fits: Sequence[Fit]) -> Anova:
         smaller, larger = pair if df >= 0 else pair[::-1]
         check_nested(smaller, larger)
         if larger.robust:
-            inner = smaller.columns_within(larger.design)
-            outer = np.eye(len(larger.design))[:, ~inner.any(axis=1)]
+            inner = smaller.picks_within(larger.naming)
+            outer = np.eye(len(larger.naming))[:, ~inner.any(axis=1)]
             gain = _wald_gains(larger, [inner, outer])[0]
         else:
             gain = max(0, larger.model.gain_over(smaller))

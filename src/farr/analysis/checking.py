@@ -12,6 +12,7 @@ from farr.analysis.checks.curves import calibration, linearity
 from farr.analysis.checks.finding import Finding
 from farr.analysis.checks.influential import influential_rows
 from farr.analysis.checks.normality import normality
+from farr.analysis.checks.proportional import proportionality
 from farr.analysis.checks.residuals import Residuals
 from farr.analysis.checks.spread import constant_variance
 from farr.analysis.diagnostics import model_lines, require_residuals
@@ -56,21 +57,22 @@ def check(fit: Fit) -> Check:
     """Look for departures from the model, and give the size of each and a remedy to type.
 
     It covers linearity, influential rows and collinearity; for a linear model, constant variance
-    and normality; for others, events per coefficient, calibration and overdispersion. A concern
-    needs both evidence and a size that matters, so no concern never shows that an assumption
-    holds. R has no one call for this: see `plot(fit)`, `car::outlierTest` and `car::vif`.
+    and normality; for others, events per coefficient, calibration, overdispersion, and
+    proportional odds or hazards. A concern needs both evidence and a size that matters, so no
+    concern never shows that an assumption holds. R has no one call for this: see `plot(fit)`,
+    `car::outlierTest` and `car::vif`.
 
     >>> "influence" in farr.check(farr.lm("BP ~ Age", "example:bp_age")).concerns
     True
     """
     fit = require_residuals(fit, "check")
     with np.errstate(all="ignore"):  # degenerate data gives nan, which is no evidence
-        residuals = Residuals(fit)
-        findings = linearity(residuals)
+        equations = [Residuals(fit, equation) for equation in range(len(fit.predictors))]
+        residuals, findings = equations[0], [*proportionality(fit), *linearity(equations)]
         if fit.model.kind == "linear" or fit.model.kind.startswith("gaussian"):
             findings += [constant_variance(residuals), normality(residuals)]
         findings += [influential_rows(fit), *collinearity(fit), *events_per_coefficient(fit)]
-        if fit.model.kind not in ("linear", "gaussian, identity link"):
+        if fit.has_mean and fit.model.kind not in ("linear", "gaussian, identity link"):
             findings += [calibration(residuals), *overdispersion(residuals)]
     facts = model_lines(fit)
     if residuals.rows.step > 1:

@@ -127,8 +127,9 @@ def confounding(fit: Fit, exposure: str, *, level: float = 0.95) -> Confounding:
     if fit.is_ratio and ("odds" in fit.measure or "hazard" in fit.measure):
         text = (
             "Odds ratios and hazard ratios change with adjustment even without confounding, as "
-            "they are not collapsible. marginal() gives a risk difference or ratio, which is."
+            "they are not collapsible."
         )
+        text += " marginal() gives a risk difference or ratio, which is." * ("odds" in fit.measure)
         notes.append(Note(text, warns=False))
     text = "A change does not show that a covariate is a confounder: a mediator gives one too."
     return Confounding(

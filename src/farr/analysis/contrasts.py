@@ -4,9 +4,15 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import polars as pl
 
-from farr.analysis.estimates import Estimates, combinations, comparison, facts_of, measure_with
+from farr.analysis.estimates import (
+    Estimates,
+    comparison,
+    differences,
+    facts_of,
+    labelled_table,
+    measure_with,
+)
 from farr.analysis.patterns import Patterns, as_text, pattern_words, require_fit
 from farr.classical.result import Test
 from farr.data.columns import Floats
@@ -44,14 +50,13 @@ def contrast(
     rows, offset = patterns.differences(
         given | {name: [value] * 2 for name, value in shared.items()}
     )
-    estimate, root, notes = combinations(fit, rows[1:])
-    figures = wald_figures(estimate + offset[1], root, fit.df_inference, level)
+    figures, notes = differences(fit, rows[1:], offset[1:], level)
     differing = [name for name in one if one[name] != other[name]]
     others = [name for name in patterns.interacting(differing) if name not in one | shared]
     words = comparison(pattern_words(one), pattern_words(other), fit.is_ratio)
     return Estimates(
         title=f"Contrast in {fit.sample.outcome}" + f", at {pattern_words(shared)}" * bool(shared),
-        table=pl.DataFrame({"contrast": [words], **figures}),
+        table=labelled_table(fit.naming.labelled([("contrast", [words])]), figures),
         measure=measure_with(fit, offset),
         is_log=fit.is_ratio,
         level=level,
@@ -88,13 +93,13 @@ def wald_test(
         target = np.broadcast_to(np.asarray(value, np.float64), len(rows))
     except (TypeError, ValueError, OverflowError):
         raise FarrError(
-            f"Give names, a mapping such as {{'a': 1, 'b': -1}}, or rows of {len(fit.design)} "
+            f"Give names, a mapping such as {{'a': 1, 'b': -1}}, or rows of {len(fit.naming)} "
             "multipliers, with one value or one for each."
         ) from None
     if not ((np.abs(rows) < 1e100).all() and (np.abs(target) < 1e100).all()):
         raise FarrError("The multipliers and values of a hypothesis must be finite numbers.")
-    estimate, root = rows @ fit.predictor.coefficients, rows @ fit.predictor.root
-    if rows[:, ~fit.predictor.finite].any() or not np.isfinite(root).all() or not rows.any():
+    estimate, root = rows @ fit.parameters.coefficients, rows @ fit.parameters.root
+    if rows[:, ~fit.parameters.finite].any() or not np.isfinite(root).all() or not rows.any():
         raise FarrError(
             "This hypothesis has no Wald test, as it involves a coefficient with no standard "
             "error, or none at all. Compare two fits with anova()."
@@ -139,10 +144,14 @@ def _require_testable(rows: Floats, target: Floats, df: int) -> None:
 
 
 def _multipliers(fit: Fit, part: Any) -> Floats:
-    width = len(fit.design)
+    width = len(fit.naming)
     terms = {term.name: term for term in fit.design.terms}
     if isinstance(part, str) and part in terms:
-        columns = [column for column in terms[part].columns if fit.predictor.kept[column]]
+        columns = [
+            column
+            for column in fit.naming.of_columns(terms[part].columns)
+            if fit.parameters.kept[column]
+        ]
         return np.eye(width)[columns]
     if isinstance(part, str | Mapping):
         row = np.zeros((1, width))
@@ -155,7 +164,7 @@ def _multipliers(fit: Fit, part: Any) -> Floats:
 def _combination(fit: Fit, row: Floats) -> str:
     parts = [
         f"{'-' if weight < 0 else '+'} " + f"{abs(weight):g} * " * (abs(weight) != 1) + name
-        for name, weight in zip(fit.design.names, row.tolist(), strict=True)
+        for name, weight in zip(fit.naming.names, row.tolist(), strict=True)
         if weight
     ]
     return " ".join(parts).removeprefix("+ ")

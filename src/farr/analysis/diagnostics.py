@@ -15,9 +15,10 @@ from farr.display.page import Lines, Page, Printable, note_lines
 from farr.errors import FarrError, Note, announce, count, listing
 from farr.formula.design import Term
 from farr.formula.frame import Frame
-from farr.models.fit import Fit, sum_of_squares
+from farr.models.fit import Fit
 from farr.models.influence import Pulls
 from farr.models.linear import PERFECT_FIT, Linear
+from farr.models.mean_response import sum_of_squares
 from farr.models.sample import rows_line
 
 ALONE = 1e-10  # a leverage this near to 1 is 1
@@ -40,7 +41,7 @@ class Deletion(NamedTuple):
         hat = pull.leverage()
         root = np.sqrt(np.where(hat < 1 - ALONE, 1 - hat, np.nan))
         deviance, pearson = (
-            pulls.fit.model.residuals(frame, pull.linear, kind) / root
+            pulls.fit.mean.residuals(frame, pull.linear, kind) / root
             for kind in ("deviance", "pearson")
         )
         return cls(frame.positions + 1, np.where(np.isnan(root), 1, hat), deviance, pearson)
@@ -62,7 +63,7 @@ def joined(parts: Sequence[Deletion]) -> Deletion:
 
 
 def rank_of(fit: Fit) -> int:
-    return int(fit.predictor.kept.sum())
+    return int(fit.parameters.kept.sum())
 
 
 def df_residual(fit: Fit) -> int:
@@ -80,7 +81,7 @@ def require_residuals(fit: object, function: str) -> Fit:
         exact = model.solution.residual_squares <= PERFECT_FIT * model.model_squares
     else:
         exact = not model.dispersion > 0
-    if exact or not df_residual(fit):
+    if exact or df_residual(fit) <= 0:
         raise FarrError(
             f"The model fits every row exactly, so {function} has no residuals to judge. Use fewer "
             "terms or more data, and see whether the outcome was computed from the predictors."
@@ -128,28 +129,17 @@ def influence(fit: Fit) -> Influence:
 
     Agrees with R's `hatvalues`, `cooks.distance`, `rstandard` and `rstudent`. They rest on the
     model's own variance, even if the fit has robust errors. Rows of weight 0 are left out.
+    An ordinal, multinomial or Cox model has Cook's distance from each row's score, and its
+    deviance residual, but no leverage.
 
     >>> rows = farr.influence(farr.lm("BP ~ Age", "example:bp_age")).tidy()
     >>> rows.sort("cooks_d")["row"][-1]
     3
     """
     fit = require_residuals(fit, "influence")
-    model, pulls, df = fit.model, Pulls(fit), df_residual(fit)
-    rows = joined(list(fit.sample.rows.map(lambda frame: Deletion.of(pulls, frame))))
-    with np.errstate(all="ignore"):
-        student = rows.surprise
-        if not model.kind.startswith(("binomial", "poisson")):
-            others = sum_of_squares(fit.sample, model, fit.predictor, "deviance") - rows.deviance**2
-            student = student / np.sqrt(np.maximum(others, 0) / (df - 1 or np.nan))
-        table = {
-            "row": rows.row,
-            "hat": rows.hat,
-            "cooks_d": rows.movement / (model.dispersion * rank_of(fit)),
-            "std_resid": rows.deviance / np.sqrt(model.dispersion),
-            "student_resid": student,
-        }
+    table = _by_deletion(fit) if fit.has_mean else by_scores(fit)
     notes = []
-    if len(alone := rows.row[rows.hat == 1]):
+    if len(alone := table["row"][table["hat"] == 1]):
         text = (
             f"The leverage is 1 in {count(len(alone), 'row')} ({listing(alone)}). Such a row alone "
             "decides a coefficient, so its other measures are not defined."
@@ -158,6 +148,45 @@ def influence(fit: Fit) -> Influence:
     if fit.predictor.drift:
         notes.append(Note("Rows that separation predicts perfectly are given 0 for each measure."))
     return Influence(pl.DataFrame(table), fit.rows.given, model_lines(fit), announce(notes))
+
+
+def _by_deletion(fit: Fit) -> dict[str, Array]:
+    model, pulls, df = fit.model, Pulls(fit), df_residual(fit)
+    rows = joined(list(fit.sample.rows.map(lambda frame: Deletion.of(pulls, frame))))
+    with np.errstate(all="ignore"):
+        student = rows.surprise
+        if not model.kind.startswith(("binomial", "poisson")):
+            squares = sum_of_squares(fit.sample, fit.mean, fit.predictor, "deviance")
+            student = student / np.sqrt(
+                np.maximum(squares - rows.deviance**2, 0) / (df - 1 or np.nan)
+            )
+        return {
+            "row": rows.row,
+            "hat": rows.hat,
+            "cooks_d": rows.movement / (model.dispersion * rank_of(fit)),
+            "std_resid": rows.deviance / np.sqrt(model.dispersion),
+            "student_resid": student,
+        }
+
+
+def by_scores(fit: Fit) -> dict[str, Array]:
+    def measures(frame: Frame) -> tuple[Array, Floats, Floats]:
+        if frame.weights is not None and not frame.weights.all():
+            frame = frame.some(np.flatnonzero(frame.weights))
+        pulls = fit.response.pulls(fit, frame)
+        residuals = fit.response.deviance_residuals(fit, frame)
+        return frame.positions + 1, np.vecdot(pulls, pulls) / rank_of(fit), residuals
+
+    fit.response.prepare()
+    row, cooks_d, residuals = map(np.concatenate, zip(*fit.sample.rows.map(measures), strict=True))
+    none = np.full(len(row), np.nan)
+    return {
+        "row": row,
+        "hat": none,
+        "cooks_d": cooks_d,
+        "std_resid": residuals,
+        "student_resid": none,
+    }
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -221,10 +250,11 @@ def inflation(fit: Fit, groups: Sequence[Sequence[Term]]) -> tuple[Floats, Array
     It is the determinant of the group's block of the covariance times that of its block of the
     inverse. Both come from square roots, which keeps the digits of nearly collinear terms.
     """
-    finite = fit.predictor.finite.copy()
-    finite[: fit.design.intercept] = False
+    slopes = fit.naming.of_columns(range(fit.design.intercept, len(fit.design)))
+    finite = fit.parameters.finite & np.isin(np.arange(len(fit.naming)), slopes)
     place = np.cumsum(finite) - 1
-    blocks = [[place[c] for term in group for c in term.columns if finite[c]] for group in groups]
+    owned = (fit.naming.of_columns([c for term in group for c in term.columns]) for group in groups)
+    blocks = [[place[c] for c in own if finite[c]] for own in owned]
     root = fit.model.unit_root[finite]
     triangle = np.asarray(np.linalg.qr(root.T / np.abs(root).max(axis=1, initial=0), mode="r"))
     inverse = np.linalg.inv(triangle).T

@@ -6,14 +6,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from farr.analysis.estimates import Estimates, combinations, facts_of, labelled_table, measure_with
+from farr.analysis.estimates import (
+    Estimates,
+    combinations,
+    differences,
+    facts_of,
+    labelled_table,
+    measure_with,
+)
 from farr.analysis.patterns import Patterns, pattern_words, require_fit, value_list
 from farr.data.columns import Factor, Floats
 from farr.display.numbers import number, p_values
 from farr.display.page import Lines, Part
 from farr.errors import FarrError, Note, announce, check_level, quietly
 from farr.models.fit import Fit
-from farr.models.inference import f_tail, wald_figures, wald_statistic
+from farr.models.inference import f_tail, wald_statistic
 
 GRID_POINTS = 101
 PRINTED_ROWS = 7
@@ -45,9 +52,11 @@ class DoseResponse(Estimates):
         return self.nonlinear.p_value
 
     def body(self) -> list[Part]:
-        total = len(self.table)
+        curves = self.table["outcome"].n_unique() if self.table.columns[1] != "estimate" else 1
+        total = len(self.table) // curves
         shown = total if total <= 2 * PRINTED_ROWS else PRINTED_ROWS
-        few = self.table[np.linspace(0, total - 1, shown).round().astype(int)].drop("p_value")
+        points = np.linspace(0, total - 1, shown).round().astype(int)
+        few = self.table[np.add.outer(np.arange(curves) * total, points).ravel()].drop("p_value")
         lines = [f"These are {shown} of {total} points; .tidy() has them all."] * (shown < total)
         for name, test in (("any association", self.overall), ("non-linearity", self.nonlinear)):
             if not np.isnan(test.p_value):
@@ -91,8 +100,7 @@ def dose_response(
         return patterns.differences({column: points} | held)
 
     rows, offset = against_first([centre, *doses])
-    estimate, root, notes = combinations(fit, rows[1:])
-    figures = wald_figures(estimate + offset[1:], root, fit.df_inference, level)
+    figures, notes = differences(fit, rows[1:], offset[1:], level)
 
     distinct = np.unique(observed)
     count = min(len(distinct), TESTED_POINTS + 4 * len(patterns.places(column)))
@@ -108,7 +116,7 @@ def dose_response(
         title=f"Dose-response in {fit.sample.outcome}: each {column} {direction} {column} = "
         + number(centre, 7)
         + f", at {pattern_words(shared)}" * bool(shared),
-        table=labelled_table([(column, doses)], figures),
+        table=labelled_table(fit.naming.labelled([(column, doses)]), figures),
         measure=measure_with(fit, offset),
         is_log=fit.is_ratio,
         level=level,
@@ -192,6 +200,7 @@ def _span(columns: Floats) -> Floats:
 
 
 def _test(fit: Fit, rows: Floats) -> CurveTest:
+    rows = fit.naming.lift(rows)
     estimate, root, _ = combinations(fit, rows)
     if len(rows) and np.isfinite(root).all():
         chi_square, df = wald_statistic(estimate, root)

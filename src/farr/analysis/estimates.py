@@ -12,16 +12,18 @@ from farr.display import numbers
 from farr.display.page import Lines, Page, Part, Printable, Table, note_lines
 from farr.errors import FarrError, Note
 from farr.models.fit import Fit
-from farr.models.inference import critical_value
-from farr.models.prediction import ESTIMABLE, STILL
+from farr.models.inference import critical_value, wald_figures
+from farr.models.links import Link, Logit
+from farr.models.prediction import ESTIMABLE
 
 
 def combinations(fit: Fit, rows: Floats) -> tuple[Floats, Floats, list[Note]]:
     """`rows` times the coefficients, and a root of their covariance, robust if the fit's is.
 
+    `fit.naming.lift` makes such rows from those of the design.
     What rests on an aliased coefficient is nan, and on a separating one infinite; a note says so.
     """
-    predictor, notes = fit.predictor, []
+    predictor, notes = fit.parameters, []
     estimate, root = rows @ predictor.coefficients, rows @ predictor.root
     if fit.interval_method == "profile":
         text = (
@@ -30,9 +32,9 @@ def combinations(fit: Fit, rows: Floats) -> tuple[Floats, Floats, list[Note]]:
         )
         notes.append(Note(text))
     if predictor.drift:
-        direction, limits = predictor.drift
+        direction, limits, still = predictor.drift
         moved = rows @ direction
-        runs = np.abs(moved) > STILL * predictor.typical @ np.abs(direction)
+        runs = np.abs(moved) > still * predictor.typical @ np.abs(direction)
         unknown = rows[:, np.isnan(limits)].any(axis=1)
         estimate = np.where(runs, np.where(unknown, np.nan, np.copysign(np.inf, moved)), estimate)
         root[runs] = np.nan
@@ -44,11 +46,25 @@ def combinations(fit: Fit, rows: Floats) -> tuple[Floats, Floats, list[Note]]:
     return estimate, root, notes
 
 
+def differences(
+    fit: Fit, rows: Floats, offsets: Floats, level: float
+) -> tuple[dict[str, Floats], list[Note]]:
+    """The figures of differences between rows of the design, one equation after another."""
+    estimate, root, notes = combinations(fit, fit.naming.lift(rows))
+    estimate += np.tile(offsets, len(fit.predictors))
+    return wald_figures(estimate, root, fit.df_inference, level), notes
+
+
+def scale_of(fit: Fit) -> tuple[type[Link], tuple[float, float]]:
+    """The link and the range of a fit's means, or of its chances of each category."""
+    return (fit.mean.link, fit.mean.mean_range) if fit.has_mean else (Logit, (0, 1))
+
+
 def response_figures(
     fit: Fit, linear: Floats, root: Floats, level: float
 ) -> tuple[dict[str, Floats], list[Note]]:
     """Means, with intervals made on the link scale. One that the outcome cannot have is nan."""
-    link, (low, high) = fit.model.link, fit.model.mean_range
+    link, (low, high) = scale_of(fit)
     with np.errstate(all="ignore"):
         at, error = link(linear), np.sqrt(np.square(root).sum(axis=1))
         ends = link.interval(linear, critical_value(level, fit.df_inference) * error)
@@ -83,7 +99,7 @@ def measure_with(fit: Fit, offsets: Floats) -> str:
 
 
 def mean_name(fit: Fit) -> str:
-    return "risk" if fit.model.mean_range == (0, 1) else "mean"
+    return "risk" if scale_of(fit)[1] == (0, 1) else "mean"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -9,7 +9,8 @@ from farr.analysis.patterns import Patterns, require_fit
 from farr.data.columns import Floats
 from farr.errors import FarrError
 from farr.formula.design import Term
-from farr.models.fit import Fit, View
+from farr.models.fit import Fit
+from farr.models.protocols import View
 
 
 class Exposure:
@@ -41,7 +42,9 @@ class Exposure:
         self.own = [term for term in design.terms if self.name in term.variables]
         self.others = [term for term in design.terms if self.name not in term.variables]
         self.suffixes = self.variable.suffixes[bool(self.variable.levels) :]
-        self.coefficients = [self.name + suffix for suffix in self.suffixes]
+        self.terms = [self.name + suffix for suffix in self.suffixes]
+        self.naming = fit.naming
+        self.coefficients = fit.naming.in_each(self.terms)
 
     def require_no_interaction(self, except_with: Collection[str] = ()) -> None:
         for term in self.own:
@@ -57,11 +60,12 @@ class Exposure:
 
         A row is all zeros if that fit's rows lack the level, or the reference.
         """
-        rows = np.zeros((len(self.coefficients), len(fit.design)))
+        rows = np.zeros((len(self.coefficients), len(fit.naming)))
         if fit.design.variables[self.name].suffixes[0] == self.variable.suffixes[0]:
-            for row, name in zip(rows, self.coefficients, strict=True):
-                if prefix + name in fit.design.names:
-                    row[fit.design.names.index(prefix + name)] = 1
+            names = self.naming.in_each([prefix + term for term in self.terms])
+            for row, name in zip(rows, names, strict=True):
+                if name in fit.coef:
+                    row[fit.coef.place(name)] = 1
         return rows
 
     def reference_lines(self) -> list[str]:

@@ -126,10 +126,10 @@ def _predict(trained: Fit, table: Table, positions: Array) -> Floats:
 
     def means(frame: Frame) -> tuple[Array, Floats]:
         block = Block(layout, frame)
-        mean = trained.model.link(predictor.linear(block)).mean
+        mean = trained.mean.link(predictor.linear(block)).mean
         return frame.positions, np.where(predictor.estimable(block), mean, np.nan)
 
     for rows, values in Rows(new, recipe, trained.sample.rows.width).map(means):
         predictions[places[rows]] = values
     # Some links can give a risk above 1 or a negative mean.
-    return np.asarray(np.clip(predictions, *trained.model.mean_range))
+    return np.asarray(np.clip(predictions, *trained.mean.mean_range))

@@ -14,6 +14,7 @@ from farr.analysis.estimates import (
     labelled_table,
     mean_name,
     response_figures,
+    scale_of,
 )
 from farr.analysis.patterns import Patterns, as_text, require_fit, require_room, value_list
 from farr.data.columns import Floats
@@ -21,8 +22,10 @@ from farr.display.page import Part
 from farr.engine.products import Block, Layout
 from farr.errors import FarrError, Note, announce, check_choice, check_level, listing
 from farr.formula.frame import Frame
+from farr.models.categorical.chances import Chances
 from farr.models.fit import Fit
 from farr.models.inference import wald_figures
+from farr.models.likelihood import weighted
 from farr.models.links import Identity
 
 # What can be wrong with a level's predictions, in the order in which `_doubts` reports it.
@@ -60,12 +63,18 @@ def marginal(
     Agrees with `weighted.mean(predict(fit, transform(d, variable = value), type = "response"), w)`,
     where `w` is the prior weights or trials. Intervals are by the delta method, and take the
     other predictors as fixed. A measurement needs `values`; the means themselves are `.means`.
+    An ordinal or multinomial model gives the risk of each outcome.
 
     >>> fit = farr.glm("died ~ age + sex", "example:cohort", family="binomial")
     >>> farr.marginal(fit, "sex", measure="ratio").tidy()["contrast"].to_list()
     ['male divided by female']
     """
     patterns = Patterns(require_fit(fit, "marginal"))
+    if not fit.has_mean and not isinstance(fit.response, Chances):
+        raise FarrError(
+            "Under a Cox model a risk depends on the time. Use predict(times=) for survival, "
+            "or contrast() for a hazard ratio."
+        )
     check_choice("measure", measure, ("difference", "ratio"))
     check_level(level)
     column, is_ratio, noun = patterns.column(variable), measure == "ratio", mean_name(fit)
@@ -83,10 +92,12 @@ def marginal(
         )
     require_room(len(chosen) * (len(fit.design) + 5000))
     names = [as_text(value) for value in chosen]
-    mean, gradient, doubts = _standardise(patterns, column, chosen)
-    root = gradient @ fit.predictor.root
-    mean[doubts[:, 0] > 0] = np.nan
-    root[doubts[:, :2].any(axis=1)] = np.nan
+    outcomes = fit.response.categories if isinstance(fit.response, Chances) else []
+    mean, gradient, doubts = (_by_category if outcomes else _standardise)(patterns, column, chosen)
+    mean = mean.reshape(-1, len(chosen))  # outcomes by values
+    root = gradient.reshape(*mean.shape, -1) @ fit.parameters.root
+    mean[:, doubts[:, 0] > 0] = np.nan
+    root[:, doubts[:, :2].any(axis=1)] = np.nan
     notes = [
         Note(text.format(f"{column} = {listing(np.array(names)[found > 0])}"))
         for text, found in zip(_DOUBTS, doubts.T, strict=True)
@@ -95,15 +106,22 @@ def marginal(
     if is_ratio and (mean < 0).any():
         raise FarrError('A ratio needs means above 0, and these are not. Use measure="difference".')
 
-    link = fit.model.link
+    def flat(values: Floats) -> Floats:
+        return values.reshape(len(values) * values.shape[1], *values.shape[2:])
+
+    def labelled(name: str, labels: Sequence[Any], figures: dict[str, Floats]) -> pl.DataFrame:
+        each = [("outcome", [outcome for outcome in outcomes for _ in labels])] * bool(outcomes)
+        return labelled_table([*each, (name, list(labels) * len(mean))], figures)
+
+    link = scale_of(fit)[0]
     with np.errstate(all="ignore"):
-        linear = link.of(mean)
-        figures, impossible = response_figures(
-            fit, linear, root / link(linear).slope[:, None], level
-        )
+        linear = link.of(flat(mean))
+        spread = flat(root) / link(linear).slope[:, None]
+        figures, impossible = response_figures(fit, linear, spread, level)
         if is_ratio:
-            mean, root = np.log(mean), root / mean[:, None]
-        compared = wald_figures(mean[1:] - mean[0], root[1:] - root[0], fit.df_inference, level)
+            mean, root = np.log(mean), root / mean[..., None]
+        steps = (flat(values[:, 1:] - values[:, :1]) for values in (mean, root))
+        compared = wald_figures(next(steps), next(steps), fit.df_inference, level)
     words = [comparison(name, names[0], is_ratio) for name in names[1:]]
     shared: dict[str, Any] = {
         "title": f"Standardised {noun} of {fit.sample.outcome}, by {column}",
@@ -112,10 +130,10 @@ def marginal(
         "notes": announce([*notes, *impossible]),
     }
     return Marginal(
-        table=labelled_table([("contrast", words)], compared),
+        table=labelled("contrast", words, compared),
         measure="ratio of means" if is_ratio and noun == "mean" else f"{noun} {measure}",
         is_log=is_ratio,
-        means=Estimates(table=labelled_table([(column, chosen)], figures), measure=noun, **shared),
+        means=Estimates(table=labelled(column, chosen, figures), measure=noun, **shared),
         **shared,
     )
 
@@ -126,8 +144,8 @@ def _standardise(
     """For each value: the mean prediction, its gradient in the coefficients, and its doubts."""
     fit = patterns.fit
     is_parallel = (
-        fit.model.link is Identity
-        and fit.model.mean_range[0] == -np.inf
+        fit.mean.link is Identity
+        and fit.mean.mean_range[0] == -np.inf
         and not (fit.aliased or fit.sample.rows.recipe.offsets or patterns.interacting([column]))
     )
     if not is_parallel:
@@ -152,7 +170,7 @@ def _average_rows(
         sums, gradients, doubts = [], [], []
         for setting in settings:
             block = Block(layout, setting(frame))
-            at = fit.model.link(fit.predictor.linear(block))
+            at = fit.mean.link(fit.predictor.linear(block))
             slope = at.slope if own is None else np.where(np.isinf(at.linear), 0, at.slope)
             sums.append(np.dot(weights, at.mean))
             gradients.append(block.transposed_times(weights * slope))
@@ -166,19 +184,48 @@ def _average_rows(
     return sums / weight, gradients / weight, doubts
 
 
+def _by_category(
+    patterns: Patterns, column: str, values: list[Any]
+) -> tuple[Floats, Floats, Floats]:
+    """As `_standardise`, for one category after another."""
+    fit, settings = patterns.fit, [patterns.setting(column, value) for value in values]
+    chances = fit.response
+    assert isinstance(chances, Chances)
+    predictor = fit.predictor._replace(null_space=fit.model.basis.null_space)
+
+    def summarise(frame: Frame) -> tuple[Floats, Floats, Floats]:
+        sums, gradients, unknown = [], [], []
+        for setting in settings:
+            block = fit.block(setting(frame))
+            channels = chances.channels(fit, block)
+            each = weighted(chances.likelihood.chances(channels), frame)
+            slopes = chances.slopes(channels) * each[:, None]
+            sums.append(each.sum(axis=1))
+            gradients.append([[block.transposed_times(own) for own in row] for row in slopes])
+            unknown.append(not predictor.estimable(block).all())
+        return np.array(sums), np.array(gradients), np.array(unknown, np.float64)
+
+    sums, gradients, unknown = fit.sample.rows.total(summarise)
+    by_channel = chances.likelihood.by_channel(np.eye(len(fit.naming)))
+    gradient = np.einsum("vkcp,cpq->kvq", gradients, by_channel, optimize=True)
+    separated = np.full(len(values), fit.parameters.drift is not None)
+    doubts = np.column_stack([unknown, separated, 0 * unknown])
+    return sums.T / fit.rows.weight, gradient / fit.rows.weight, doubts
+
+
 def _doubts(fit: Fit, block: Block, linear: Floats, mean: Floats, own: Floats | None) -> list[bool]:
     """Under separation, `own` is each row's linear predictor as fitted."""
     unknown, certain = bool(fit.aliased) and not fit.predictor.estimable(block).all(), False
     if own is not None:
         unknown |= bool((np.isinf(linear) & (linear == -own)).any())
         certain = bool((np.isinf(linear) & np.isfinite(own)).any())
-    low, high = fit.model.mean_range
+    low, high = fit.mean.mean_range
     outside = mean.min(initial=low) < low - 1e-6 or mean.max(initial=high) > high + 1e-6
     return [unknown, certain, bool(outside)]
 
 
 def _method(fit: Fit, column: str, is_ratio: bool) -> list[str]:
-    recipe, link = fit.sample.rows.recipe, fit.model.link
+    recipe, link = fit.sample.rows.recipe, scale_of(fit)[0]
     rows = f"Predictions were averaged over the rows used, with {column} set to each value"
     rows += ", weighted as in the fit" * bool(recipe.weights or recipe.outcomes[1:])
     rows += ", each row with its own offset" * bool(recipe.offsets)

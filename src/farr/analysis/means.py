@@ -12,6 +12,7 @@ from farr.analysis.estimates import (
     Estimates,
     combinations,
     comparison,
+    differences,
     facts_of,
     labelled_table,
     mean_name,
@@ -22,7 +23,6 @@ from farr.analysis.patterns import Patterns, as_text, require_fit, require_room,
 from farr.data.columns import Floats
 from farr.errors import FarrError, Note, announce, check_choice, check_level, count, listing
 from farr.models.fit import Fit
-from farr.models.inference import wald_figures
 from farr.models.links import Identity
 
 _ADJUSTED = {
@@ -61,10 +61,10 @@ class Means(Estimates):
             raise FarrError(f"There is only one mean to compare. Give {self.variable} more values.")
         require_room(self.rows.size * (size - 1) // 2)
         first, second = np.triu_indices(size, 1)
-        differences = self.rows[:, first] - self.rows[:, second]
-        estimate, root, notes = combinations(fit, differences.reshape(-1, len(fit.design)))
-        estimate += (self.offsets[:, first] - self.offsets[:, second]).ravel()
-        figures = wald_figures(estimate, root, fit.df_inference, self.level)
+        rows = (self.rows[:, first] - self.rows[:, second]).reshape(-1, len(fit.design))
+        offsets = (self.offsets[:, first] - self.offsets[:, second]).ravel()
+        figures, notes = differences(fit, rows, offsets, self.level)
+        estimate = figures["estimate"]
         sizes = set()
         for family in np.arange(len(estimate)).reshape(-1, len(first)):
             sizes.add(comparisons := int(np.count_nonzero(~np.isnan(estimate[family]))))
@@ -86,7 +86,9 @@ class Means(Estimates):
         method += f" within each {listing(self.strata)}" * bool(self.strata)
         return Estimates(
             title=f"Comparisons of {fit.sample.outcome} between values of {self.variable}",
-            table=labelled_table([("contrast", words * len(self.rows)), *labels], figures),
+            table=labelled_table(
+                fit.naming.labelled([("contrast", words * len(self.rows)), *labels]), figures
+            ),
             measure=fit.measure,
             is_log=fit.is_ratio,
             level=self.level,
@@ -108,6 +110,7 @@ def means(
     Agrees with `emmeans(fit, variable, by =, at =, type = "response")`, except that a transformed
     outcome such as `log(y)` stays transformed. `at` gives a value, or a list of them, for any
     column, including one in an offset: `at={"years": 1}` turns counts into yearly rates.
+    An ordinal, multinomial or Cox model gives each group's ratio to the first.
 
     >>> fit = farr.lm("sbp ~ age + sex", "example:cohort")
     >>> farr.means(fit, "sex").tidy().columns
@@ -134,30 +137,49 @@ def means(
     averaged = prod(map(len, fixed.values()))
     rows = rows.reshape(-1, averaged, len(fit.design)).mean(axis=1)
     offsets = offsets.reshape(-1, averaged).mean(axis=1)
-    linear, root, notes = combinations(fit, rows)
-    figures, impossible = response_figures(fit, linear + offsets, root, level)
+    rows, offsets = rows.reshape(-1, len(groups), len(fit.design)), offsets.reshape(-1, len(groups))
+    labels = fit.naming.labelled([(name, grid[name][::averaged]) for name in [column, *strata]])
+    figures, notes, scale = (_levels if fit.has_mean else _ratios)(fit, rows, offsets, level)
+    measure = mean_name(fit) if fit.has_mean else fit.measure
 
     if mixed := [n for n in patterns.interacting([column]) if n not in axes]:
         text = f"{column} interacts with {listing(mixed)}, so see also by= or at= for that."
         notes.append(Note(text, warns=False))
     held = _held(patterns, fixed, [name for name in patterns.columns if name not in axes])
-    link = fit.model.link
-    scale = [f"Averages and intervals were made on the {link.name} scale"] * (link is not Identity)
     return Means(
-        title=f"Adjusted {mean_name(fit)} of {fit.sample.outcome}, by {listing([column, *strata])}",
-        table=labelled_table([(n, grid[n][::averaged]) for n in [column, *strata]], figures),
-        measure=mean_name(fit),
+        title=f"Adjusted {measure} of {fit.sample.outcome}, by {listing([column, *strata])}",
+        table=labelled_table(labels, figures),
+        measure=measure,
+        is_log=not fit.has_mean,
         level=level,
         facts=[*held, *_offset_lines(fit), *scale, *facts_of(fit)],
-        notes=announce([*notes, *impossible]),
+        notes=announce(notes),
         fit=fit,
         variable=column,
         groups=groups,
         strata={name: grid[name][:: averaged * len(groups)] for name in strata},
-        rows=rows.reshape(-1, len(groups), len(fit.design)),
-        offsets=offsets.reshape(-1, len(groups)),
+        rows=rows,
+        offsets=offsets,
         held=held,
     )
+
+
+Figures = tuple[dict[str, Floats], list[Note], list[str]]
+
+
+def _levels(fit: Fit, rows: Floats, offsets: Floats, level: float) -> Figures:
+    linear, root, notes = combinations(fit, rows.reshape(-1, len(fit.design)))
+    figures, impossible = response_figures(fit, linear + offsets.ravel(), root, level)
+    link = fit.mean.link
+    scale = [f"Averages and intervals were made on the {link.name} scale"] * (link is not Identity)
+    return figures, [*notes, *impossible], scale
+
+
+def _ratios(fit: Fit, rows: Floats, offsets: Floats, level: float) -> Figures:
+    steps = (rows - rows[:, :1]).reshape(-1, len(fit.design))
+    figures, notes = differences(fit, steps, (offsets - offsets[:, :1]).ravel(), level)
+    del figures["statistic"], figures["p_value"]
+    return figures, notes, ["This model has no one mean, so each group is set against the first"]
 
 
 def _groups(patterns: Patterns, column: str) -> list[Any]:

@@ -21,6 +21,8 @@ def check_nested(smaller: Fit, larger: Fit) -> None:
             f"The models are of different kinds ({smaller.model.kind}; {larger.model.kind}), so no "
             "test compares them. Fit both in the same way."
         )
+    if len({tuple(v.name for v in fit.sample.rows.recipe.strata) for fit in (smaller, larger)}) > 1:
+        raise FarrError("The models have different strata, so no test compares them. Use the same.")
     _check_same_rows(smaller, larger)
     own, other = (fit.sample.rows.collect(_outcome_and_weight) for fit in (smaller, larger))
     for what, columns in (("outcome values", slice(1, None)), ("weights", slice(1))):

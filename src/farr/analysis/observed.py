@@ -33,7 +33,7 @@ class Observed(NamedTuple):
 def observe(fit: Fit) -> Observed:
     def columns(frame: Frame) -> tuple[Array, ...]:
         weights = np.ones(len(frame)) if frame.weights is None else frame.weights
-        return frame.outcomes[0], weights, fit.model.link(fit.linear_predictor(frame)).mean
+        return frame.outcomes[0], weights, fit.mean.link(fit.linear_predictor(frame)).mean
 
     blocks = zip(*fit.sample.rows.map(columns), strict=True)
     return Observed(*(np.concatenate(parts, dtype=np.float64) for parts in blocks))
@@ -41,7 +41,7 @@ def observe(fit: Fit) -> Observed:
 
 def is_binary(fit: Fit, observed: Observed) -> bool:
     """Whether the outcome counts events. A quasibinomial one may be a measured share instead."""
-    if fit.model.mean_range != (0, 1):
+    if fit.mean.mean_range != (0, 1):
         return False
     counted = fit.event is not None or len(fit.sample.rows.recipe.outcomes) > 1
     return counted or are_whole(observed.events)
@@ -71,7 +71,7 @@ def units_of(fit: Fit) -> Units:
         used = rows.collect(lambda frame: np.asarray(frame.weights) > 0)
     if cluster is None:
         return Units(used, np.arange(fit.rows.used), fit.rows.used, None)
-    codes = cluster_codes(fit, cluster.name)[0][used]
+    codes = cluster_codes(rows)[0][used]
     _, first, inverse = np.unique(codes, return_index=True, return_inverse=True)
     return Units(used, first.argsort().argsort()[inverse], len(first), cluster.name)
 

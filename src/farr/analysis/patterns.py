@@ -31,6 +31,16 @@ def require_fit(fit: object, function: str) -> Fit:
     return fit
 
 
+def require_mean(fit: object, function: str) -> Fit:
+    fit = require_fit(fit, function)
+    if not fit.has_mean:
+        raise FarrError(
+            f"{function} is for a model with one mean or risk for each row, from lm or glm. "
+            "For this one, see the summary, predict() and check()."
+        )
+    return fit
+
+
 def require_room(numbers: int) -> None:
     if numbers > MAX_GRID:
         raise FarrError("There are too many combinations of values. Ask for fewer at a time.")

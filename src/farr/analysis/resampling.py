@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from farr.analysis.estimates import Estimates
+from farr.analysis.estimates import Estimates, scale_of
 from farr.analysis.learning import learns
 from farr.analysis.observed import Units, model_facts, read_count, units_of
 from farr.analysis.patterns import require_fit
@@ -153,7 +153,8 @@ def _draw(
         try:
             again = fit.refit(resample=positions, **changes)
             # A lost level may be the reference, and then the same names mean other comparisons.
-            if again.design.sizes != fit.design.sizes or len(again.aliased) > len(fit.aliased):
+            alike = again.design.sizes == fit.design.sizes and len(again.coef) == len(fit.coef)
+            if not alike or len(again.aliased) > len(fit.aliased):
                 drawn.lost_level += 1
                 continue
             with quietly():
@@ -217,7 +218,7 @@ def _value_notes(drawn: Draws, estimates: Mapping[str, float]) -> Iterator[Note]
 def _design_notes(fit: Fit, units: Units) -> Iterator[Note]:
     if units.cluster and units.size < FEW_CLUSTERS:
         yield Note(f"With only {units.size} clusters, bootstrap intervals tend to be too narrow.")
-    has_counts = fit.model.mean_range == (0, 1) and fit.rows.weight != fit.rows.used
+    has_counts = scale_of(fit)[1] == (0, 1) and fit.rows.weight != fit.rows.used
     if has_counts and not units.cluster:
         yield Note(
             "Whole rows were drawn, each with its weight or counts. If a row stands for several "

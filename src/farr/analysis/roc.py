@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from farr.analysis.observed import Observed, are_whole, is_binary, model_facts, observe, units_of
-from farr.analysis.patterns import require_fit
+from farr.analysis.patterns import require_mean
 from farr.classical.ranking import rank
 from farr.data.columns import Array, Floats
 from farr.display import numbers
@@ -104,7 +104,7 @@ def roc(fit: Fit, *, level: float = 0.95) -> Roc:
     >>> round(farr.roc(fit).estimate, 3)
     0.678
     """
-    require_fit(fit, "roc")
+    require_mean(fit, "roc")
     critical, observed = critical_value(level, np.inf), observe(fit)
     if not is_binary(fit, observed):
         raise FarrError(

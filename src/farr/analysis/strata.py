@@ -74,11 +74,11 @@ class Strata:
         return self._collect(lambda frame: frame.values[name]).reshape(len(self.codes), -1)
 
     def events(self) -> Floats | None:
-        """Each group's events, if the outcome is binary or a count."""
+        """Each group's events, if the outcome is binary, a count or a time to an event."""
         kind = self.fit.model.kind.lower()
-        if "binomial" not in kind and "poisson" not in kind:
+        if not any(name in kind for name in ("binomial", "poisson", "cox")):
             return None
-        is_share = self.fit.event is None and self.fit.model.mean_range[1] == 1
+        is_share = self.fit.event is None and self.fit.mean.mean_range[1] == 1
 
         def events(frame: Frame) -> Array:
             trials = frame.weights if is_share and frame.weights is not None else 1.0
@@ -89,9 +89,9 @@ class Strata:
     @cached_property
     def clusters(self) -> tuple[Array, bool] | None:
         """How many clusters each group has, and whether any cluster has rows in several groups."""
-        if (cluster := self.fit.sample.rows.recipe.cluster) is None:
+        if self.fit.sample.rows.recipe.cluster is None:
             return None
-        codes = cluster_codes(self.fit, cluster.name)[0][self._kept]
+        codes = cluster_codes(self.fit.sample.rows)[0][self._kept]
         owners, groups = np.divmod(np.unique(codes * MAX_GROUPS + self.codes), MAX_GROUPS)
         return np.bincount(groups), bool((owners[1:] == owners[:-1]).any())
 

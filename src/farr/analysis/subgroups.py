@@ -122,7 +122,7 @@ def _together(exposure: Exposure, strata: Strata, level: float, notes: list[Note
     rows = np.vstack([exposure.rows(full, f"{groups}{group}:") for group in strata.levels])
     figures = pl.DataFrame(picked_figures(full, rows, level))
     if fit.robust:
-        p_value = _heterogeneity(figures, rows @ full.predictor.root, strata, full.df_inference)
+        p_value = _heterogeneity(figures, rows @ full.parameters.root, strata, full.df_inference)
         return Effects(figures, "robust Wald test", p_value)
     is_penalised = fit.interval_method == "profile"  # then the smaller must be nested by name
     larger = model(exposure.term, product) if is_penalised else full
@@ -159,7 +159,7 @@ def _separately(exposure: Exposure, strata: Strata, level: float, notes: list[No
             continue
         rows, place = exposure.rows(own), slice(group * size, (group + 1) * size)
         parts[group] = pl.DataFrame(picked_figures(own, rows, level))
-        triangle = np.linalg.qr(np.nan_to_num(rows @ own.predictor.root).T).R
+        triangle = np.linalg.qr(np.nan_to_num(rows @ own.parameters.root).T).R
         root[place, place][:, : len(triangle)] = triangle.T
     figures = pl.concat(parts)
     if strata.clusters and strata.clusters[1]:

@@ -18,7 +18,7 @@ from farr.analysis.observed import (
     read_count,
     units_of,
 )
-from farr.analysis.patterns import require_fit
+from farr.analysis.patterns import require_mean
 from farr.analysis.roc import Ladder
 from farr.data.columns import Array
 from farr.data.sampling import Random
@@ -124,7 +124,7 @@ def cross_validate(fit: Fit, *, folds: int | Literal["loo"] = 10, seed: int = 1)
     >>> round(farr.cross_validate(fit, folds="loo").rmse, 2)
     13.52
     """
-    require_fit(fit, "cross_validate")
+    require_mean(fit, "cross_validate")
     if any(learns(outcome.name) for outcome in fit.sample.rows.recipe.outcomes):
         raise FarrError(
             f"The outcome {fit.sample.outcome} would mean something else in each fold. "

@@ -9,7 +9,7 @@ from click import Choice, argument, option
 
 import farr
 from farr.cli import options
-from farr.cli.models import FITTING, details, fit_model
+from farr.cli.models import FITTING, ROWS_SHOWN, details, fit_model
 from farr.cli.options import Decorator, together
 from farr.cli.patterns import read_settings
 from farr.cli.printing import reporting
@@ -59,6 +59,7 @@ _ADAPTED: dict[str, Callable[..., Any]] = {
 }
 _LINEAR = '"sbp ~ treatment * sex + ns(age, 3) + smoking" example:cohort'
 _LOGISTIC = '"died ~ treatment + age + smoking" example:cohort --family binomial'
+_COX = '"Surv(years, died) ~ treatment + age" example:cohort'
 
 # Each command's purpose, an example of its arguments, and its own parameters.
 _QUESTIONS: dict[str, tuple[str, str, list[Decorator]]] = {
@@ -118,6 +119,21 @@ _QUESTIONS: dict[str, tuple[str, str, list[Decorator]]] = {
         ],
     ),
     "check": ("Look for what could mislead in a fit.", _LINEAR, []),
+    "ph_test": (
+        "Test whether hazard ratios change with time.",
+        _COX,
+        [option("--transform", type=Choice(["km", "rank", "identity", "log"]))],
+    ),
+    "po_test": (
+        "Test whether odds ratios differ between the cuts of an ordered outcome.",
+        '"response ~ treatment + age" example:cohort',
+        [],
+    ),
+    "baseline_hazard": (
+        "A Cox model's cumulative hazard.",
+        _COX,
+        [option("--centered/--no-centered", default=True, help="At the means, or else at 0.")],
+    ),
     "influence": ("Each row's leverage and influence.", _LINEAR, []),
     "vif": ("Variance inflation, by term.", _LOGISTIC, []),
     "roc": ("The area under the ROC curve.", _LOGISTIC, [options.level]),
@@ -139,6 +155,7 @@ def _answer(
 ) -> None:
     with reporting(format, output, data) as printer:
         source = options.take_data(data, given)
+        given["family"] = given["family"] or ("ordinal" if name == "po_test" else None)
         fit = fit_model(formula, source, **{key: given.pop(key) for key in FITTING})
         given = {key: value for key, value in given.items() if value not in (None, ())}
         if "at" in given:
@@ -151,8 +168,18 @@ def _answer(
         result = (_ADAPTED.get(name) or getattr(farr, name))(fit, **given)
         notes = [*fit.notes, *getattr(result, "notes", ())]
         printer.show(
-            result.summary, lambda: _table(result), lambda: {**details(fit), "notes": notes}
+            lambda: _text(result, output),
+            lambda: _table(result),
+            lambda: {**details(fit), "notes": notes},
         )
+
+
+def _text(result: Any, output: Path | None) -> str:
+    from farr.display.frames import frame_table
+
+    if hasattr(result, "summary"):
+        return str(result.summary())
+    return frame_table(result, limit=None if output else ROWS_SHOWN).text()
 
 
 def _table(result: Any) -> Any:
@@ -160,7 +187,7 @@ def _table(result: Any) -> Any:
     import polars as pl
 
     if not hasattr(result, "is_log"):
-        return result.tidy()
+        return result if isinstance(result, pl.DataFrame) else result.tidy()
     return result.tidy(exponentiate=result.is_log).with_columns(measure=pl.lit(result.measure))
 
 

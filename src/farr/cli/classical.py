@@ -10,7 +10,7 @@ from click import Choice, argument, option
 
 import farr
 from farr.cli import options
-from farr.cli.options import Decorator, together
+from farr.cli.options import Decorator, event, together
 from farr.cli.printing import reporting, rows_details
 from farr.errors import FarrError
 
@@ -44,7 +44,6 @@ var_equal = option("--var-equal", is_flag=True, default=None, help="Pool the var
 shares = option(
     "--p", type=_numbers, metavar="N,N,...", help="The proportions under the null: 0.25 or 1/4."
 )
-event = option("--event", metavar="LEVEL", help="Which value of the outcome is the event.")
 reference = option("--reference", metavar="LEVEL", help="The exposure to compare with.")
 counts = option("--weights", metavar="COLUMN", help="A column of counts, for grouped data.")
 correlation = option("--method", type=Choice(["pearson", "spearman", "kendall"]))
@@ -106,6 +105,12 @@ _TESTS: dict[str, tuple[str, str, str, list[Decorator]]] = {
         ],
     ),
     "kruskal_test": ("Compare several groups by ranks.", "crp ~ smoking", "", []),
+    "logrank_test": (
+        "Compare survival between groups.",
+        "Surv(years, died) ~ treatment + strata(sex)",
+        "",
+        [option("--rho", type=float, help="1 stresses early times. Default: 0."), event, counts],
+    ),
     "cor_test": (
         "Test a correlation.",
         "~ sbp + age",
@@ -261,23 +266,9 @@ def _test_command(name: str) -> click.Command:
     return _command(name, text, [*inputs, argument("more", nargs=-1, metavar=""), *own])
 
 
-def _names(
-    context: click.Context, parameter: click.Parameter, text: str | None
-) -> list[str] | None:
-    """Split at the commas that are outside brackets, as expressions hold commas too."""
-    if text is None:
-        return None
-    names = [""]
-    for piece in text.split(","):
-        names[-1] += piece
-        if names[-1].count("(") > names[-1].count(")") or names[-1].count("`") % 2:
-            names[-1] += ","
-        else:
-            names.append("")
-    return [name.strip() for name in names if name.strip()]
-
-
-_columns = option("--columns", metavar="A,B,...", callback=_names, help="Default: all.")
+_columns = option(
+    "--columns", metavar="A,B,...", callback=options.split_names, help="Default: all."
+)
 commands = [
     _command(
         "describe",

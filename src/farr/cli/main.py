@@ -11,8 +11,8 @@ from farr.cli import analysis, classical, models
 
 @click.group(
     commands=[
-        models.lm,
-        models.glm,
+        *models.fit_commands,
+        models.kaplan_meier,
         models.anova,
         models.predict,
         *analysis.commands,

@@ -16,15 +16,33 @@ if TYPE_CHECKING:
     import polars as pl
 
 ROWS_SHOWN = 40
-FITTING = ("family", "link", "event", "firth", "weights", "offset", "subset", "vcov", "cluster")
+# The options of each kind of model, besides those for its rows.
+_OWN_OPTIONS = {
+    "lm": ("offset",),
+    "glm": ("offset", "link", "event", "firth"),
+    "ordinal": ("offset", "order"),
+    "multinomial": ("base",),
+    "cox": ("offset", "event", "ties"),
+}
+_PARTICULAR = tuple(dict.fromkeys(name for own in _OWN_OPTIONS.values() for name in own))
+FITTING = ("family", "weights", "subset", "vcov", "cluster", *_PARTICULAR)
 
 
 def fit_model(formula: str, data: Any, family: str | None = None, **given: Any) -> "farr.Fit":
-    if family:
-        return farr.glm(formula, data, family, **given)
-    if unused := [name for name in ("link", "event", "firth") if given.pop(name, None)]:
-        raise FarrError(f"--{unused[0]} needs --family.")
-    return farr.lm(formula, data, **given)
+    from farr.formula.parser import parse_formula
+    from farr.formula.specials import is_surv
+
+    if family is None:
+        model = "cox" if is_surv(parse_formula(formula).left) else "lm"
+    else:
+        model = family.lower() if family.lower() in _OWN_OPTIONS else "glm"
+    chosen = {name: value for name in _PARTICULAR if (value := given.pop(name, None))}
+    if unused := [name for name in chosen if name not in _OWN_OPTIONS[model]]:
+        remedy = "needs --family" if family is None else f"is not for --family {family}"
+        raise FarrError(f"--{unused[0]} {remedy}.")
+    given |= {"reference" if name == "base" else name: value for name, value in chosen.items()}
+    fit: farr.Fit = getattr(farr, model)(formula, data, *[family] * (model == "glm"), **given)
+    return fit
 
 
 def _show_fit(
@@ -48,35 +66,94 @@ def _show_fit(
         )
 
 
-@click.command(no_args_is_help=True)
+def _fit_command(name: str, purpose: str, example: str, *own: options.Decorator) -> click.Command:
+    def run(**given: Any) -> None:
+        _show_fit(**{"family": name, **given})
+
+    inputs = options.together(click.argument("formula"), click.argument("data"), *own)
+    decorated = options.together(inputs, options.rows, options.level, options.output("stata"))(run)
+    text = f"{purpose}\n\nfarr {name} {example}"
+    return click.command(name, help=text, no_args_is_help=True)(decorated)
+
+
+_ratios = options.together(
+    click.option("--ci", type=click.Choice(["wald", "profile"]), help="How intervals are made."),
+    click.option("--exponentiate", is_flag=True, help="Ratios in CSV, JSON and Stata's layout."),
+)
+fit_commands = [
+    _fit_command("lm", "Fit a linear regression.", '"sbp ~ treatment + age + sex" example:cohort'),
+    _fit_command(
+        "glm",
+        "Fit a logistic regression, or another generalised linear model.",
+        '"diabetes ~ age + bmi" example:cohort --family binomial',
+        options.family("binomial"),
+        _ratios,
+    ),
+    _fit_command(
+        "ordinal",
+        "Fit a proportional odds model to ordered categories.",
+        '"response ~ treatment + age" example:cohort --order none,partial,full',
+        options.order,
+        _ratios,
+    ),
+    _fit_command(
+        "multinomial",
+        "Fit a multinomial logistic regression to unordered categories.",
+        '"care ~ age + sex" example:cohort --reference home',
+        options.base("--reference"),
+        _ratios,
+    ),
+    _fit_command(
+        "cox",
+        "Fit a Cox regression to times to an event.",
+        '"Surv(years, died) ~ treatment + age + strata(sex)" example:cohort',
+        options.event,
+        options.ties,
+        _ratios,
+    ),
+]
+
+
+@click.command("kaplan-meier", no_args_is_help=True)
 @click.argument("formula")
 @click.argument("data")
-@options.rows
+@options.times
+@click.option("--curves", is_flag=True, help="Every step of the curves, not just the medians.")
+@click.option("--conf-type", type=click.Choice(["log", "log-log", "plain"]), default="log")
+@options.event
+@click.option("--weights", metavar="COLUMN", help="Counts of people, or sampling weights.")
+@options.selection
 @options.level
-@options.output("stata")
-def lm(**given: Any) -> None:
-    """Fit a linear regression.
+@options.output()
+def kaplan_meier(
+    formula: str,
+    data: str,
+    times: list[float] | None,
+    curves: bool,
+    format: str | None,
+    output: Path | None,
+    **given: Any,
+) -> None:
+    """Estimate survival in each group.
 
-    farr lm "sbp ~ treatment + age + sex" example:cohort
+    farr kaplan-meier "Surv(years, died) ~ treatment" example:cohort --times 1,5
     """
-    _show_fit(**given)
+    with reporting(format, output, data) as printer:
+        from farr.display.frames import frame_table
+        from farr.display.page import Page
 
-
-@click.command(no_args_is_help=True)
-@click.argument("formula")
-@click.argument("data")
-@options.family("binomial")
-@options.rows
-@options.level
-@click.option("--ci", type=click.Choice(["wald", "profile"]), help="How intervals are made.")
-@click.option("--exponentiate", is_flag=True, help="Ratios in CSV, JSON and Stata's layout.")
-@options.output("stata")
-def glm(**given: Any) -> None:
-    """Fit a logistic regression, or another generalised linear model.
-
-    farr glm "diabetes ~ age + bmi" example:cohort --family binomial
-    """
-    _show_fit(**given)
+        if times and curves:
+            raise FarrError("Give either --times or --curves, not both.")
+        source = options.take_data(data, given)
+        result = farr.kaplan_meier(formula, source, **given)
+        table = result.at(times) if times else result.tidy() if curves else result.median()
+        title, medians, *rest = result.summary().parts
+        asked = [frame_table(table, limit=None if output else ROWS_SHOWN)] * bool(times or curves)
+        printer.show(
+            lambda: Page.of([title, medians, *asked, *rest]),
+            lambda: table,
+            lambda: {"formula": result.formula, "facts": result.facts, "notes": result.notes},
+        )
 
 
 def details(fit: "farr.Fit") -> dict[str, Any]:
@@ -131,6 +208,7 @@ def anova(
     help="For the mean of such people, or for one of them.",
 )
 @click.option("--scale", type=click.Choice(["response", "link"]), default="response")
+@options.times
 @options.family(None)
 @options.rows
 @options.level
@@ -142,6 +220,7 @@ def predict(
     at: list[str],
     interval: Literal["confidence", "prediction"],
     scale: Literal["response", "link"],
+    times: list[float] | None,
     level: float,
     format: str | None,
     output: Path | None,
@@ -167,12 +246,19 @@ def predict(
         rows = (
             _grid(at, fit) if at else farr.read(new, **(spelling if alike else {})) if new else None
         )
-        figures = fit.predict(rows, interval, scale, level)
-        if rows is None:
+        figures = fit.predict(rows, interval, scale, level, times=times)
+        if "row" in figures.columns:  # each row has several predictions
+            numbers = figures.drop_in_place("row")
+            rows = numbers.to_frame() if rows is None else rows[numbers - 1]
+        elif rows is None:
             rows = pl.DataFrame({"row": fit.row_index + 1})
         clashes = {name: f"{name}_given" for name in figures.columns if name in rows.columns}
         table = rows.rename(clashes).hstack(figures)
         title = f"Predictions from {fit.formula}, with {100 * level:g}% {interval} intervals"
+        if fit.measure == "hazard ratio":
+            what = "survival" if times else "log " * (scale == "link") + "hazard ratio"
+            against = " against the reference levels, at the mean of each measurement"
+            title += f"\nEach estimate is the {what}{against * (not times)}"
         title = "\n".join([title, *fit.model.facts()])
         printer.show(
             lambda: frame_table(table, title, None if output else ROWS_SHOWN).text(),

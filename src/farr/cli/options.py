@@ -68,14 +68,48 @@ def output(*more_formats: str) -> Decorator:
     )
 
 
+def split_names(context: Context, parameter: Parameter, text: str | None) -> list[str] | None:
+    """Split at the commas that are outside brackets, as expressions hold commas too."""
+    if text is None:
+        return None
+    names = [""]
+    for piece in text.split(","):
+        names[-1] += piece
+        if names[-1].count("(") > names[-1].count(")") or names[-1].count("`") % 2:
+            names[-1] += ","
+        else:
+            names.append("")
+    return [name.strip() for name in names if name.strip()]
+
+
+def split_numbers(context: Context, parameter: Parameter, text: str | None) -> list[float] | None:
+    try:
+        return None if text is None else [float(piece) for piece in text.split(",")]
+    except ValueError:
+        raise BadParameter("give numbers with commas between them, such as 1,5.") from None
+
+
+event = option("--event", metavar="LEVEL", help="Which value of the outcome is the event.")
+order = option("--order", metavar="A,B,...", callback=split_names, help="Categories, lowest first.")
+ties = option("--ties", type=Choice(["efron", "breslow"], False), help="Default: efron.")
+times = option("--times", metavar="T,T,...", callback=split_numbers, help="Survival at these.")
+
+
+def base(*more_names: str) -> Decorator:
+    text = "The category that the others are compared with."
+    return option("--base", *more_names, "base", metavar="LEVEL", help=text)
+
+
 def family(default: str | None) -> Decorator:
     """The names are checked by the library, which this module must not load."""
-    names = "binomial, quasibinomial, poisson, quasipoisson, negative_binomial, gamma or gaussian."
+    names = "binomial, quasibinomial, poisson, quasipoisson, negative_binomial, gamma or gaussian"
+    others = "; or ordinal or multinomial. Default: lm, or cox for a Surv() outcome"
     return together(
-        option("--family", default=default, help=names + " Default: lm." * (default is None)),
+        option("--family", default=default, help=f"{names}{others * (default is None)}."),
         option("--link", help="logit, probit, cloglog, log, identity or inverse. Default: R's."),
-        option("--event", metavar="LEVEL", help="Which value of a binary outcome is the event."),
+        event,
         option("--firth", is_flag=True, help="Firth's penalty, for separation or few events."),
+        *[order, base(), ties] * (default is None),
     )
 
 

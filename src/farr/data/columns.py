@@ -24,6 +24,7 @@ class Origin(NamedTuple):
 
     name: str
     codes: Array
+    unordered: bool = False  # the source says that the order of its levels means nothing
 
 
 @dataclass(frozen=True, slots=True)

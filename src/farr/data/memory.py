@@ -52,7 +52,7 @@ def pandas_column(name: str, series: Any) -> Loaded:
 def _from_pandas(name: str, series: Any) -> Loaded:
     kind = series.dtype
     if kind.name == "category":
-        return _from_codes(name, series.array.codes.copy(), kind.categories.tolist())
+        return _from_codes(name, series.array.codes.copy(), kind.categories.tolist(), kind.ordered)
     if isinstance(kind, np.dtype) and kind.kind != "O":
         view = series.to_numpy()
         if kind.kind in "iuf":
@@ -74,16 +74,16 @@ def _from_arrow(name: str, array: Any) -> Loaded:
     # Polars would forget the dictionary's order, and with it the reference level.
     whole = array.combine_chunks() if isinstance(array, arrow.ChunkedArray) else array
     codes = whole.indices.cast(arrow.int32()).fill_null(-1).to_numpy()
-    return _from_codes(name, codes, whole.dictionary.to_pylist())
+    return _from_codes(name, codes, whole.dictionary.to_pylist(), whole.type.ordered)
 
 
-def _from_codes(name: str, codes: Array, categories: list[Any]) -> Loaded:
-    labels = [_as_text(category) for category in categories]
+def _from_codes(name: str, codes: Array, categories: list[Any], ordered: bool) -> Loaded:
+    labels = [as_label(category) for category in categories]
     levels = tuple(dict.fromkeys(text for text in labels if text is not None))
     if len(levels) < len(labels):
         places = [MISSING if text is None else levels.index(text) for text in labels]
         codes = Factor(codes, ()).lookup(places, MISSING, np.intp)
-    return Factor(codes, levels, "factor", Origin(name, codes))
+    return Factor(codes, levels, "factor", Origin(name, codes, not ordered))
 
 
 def _from_numpy(name: str, array: Array) -> Loaded:
@@ -106,7 +106,7 @@ def _from_objects(name: str, values: list[Any]) -> Loaded:
     if len(kinds) > 1 or any(issubclass(kind, np.generic | bytes) for kind in kinds):
         values = [_plain(value) for value in values]
         if any(isinstance(value, str) for value in values):
-            values = [_as_text(value) for value in values]
+            values = [as_label(value) for value in values]
     return pl.Series(name, values, strict=False)
 
 
@@ -118,7 +118,7 @@ def _plain(value: Any) -> Any:
     return None if absent or (isinstance(value, float) and math.isnan(value)) else value
 
 
-def _as_text(value: Any) -> str | None:
+def as_label(value: Any) -> str | None:
     value = _plain(value)
     if isinstance(value, bool):
         return str(value).upper()

@@ -16,6 +16,7 @@ MAX_HALVINGS = 50
 # Steps are sized in standard errors. Below this, one that does not shrink is a drift.
 DRIFT_SIZE = 1e-3
 ROUNDING_SIZE = 1e-7
+LONGEST_STRIDE = 8
 
 
 class Point(NamedTuple):
@@ -68,11 +69,14 @@ def maximise(
     *,
     stop_on_drift: bool = True,
     iterations: int = MAX_ITERATIONS,
+    strides: Floats | None = None,
 ) -> Optimum:
     """Climb from `start`, along the columns of `free` if given.
 
     It ends when the last step, which is taken but not evaluated, would change the information by
-    a share of less than `precision`, judging from what the step before did.
+    a share of less than `precision`, judging from what the step before did. The rows of
+    `strides` give how far a step moves linear predictors, which keeps it from leaping onto a
+    plateau where rounding hides the slope.
     """
     position, point = start, objective(start)
     step, before, size_before = np.zeros(len(start)), None, 0.0
@@ -98,7 +102,11 @@ def maximise(
         if stop_on_drift and not short and (drifting or settled):
             # Along an exponential tail, what is left to gain is twice what a parabola says.
             return Optimum(position, point._replace(value=point.value + gain), step, "drifting")
-        found = _line_search(objective, position, point, step, size)
+        most = 1.0
+        if strides is not None and strides.size:
+            here, further = (np.abs(strides @ way).max() for way in (position, step))
+            most = min(1.0, (LONGEST_STRIDE + here) / (further or 1))
+        found = _line_search(objective, position, point, step, size, most)
         if found is None:
             break
         share, reached = found
@@ -126,13 +134,13 @@ def _corrected(correction: Floats, step: Floats, before: Point, after: Point) ->
 
 
 def _line_search(
-    objective: Objective, position: Floats, point: Point, step: Floats, size: float
+    objective: Objective, position: Floats, point: Point, step: Floats, size: float, most: float
 ) -> tuple[float, Point] | None:
     """Halve the step until it climbs. Near the top only slopes can tell, as values round alike."""
     slope = step @ point.gradient
     noise = 1e-11 * (abs(point.value) + point.dispersion)
     for halvings in range(MAX_HALVINGS):
-        share = 0.5**halvings
+        share = most * 0.5**halvings
         trial = objective(position + share * step)
         if not is_valid(trial):
             continue

@@ -236,17 +236,27 @@ class Block:
                 np.add.at(result, columns, sums)
         return result[:-2]
 
-    def cross(self, weights: Floats | None) -> Sums:
-        """The sums that make up Z'WZ. The block is rescaled in place, so use this last."""
-        root = None if weights is None else np.sqrt(weights)
+    def entries(self, weights: Floats) -> Iterator[tuple[int | Array, Array]]:
+        """Each row of Z times its weight, as (columns, values). Column `len(design)` is a bin."""
+        for column, values in zip(self.layout.dense_columns.tolist(), self.dense, strict=True):
+            yield column, values * weights
+        for group in self.layout.groups:
+            numbers = self.frame.product(group.numerics)
+            values = weights if numbers is None else numbers * weights
+            for columns in group.columns:
+                yield columns.take(self.frame.cells(group.factors)), values
+
+    def cross(self, weights: Floats | None, last: bool = True) -> Sums:
+        """The sums that make up Z'WZ. If this is its `last` use, the block is rescaled in place."""
+        dense, root = self.dense, None if weights is None else np.sqrt(weights)
         if root is not None:
-            self.dense *= root
-        sums = [_cross_rows(self.dense)]
+            dense = np.multiply(dense, root, out=dense if last else None)
+        sums = [_cross_rows(dense)]
         values: dict[Numerics, Array | None] = {}
         for group in self.layout.groups:
             own = _times(self.frame.product(group.numerics), root)
             values[group.numerics] = own
-            by_row = [self._by_cell(group.factors, _times(row, own)) for row in self.dense]
+            by_row = [self._by_cell(group.factors, _times(row, own)) for row in dense]
             sums.append(np.reshape(by_row, (len(self.dense), group.columns.shape[1])))
         for first, second, factors in self.layout.pairs():
             products = _times(values[first.numerics], values[second.numerics])

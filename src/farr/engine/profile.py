@@ -1,6 +1,6 @@
 """Intervals and tests from the profile of a log-likelihood."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -89,3 +89,18 @@ class Profile(NamedTuple):
     def _unit(self) -> float:
         """The change in the coefficient that moves a typical row's linear predictor by 1."""
         return float(np.linalg.norm(self.row))
+
+
+def profile_bounds(
+    profiles: Sequence[Profile | None], limits: Floats | None, critical: float
+) -> Floats:
+    """Lower and upper bounds. `limits` has an infinity or nan for an estimate that runs off."""
+    bounds = np.full((2, len(profiles)), np.nan)
+    for column, profile in enumerate(profiles):
+        limit = 0.0 if limits is None else limits[column]
+        for row, side in enumerate((-1, 1)):
+            if np.isnan(limit) or limit * side == np.inf:
+                bounds[row, column] = side * np.inf
+            elif profile and profile.dispersion > 0:
+                bounds[row, column] = profile.bound(side, critical)
+    return bounds

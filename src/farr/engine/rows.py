@@ -58,6 +58,15 @@ class Rows:
         """The same rows, read another way."""
         return Rows(self.table, recipe, self.width, _gapless=self._gapless)
 
+    def read_by(self, read: Callable[[Frame], None] | None) -> "Rows":
+        """The same rows, with `read` applied to the outcome of each frame as it is made."""
+        if read is self.recipe.read_outcome:
+            return self
+        recipe, frames = replace(self.recipe, read_outcome=read), self._frames
+        probe = self._probe if self.step > 1 else None  # a thinned one lacks the probe's rows
+        frames = None if frames is None else {}
+        return replace(self, recipe=recipe, _frames=frames, _tally=None, _probe=probe)
+
     def vouched(self) -> "Rows":
         """If every numeric variable is a whole column with no gap, blocks need no search."""
         numeric = [v for v in self.recipe.variables.values() if v.levels is None]

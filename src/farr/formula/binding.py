@@ -14,6 +14,7 @@ from farr.errors import FarrError, Note
 from farr.formula.expressions import Binder, Lookup, find_columns
 from farr.formula.parser import Formula, parse_expression
 from farr.formula.recipe import Recipe
+from farr.formula.specials import is_surv, surv_parts, without_strata
 from farr.formula.syntax import Node, column_node
 from farr.formula.terms import Terms, expand
 from farr.formula.values import is_text, vector
@@ -32,9 +33,9 @@ class Bound(NamedTuple):
 
 def bind(formula: Formula, source: Source, options: Mapping[str, PerRow]) -> Bound:
     """`options` may hold weights, subset, offset and cluster."""
-    terms = expand(formula, _dot(formula, source))
+    terms, strata = without_strata(expand(formula, _dot(formula, source)))
     outcomes = _outcome_nodes(formula)
-    binder, table, nodes = load(source, [*outcomes, *terms.variables], options)
+    binder, table, nodes = load(source, [*outcomes, *terms.variables, *strata], options)
     given = {role: bind_variable(node, binder) for role, node in nodes.items()}
     no_rows = table.batch(range(0)).columns
 
@@ -57,6 +58,7 @@ def bind(formula: Formula, source: Source, options: Mapping[str, PerRow]) -> Bou
         weights=given.get("weights"),
         subset=given.get("subset"),
         cluster=cluster,
+        strata=[typed(node) for node in strata],
         removed=[
             bind_variable(node, binder)
             for node in terms.variables
@@ -69,6 +71,8 @@ def bind(formula: Formula, source: Source, options: Mapping[str, PerRow]) -> Bou
 
 
 def _outcome_nodes(formula: Formula) -> list[Node]:
+    if is_surv(formula.left):
+        return surv_parts(formula)
     if formula.left is None or not formula.left.is_call("cbind"):
         return [formula.left] if formula.left else []
     if not formula.left.children:

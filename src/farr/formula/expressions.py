@@ -15,6 +15,7 @@ from farr.data.suspects import spelling
 from farr.errors import FarrError, Note, listing, nearest, suggestion
 from farr.formula.functions import LEARNED, OTHER_SPELLINGS, ROWWISE
 from farr.formula.operators import BINARY, UNARY
+from farr.formula.specials import MISPLACED
 from farr.formula.syntax import FormulaError, Node, quoted
 from farr.formula.values import is_text, labels
 
@@ -261,6 +262,8 @@ def _usage(name: str, function: Callable[..., Any]) -> str:
 
 
 def _unknown_function(name: str) -> str:
+    if name in MISPLACED:
+        return MISPLACED[name]
     known = [*ROWWISE, *LEARNED]
     bare = name.removeprefix("np.")
     close = [OTHER_SPELLINGS[bare]] if bare in OTHER_SPELLINGS else nearest(bare, known)

@@ -24,6 +24,7 @@ class Recipe:
     weights: Variable | None = None
     subset: Variable | None = None
     cluster: Variable | None = None
+    strata: Sequence[Variable] = ()
     # Only their missing values matter: R drops those rows even when `-` removed the variable.
     removed: Sequence[Variable] = ()
     # A model's check and recoding of the outcome, which may set the frame's outcomes and weights.
@@ -32,7 +33,7 @@ class Recipe:
     @cached_property
     def variables(self) -> dict[str, Variable]:
         """The variables whose values are used."""
-        options = [v for v in (self.weights, self.cluster) if v]
+        options = [v for v in (self.weights, self.cluster, *self.strata) if v]
         return {v.name: v for v in (*self.outcomes, *self.offsets, *options, *self.predictors)}
 
     @cached_property

@@ -1,95 +1,31 @@
 """The record of a fitted model, which everything downstream reads."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
 from farr.data.columns import Array, Floats
 from farr.data.sources import Data
-from farr.display.page import Lines, Page, Part, Printable, note_lines
-from farr.engine.basis import Basis
+from farr.display.page import Lines, Page, Printable, note_lines
 from farr.engine.products import Block, Layout
 from farr.errors import FarrError, check_choice, check_level, listing
 from farr.formula.binding import PerRow
 from farr.formula.design import Design
 from farr.formula.frame import Frame, Tally
-from farr.models.inference import critical_value, f_tail, two_sided_p, wald_figures, wald_statistic
+from farr.formula.specials import is_surv
+from farr.models.inference import f_tail, two_sided_p, wald_figures, wald_statistic
 from farr.models.labelled import Labelled
-from farr.models.links import Identity, Link
-from farr.models.prediction import Predictor, predict, within_range
+from farr.models.links import Identity
+from farr.models.mean_response import MeanResponse
+from farr.models.naming import Naming
+from farr.models.prediction import Predictor
+from farr.models.protocols import Mean, Method, Model, Request, Response, Scale, Style, View
 from farr.models.refitting import refit
 from farr.models.sample import Sample, rows_line
-
-Style = Literal["r", "stata"]
-Method = Literal["wald", "profile"]
-
-
-class View(NamedTuple):
-    """How coefficients are to be shown."""
-
-    level: float = 0.95
-    exponentiate: bool = False
-    ci: Method | None = None
-
-
-class Model(Protocol):
-    """The mathematics that differs between kinds of model."""
-
-    @property
-    def kind(self) -> str:
-        """Fits can be compared only if they are of one kind."""
-
-    @property
-    def basis(self) -> Basis: ...
-
-    @property
-    def link(self) -> type[Link]: ...
-
-    @property
-    def mean_range(self) -> tuple[float, float]: ...
-
-    @property
-    def dispersion(self) -> float:
-        """The unit in which deviance counts."""
-
-    @property
-    def residual_kinds(self) -> Sequence[str]:
-        """The first is the default."""
-
-    @property
-    def profile_statistics(self) -> Array | None:
-        """Each coefficient's z, if the model tests by the likelihood ratio and not by Wald."""
-
-    def profile_bounds(self, level: float) -> Array | None:
-        """Lower and upper bounds, unless they are Wald's."""
-
-    @property
-    def unit_root(self) -> Floats:
-        """S, where S S' is the inverse information at a dispersion of 1."""
-
-    def scores(self, frame: Frame, linear: Floats) -> tuple[Floats, Array]:
-        """Each row's score and working weight, for its linear predictor."""
-
-    def statistics(self) -> dict[str, float]: ...
-
-    def residuals(self, frame: Frame, linear: Floats, kind: str) -> Floats: ...
-
-    def log_lik(self, deviance: float) -> float: ...
-
-    def gains(self, steps: Sequence[Floats]) -> list[float]:
-        """How far the deviance falls as each step after the first adds its mixes of columns."""
-
-    def gain_over(self, smaller: "Fit") -> float: ...
-
-    def facts(self) -> list[str]: ...
-
-    def layout(self, fit: "Fit", style: Style, view: View) -> list[Part]:
-        """The summary, without the facts and notes that every model ends with."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -105,11 +41,13 @@ class Fit(Printable):
     measure: str  # what a coefficient is: a difference, or the log of some ratio
     sample: Sample
     model: Model
-    predictor: Predictor
+    response: Response
+    naming: Naming
+    parameters: Predictor  # in the order of `naming`
     df_inference: float  # of the t distribution; infinite for z
     notes: tuple[str, ...]
     fitter: Callable[..., "Fit"]  # fits this kind of model to a formula and data
-    event: str | None = None  # the level of a binary outcome whose chance is modelled
+    event: str | None = None  # the level of a binary outcome or a status that is modelled
     interval_method: Method = "wald"
     robust: str | None = None  # how the covariance was made, if not from the model
 
@@ -136,28 +74,49 @@ class Fit(Printable):
         """Each factor's reference level."""
         return self.design.references
 
+    @cached_property
+    def predictors(self) -> list[Predictor]:
+        """Each equation's coefficients, in the order of the design's columns."""
+        if self.has_mean:
+            return [self.parameters]
+        return [self.parameters.picked(places) for places in self.naming.places]
+
+    @property
+    def predictor(self) -> Predictor:
+        return self.predictors[0]
+
+    @property
+    def has_mean(self) -> bool:
+        """Whether each row has one mean, as it has not in an ordinal, multinomial or Cox model."""
+        return isinstance(self.response, MeanResponse)
+
+    @property
+    def mean(self) -> Mean:
+        assert isinstance(self.response, MeanResponse)
+        return self.response.mean
+
     @property
     def aliased(self) -> tuple[str, ...]:
         """The coefficients that cannot be estimated, because they repeat earlier columns."""
-        return tuple(self.design.names[i] for i in np.flatnonzero(~self.predictor.kept))
+        return tuple(self.naming.names[i] for i in np.flatnonzero(~self.parameters.kept))
 
     @cached_property
     def coef(self) -> Labelled[float]:
         """The estimates, by R's names. An aliased one is nan, and a separating one infinite."""
-        predictor = self.predictor
-        estimates = predictor.coefficients + (predictor.drift.limits if predictor.drift else 0)
-        return Labelled(self.design.names, np.where(predictor.kept, estimates, np.nan))
+        found = self.parameters
+        estimates = found.coefficients + (found.drift.limits if found.drift else 0)
+        return Labelled(self.naming.names, np.where(found.kept, estimates, np.nan))
 
     @cached_property
     def se(self) -> Labelled[float]:
         """The standard errors, by name."""
-        errors = np.sqrt(np.square(self.predictor.root).sum(axis=1))
-        return Labelled(self.design.names, np.where(self.predictor.finite, errors, np.nan))
+        errors = np.sqrt(np.square(self.parameters.root).sum(axis=1))
+        return Labelled(self.naming.names, np.where(self.parameters.finite, errors, np.nan))
 
     def vcov(self) -> Labelled[Labelled[float]]:
         """The covariance of the estimates: `vcov()["a", "b"]`, or `np.asarray(vcov())`."""
-        root, known = self.predictor.root, self.predictor.finite
-        return Labelled(self.design.names, np.where(np.outer(known, known), root @ root.T, np.nan))
+        root, known = self.parameters.root, self.parameters.finite
+        return Labelled(self.naming.names, np.where(np.outer(known, known), root @ root.T, np.nan))
 
     @property
     def is_ratio(self) -> bool:
@@ -172,7 +131,7 @@ class Fit(Printable):
                 "Profile intervals trust the model's variance. With robust errors, use Wald's."
             )
         logged = self.sample.formula.left and self.sample.formula.left.is_call("log")
-        if view.exponentiate and not (self.is_ratio or (logged and self.model.link is Identity)):
+        if view.exponentiate and not (self.is_ratio or (logged and self.mean.link is Identity)):
             raise FarrError(
                 f"A coefficient of this model is a {self.measure}, not the log of a ratio, so its "
                 "exponential means nothing. Leave out exponentiate."
@@ -197,14 +156,13 @@ class Fit(Printable):
         `exponentiate` turns estimates and bounds into ratios; `std_error` stays that of the log.
         Intervals are Wald's, to match the p-values; `ci="profile"` gives those of R's `confint`.
         """
-        terms = pl.Series(self.design.names, dtype=pl.String)
-        return pl.DataFrame(
-            {"term": terms, **self.coefficient_table(View(level, exponentiate, ci))}
-        )
+        labels = self.naming.labels
+        columns = {name: pl.Series(values, dtype=pl.String) for name, values in labels.items()}
+        return pl.DataFrame(columns | self.coefficient_table(View(level, exponentiate, ci)))
 
     def log_likelihood(self, coefficients: Any = None) -> float:
         """The log-likelihood at other coefficients: all of them in order, or some by name."""
-        moved = self.predictor
+        moved = self.parameters
         if coefficients is not None:
             named = isinstance(coefficients, Mapping)
             places = [self.coef.place(name) for name in coefficients] if named else slice(None)
@@ -220,12 +178,11 @@ class Fit(Printable):
             # Infinite estimates stay at their limits only while none of them is given a value.
             drift = moved.drift if moved.drift and not moved.drift.limits[places].any() else None
             moved = moved._replace(coefficients=values, drift=drift)
-        deviance = sum_of_squares(self.sample, self.model, moved, "deviance")
-        return -math.inf if math.isnan(deviance) else self.model.log_lik(deviance)
+        return self.response.log_likelihood(self, moved)
 
-    def columns_within(self, larger: Design) -> Floats:
-        """This fit's columns, as picks from those of a design that has them by name."""
-        names = [name for name in self.design.names if name not in self.aliased]
+    def picks_within(self, larger: Naming) -> Floats:
+        """This fit's coefficients, as picks from those of a model that has them by name."""
+        names = [name for name in self.naming.names if name not in self.aliased]
         if absent := [name for name in names if name not in larger.names]:
             raise FarrError(f"Write the larger model so that it has {listing(absent)} by name.")
         return np.eye(len(larger))[:, [larger.names.index(name) for name in names]]
@@ -234,22 +191,27 @@ class Fit(Printable):
         """The figures that describe the whole model."""
         figures = self.model.statistics()
         if self.robust and figures["df_model"]:
-            columns = np.flatnonzero(self.predictor.kept)[self.design.intercept :]
-            ratio, df = self.wald(np.eye(len(self.design))[columns])
+            ratio, df = self.wald(self.slopes)
             statistic = ratio if self.df_inference < np.inf else ratio * df
             figures |= {"statistic": statistic, "p_value": f_tail(ratio, df, self.df_inference)}
         return figures
+
+    @property
+    def slopes(self) -> Floats:
+        """Picks of the coefficients that are not intercepts or thresholds."""
+        columns = np.flatnonzero(self.predictor.kept)[self.design.intercept :]
+        return np.eye(len(self.naming))[self.naming.of_columns(columns.tolist())]
 
     def wald(self, rows: Floats) -> tuple[float, int]:
         """F, and its degrees of freedom, for the hypothesis that `rows` times the estimates is 0.
 
         It is nan if they lack errors, or if there are too few clusters to test so many at once.
         """
-        root = rows @ self.predictor.root
-        infinite = self.predictor.kept & ~self.predictor.finite
+        found = self.parameters
+        root, infinite = rows @ found.root, found.kept & ~found.finite
         if not len(rows) or np.abs(rows[:, infinite]).max(initial=0) > 1e-9 or np.isnan(root).any():
             return np.nan, len(rows)
-        chi_square, rank = wald_statistic(rows @ self.predictor.coefficients, root)
+        chi_square, rank = wald_statistic(rows @ found.coefficients, root)
         return chi_square / rank if rank == len(rows) else np.nan, len(rows)
 
     def refit(
@@ -268,52 +230,57 @@ class Fit(Printable):
         """
         return refit(self.sample, self.fitter, formula, within, resample, changes)
 
-    def fitted(self, scale: Literal["response", "link"] = "response") -> Floats:
-        """The fitted value of each complete row; `row_index` says which rows those are."""
+    def fitted(self, scale: Scale = "response") -> Floats:
+        """The fitted value of each complete row; `row_index` says which rows those are.
+
+        A model of categories gives a column for each, and a Cox model each row's relative hazard.
+        """
         check_choice("scale", scale, ("response", "link"))
-        link = self.model.link if scale == "response" else Identity
-        return self.sample.rows.collect(lambda frame: link(self.linear_predictor(frame)).mean)
+        return self.response.fitted(self, scale)
 
     def residuals(self, kind: str | None = None) -> Floats:
         """The residual of each complete row, of R's default kind for the model unless named."""
-        chosen = self.model.residual_kinds[0] if kind is None else kind
-        check_choice("kind", chosen, self.model.residual_kinds)
-        return self.sample.rows.collect(
-            lambda frame: self.model.residuals(frame, self.linear_predictor(frame), chosen)
-        )
+        chosen = self.response.residual_kinds[0] if kind is None else kind
+        check_choice("kind", chosen, self.response.residual_kinds)
+        return self.response.residuals(self, chosen)
 
     @cached_property
     def _layout(self) -> Layout:
         return Layout(self.design, self.sample.rows.table.height)
 
+    def block(self, frame: Frame) -> Block:
+        return Block(self._layout, frame)
+
     def linear_predictor(self, frame: Frame) -> Floats:
-        return self.predictor.linear(Block(self._layout, frame))
+        return self.predictor.linear(self.block(frame))
 
     def predict(
         self,
         new: Data = None,
         interval: Literal["confidence", "prediction"] = "confidence",
-        scale: Literal["response", "link"] = "response",
+        scale: Scale = "response",
         level: float = 0.95,
         weights: PerRow = None,
+        times: Sequence[float] | float | None = None,
     ) -> pl.DataFrame:
         """Predict for each row of `new`, or of the fitted data: R's `predict(se.fit = TRUE)`.
 
         A confidence interval is for the mean of such people, and a prediction interval for one
         of them, whose `weights` matter if the fit was weighted. `std_error` is the mean's.
-        A row that lacks a predictor gets nulls.
+        A row that lacks a predictor gets nulls. A model of categories gives each row's chance of
+        each `outcome`. A Cox model gives survival at `times`, or else the relative hazard.
         """
         check_choice("interval", interval, ("confidence", "prediction"))
         check_choice("scale", scale, ("response", "link"))
-        variance = None
-        if interval == "prediction":
-            if self.model.kind not in ("linear", "gaussian, identity link"):
-                raise FarrError('Only a linear model has prediction intervals. Use "confidence".')
-            variance = self.model.dispersion
-        critical = critical_value(level, self.df_inference)
-        link = self.model.link if scale == "response" else Identity
-        result = predict(self.sample, self.predictor, new, critical, variance, weights, link)
-        return within_range(result, *self.model.mean_range) if scale == "response" else result
+        check_level(level)
+        if interval == "prediction" and self.model.kind not in (
+            "linear",
+            "gaussian, identity link",
+        ):
+            raise FarrError('Only a linear model has prediction intervals. Use "confidence".')
+        if times is not None and (scale == "link" or not is_surv(self.sample.formula.left)):
+            raise FarrError("times is for the survival that a Cox model predicts. Leave it out.")
+        return self.response.predict(self, Request(new, interval, scale, level, weights, times))
 
     def summary(
         self,
@@ -339,6 +306,8 @@ class Fit(Printable):
                 lines.append(f"{role}: {variable.name}")
         if recipe.offsets:
             lines.append(f"Offset: {listing(variable.name for variable in recipe.offsets)}")
+        if recipe.strata:
+            lines.append(f"Strata: {listing(variable.name for variable in recipe.strata)}")
         if self.references:
             levels = "; ".join(f"{name} = {level}" for name, level in self.references.items())
             lines.append(f"Reference levels: {levels}")
@@ -353,14 +322,3 @@ class Fit(Printable):
         if self.interval_method == "profile":
             return "Tests and intervals: profile penalised likelihood"
         return f"Tests: {wald}; intervals: profile likelihood"
-
-
-def sum_of_squares(sample: Sample, model: Model, predictor: Predictor, kind: str) -> float:
-    """Of the residuals of one kind, at the predictor's coefficients."""
-    layout = Layout(sample.design, sample.rows.table.height)
-
-    def summarise(frame: Frame) -> float:
-        residuals = model.residuals(frame, predictor.linear(Block(layout, frame)), kind)
-        return float(np.dot(residuals, residuals))
-
-    return sample.rows.total(summarise)

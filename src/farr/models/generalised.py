@@ -16,6 +16,8 @@ from farr.models.fit import Fit
 from farr.models.glm_model import Generalised
 from farr.models.likelihood import Likelihood, likelihood_of
 from farr.models.links import Link, Log, Logit
+from farr.models.mean_response import MeanResponse
+from farr.models.naming import Naming
 from farr.models.prediction import Predictor
 from farr.models.robust import read_kind, with_sandwich
 from farr.models.sample import Sample, take_sample
@@ -95,7 +97,9 @@ def glm(
         measure=chosen.measures[to_mean],
         sample=sample,
         model=model,
-        predictor=predictor._replace(root=root * scale),
+        response=MeanResponse(model),
+        naming=Naming.plain(sample.design),
+        parameters=predictor._replace(root=root * scale),
         df_inference=model.df_residual if chosen.estimates_dispersion else np.inf,
         notes=announce(notes),
         event=levels.level if levels else None,

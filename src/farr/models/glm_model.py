@@ -11,16 +11,19 @@ from farr.data.columns import Array, Floats
 from farr.display.page import Part
 from farr.engine.basis import Basis
 from farr.engine.newton import Optimum
-from farr.engine.profile import Profile
+from farr.engine.profile import Profile, profile_bounds
 from farr.formula.frame import Frame
 from farr.models import r_layout, stata_layout
 from farr.models.families import NegativeBinomial, Poisson
-from farr.models.fit import Fit, Style, View, sum_of_squares
+from farr.models.fit import Fit
 from farr.models.inference import critical_value, f_tail
 from farr.models.likelihood import Likelihood, weighted_sum
 from farr.models.links import Link
+from farr.models.mean_response import sum_of_squares
+from farr.models.naming import Naming
 from farr.models.outcomes import Event
 from farr.models.prediction import Predictor
+from farr.models.protocols import Style, View
 from farr.models.sample import Sample
 from farr.models.theta import fit_theta
 
@@ -211,7 +214,7 @@ class Generalised:
             return 2 * (self._statistics["log_lik"] - smaller.glance()["log_lik"])
         if not self.likelihood.firth:
             return smaller.glance()["deviance"] - self._statistics["deviance"]
-        columns = smaller.columns_within(self.sample.design)
+        columns = smaller.picks_within(Naming.plain(self.sample.design))
         return 2 * (self.top.point.value - self._best(columns))
 
     def _profiles(self) -> list[Profile | None]:
@@ -225,15 +228,7 @@ class Generalised:
     def profile_bounds(self, level: float) -> Array:
         critical = critical_value(level, np.inf)  # as in R, even for an estimated dispersion
         drift = self.predictor.drift
-        bounds = np.full((2, len(self.sample.design)), np.nan)
-        for column, profile in enumerate(self._profiles()):
-            limit = drift.limits[column] if drift else 0.0
-            for row, side in enumerate((-1, 1)):
-                if np.isnan(limit) or limit * side == np.inf:
-                    bounds[row, column] = side * np.inf
-                elif profile and self.dispersion > 0:
-                    bounds[row, column] = profile.bound(side, critical)
-        return bounds
+        return profile_bounds(self._profiles(), drift.limits if drift else None, critical)
 
     @cached_property
     def profile_statistics(self) -> Array | None:

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from farr.data.columns import Array, Floats
-from farr.engine.products import Block
+from farr.engine.newton import inverse_root
+from farr.engine.products import Block, Sums
 from farr.engine.quadratic import QuadraticForm
 from farr.formula.frame import Frame
 
@@ -26,18 +27,30 @@ class Pull(NamedTuple):
 
 
 class Pulls:
-    def __init__(self, fit: "Fit") -> None:
-        self.fit, self.basis = fit, fit.model.basis
+    """A model with no one mean is taken an `equation` at a time, as if that were a GLM."""
+
+    def __init__(self, fit: "Fit", equation: int = 0) -> None:
+        self.fit, self.basis, self.equation = fit, fit.model.basis, equation
+        fit.response.prepare()
         # S, where S S' is the inverse information for the columns of Z, with no dispersion.
-        self.root = np.linalg.solve(self.basis.transform, fit.model.unit_root)
+        if fit.has_mean:
+            self.root = np.linalg.solve(self.basis.transform, fit.model.unit_root)
+        else:
+            axes, layout = self.basis.orthonormal, self.basis.layout
+            gram = layout.gram(fit.sample.rows.total(self._information))
+            self.root = axes @ inverse_root(axes.T @ gram @ axes + 1e-10 * np.eye(axes.shape[1]))
+
+    def _information(self, frame: Frame) -> Sums:
+        pull = self(frame)
+        return pull.block.cross(np.maximum(pull.working, 0))
 
     @cached_property
     def _form(self) -> QuadraticForm:
         return QuadraticForm(self.basis.layout, np.asarray(self.root @ self.root.T, np.float64))
 
     def __call__(self, frame: Frame) -> Pull:
-        block, linear = Block(self.basis.layout, frame), self.fit.linear_predictor(frame)
-        score, working = self.fit.model.scores(frame, linear)
+        block = Block(self.basis.layout, frame)
+        linear, score, working = self.fit.response.working(self.fit, frame, self.equation)
         return Pull(
             block, linear, score, working, lambda: np.minimum(working * self._form(block), 1)
         )

@@ -7,15 +7,13 @@ from functools import cached_property, partial
 import numpy as np
 
 from farr.data.columns import Array, Floats
-from farr.engine.basis import Basis, find_basis
+from farr.engine.basis import Basis
 from farr.engine.newton import (
-    Objective,
     Optimum,
     Point,
     inverse_root,
     is_valid,
     maximise,
-    newton_step,
 )
 from farr.engine.products import Block
 from farr.engine.quadratic import QuadraticForm
@@ -25,10 +23,8 @@ from farr.formula.design import Design
 from farr.formula.frame import Frame
 from farr.models.families import Binomial, Family
 from farr.models.links import Link
+from farr.models.starts import few_of, one_step_on, rough_top, sound_basis, strides_of
 
-# The start comes from every 17th row: a prime, so as not to keep step with visits or arms.
-THINNING = 17
-ROWS_FOR_A_START = 20  # for each coefficient
 # The relative error allowed in the information. One more pass over a single block costs little.
 PRECISION = 1e-8
 PRECISION_OF_ONE_BLOCK = 1e-12
@@ -38,11 +34,15 @@ BARRIERS = (1e-3, 1e-5, 1e-7, 1e-9)
 ITERATIONS_BEFORE_BARRIER = 15
 
 
+def precision_for(rows: Rows) -> float:
+    return PRECISION if len(rows.spans) > 1 else PRECISION_OF_ONE_BLOCK
+
+
 def weighted_sum(values: Array, frame: Frame) -> float:
     return float(values.sum() if frame.weights is None else np.dot(values, frame.weights))
 
 
-def _weighted(values: Array, frame: Frame) -> Array:
+def weighted(values: Array, frame: Frame) -> Array:
     return values if frame.weights is None else values * frame.weights
 
 
@@ -133,7 +133,7 @@ class Likelihood:
         if expected or not self._is_concave:
             information = family.expected_information(at)
         value = -weighted_sum(family.deviance(y, at), frame) / 2
-        return value, _weighted(score, frame), _weighted(information, frame)
+        return value, weighted(score, frame), weighted(information, frame)
 
     def _gradient(self, parameters: Floats) -> Floats:
         """At about half the cost of a whole point."""
@@ -142,7 +142,7 @@ class Likelihood:
         def summarise(frame: Frame) -> Floats:
             block = Block(self.basis.layout, frame)
             score = self.family.derivatives(frame.outcomes[0], self.at(block, in_z))[0]
-            return block.transposed_times(_weighted(score, frame))
+            return block.transposed_times(weighted(score, frame))
 
         with np.errstate(all="ignore"):
             return np.asarray(self.rows.total(summarise) @ self.axes)
@@ -163,7 +163,7 @@ class Likelihood:
         form = QuadraticForm(self.basis.layout, root @ root.T)
 
         def augmented(block: Block, at: Link) -> tuple[float, Array, Array]:
-            leverage = _weighted(at.slope, block.frame) * form(block)
+            leverage = weighted(at.slope, block.frame) * form(block)
             return 0.0, leverage * (0.5 - at.mean), leverage * at.slope
 
         extra = self._total(parameters, augmented)
@@ -177,7 +177,7 @@ class Likelihood:
     def climb(
         self, start: Floats, free: Floats | None = None, stop_on_drift: bool = True
     ) -> Optimum:
-        precision = PRECISION if len(self.rows.spans) > 1 else PRECISION_OF_ONE_BLOCK
+        precision = precision_for(self.rows)
         drift = stop_on_drift and self.family.lower is not None and self.link.reaches_zero
         run = partial(
             maximise, precision=precision, free=free, stop_on_drift=drift and not self.firth
@@ -229,47 +229,22 @@ class Likelihood:
 
     def _starts(self, free: Floats | None) -> Iterator[Floats]:
         """Starts, best first. One that is outside the parameter space costs a single pass."""
-        few = replace(self, rows=self.rows.thinned(THINNING), firth=False)
-        enough = ROWS_FOR_A_START * max(10, self.axes.shape[1])
-        if few.rows is self.rows or few.rows.tally.used < enough:
+        few = replace(self, rows=few_of(self.rows, self.axes.shape[1]), firth=False)
+        if few.rows is self.rows:
             yield self._project(free, near_outcomes=True)
             yield self._project(free, near_outcomes=False)
             return
         near = few._project(free, near_outcomes=not self.is_bounded)
-        top = maximise(few._shrunk(), near, 0.02, free, iterations=12)
+        pulls = few.axes.copy()
+        pulls[list(self.basis.layout.replaced)] = 0
+        top = rough_top(few, few.rows, strides_of(self.basis, self.rows) @ pulls, near, free)
         rough = top.parameters
-        if top.status == "converged" and not self.is_bounded:
-            # The few rows' information is good enough for a first step towards the top of all.
-            share = few.rows.tally.weight / self.rows.tally.weight
-            step = newton_step(top.point._replace(gradient=self._gradient(rough) * share), free)
-            if np.linalg.norm(step) < 0.3:
-                yield rough + step
+        if not self.is_bounded:
+            yield from one_step_on(top, few.rows, self.rows, self._gradient, free)
         yield rough
         flat = self._project(free, near_outcomes=False)
         for share in (0.9, 0.5, 0):
             yield flat + share * (rough - flat) if share else flat
-
-    def _shrunk(self) -> Objective:
-        """A mild prior, lest a level that these few rows lack or separate start far out."""
-        design, probe = self.basis.layout.design, self.rows.probe
-        axes = np.vstack([self.axes, np.zeros(self.axes.shape[1])])  # with a row for a reference
-        axes[list(self.basis.layout.replaced)] = 0
-        pulls = [np.zeros((0, axes.shape[1]))]
-        for slot in design.slots[design.intercept :]:
-            values, pulled = probe.product(slot.numerics), axes[np.unique(slot.columns)]
-            if slot.factors:  # towards each other, so that the reference is not pulled by them all
-                pulled = pulled - pulled.mean(axis=0)
-            spread = 0.0 if values is None or not len(values) else float(np.ptp(values * 1.0)) / 2
-            pulls.append(pulled * (spread or 1))
-        tally, pull_of = self.rows.tally, np.vstack(pulls)
-        prior = pull_of.T @ pull_of * (tally.weight / tally.used)
-
-        def objective(parameters: Floats) -> Point:
-            point, pull = self(parameters), prior @ parameters
-            value = point.value - float(pull @ parameters) / 2
-            return Point(value, point.gradient - pull, point.information + prior, point.dispersion)
-
-        return objective
 
     def _project(self, free: Floats | None, near_outcomes: bool) -> Floats:
         """The parameters nearest to a guess at each row's linear predictor."""
@@ -305,13 +280,9 @@ class Likelihood:
 def likelihood_of(
     rows: Rows, design: Design, family: Family, link: type[Link], without: Array | None = None
 ) -> Likelihood:
-    """If some of the rows already show a sound design, no pass over all is spent on it."""
     total = rows.total(lambda frame: weighted_sum(frame.outcomes[0], frame))
     skipped = [] if without is None else without.tolist()
-    few = rows.thinned(THINNING)
-    basis = find_basis(few, design, without=skipped)
-    if few is not rows and (basis.layout.replaced or not basis.kept.all()):
-        basis = find_basis(rows, design, without=skipped)
+    basis = sound_basis(rows, design, skipped)
     axes = basis.orthonormal * np.sqrt(basis.weight)
     mean = total / rows.tally.weight if rows.tally.weight else 0.5
     return Likelihood(rows, basis, axes, family, link, mean)

@@ -18,11 +18,14 @@ from farr.formula.frame import Frame
 from farr.models import r_layout, stata_layout
 from farr.models.aliasing import aliasing_notes
 from farr.models.families import Gaussian
-from farr.models.fit import Fit, Style, View
+from farr.models.fit import Fit
 from farr.models.inference import f_tail
 from farr.models.links import Identity
+from farr.models.mean_response import MeanResponse
+from farr.models.naming import Naming
 from farr.models.outcomes import numeric_outcome, require_variation
 from farr.models.prediction import Predictor
+from farr.models.protocols import Style, View
 from farr.models.robust import read_kind, with_sandwich
 from farr.models.sample import Sample, take_sample
 
@@ -67,7 +70,9 @@ def lm(
         measure="difference",
         sample=sample,
         model=model,
-        predictor=Predictor(
+        response=MeanResponse(model),
+        naming=Naming.plain(sample.design),
+        parameters=Predictor(
             solution.coefficients, root, basis.kept, basis.null_space, basis.typical
         ),
         df_inference=df,

@@ -10,6 +10,7 @@ import numpy as np
 from farr.data.columns import LOGICAL_LEVELS, Array, Factor, Floats
 from farr.data.suspects import reads_as_number, spelling, stray_text
 from farr.display.numbers import label
+from farr.engine.rows import Rows
 from farr.errors import FarrError, listing
 from farr.formula.frame import Frame
 from farr.formula.variables import Variable
@@ -52,7 +53,7 @@ def _extremes(sample: Sample) -> tuple[float, float]:
     """The least and greatest outcome, or any two that differ, in the rows that count."""
 
     def extremes(frame: Frame) -> tuple[float, float]:
-        outcome = _counted(frame).astype(np.float64, copy=False)
+        outcome = counted(frame).astype(np.float64, copy=False)
         return outcome.min(initial=np.inf), outcome.max(initial=-np.inf)
 
     low, high = extremes(sample.rows.probe)
@@ -82,11 +83,11 @@ def constant_outcome(sample: Sample, value: str) -> FarrError:
     )
 
 
-def _counted(frame: Frame) -> Array:
+def counted(frame: Frame) -> Array:
     return frame.outcomes[0] if frame.weights is None else frame.outcomes[0][frame.weights > 0]
 
 
-def _refuse(bad: Array, frame: Frame, name: str, values: Array, rule: str) -> None:
+def refuse(bad: Array, frame: Frame, name: str, values: Array, rule: str) -> None:
     if bad.any():
         first = int(bad.argmax())
         raise FarrError(
@@ -96,10 +97,10 @@ def _refuse(bad: Array, frame: Frame, name: str, values: Array, rule: str) -> No
 
 def _check_counts(name: str, values: Array, frame: Frame, remedy: str | None) -> Floats:
     """`remedy` is for values that are not whole; None allows them."""
-    _refuse(values < 0, frame, name, values, "a count cannot be negative. Correct the value.")
+    refuse(values < 0, frame, name, values, "a count cannot be negative. Correct the value.")
     if remedy and values.dtype.kind == "f":
         fractional = np.abs(values - np.rint(values)) > 1e-7 * np.maximum(values, 1)
-        _refuse(fractional, frame, name, values, f"a count must be a whole number. {remedy}")
+        refuse(fractional, frame, name, values, f"a count must be a whole number. {remedy}")
     return values.astype(np.float64, copy=False)
 
 
@@ -114,7 +115,7 @@ def as_counts(name: str, whole: bool, frame: Frame) -> None:
 def as_positive(name: str, frame: Frame) -> None:
     values = frame.outcomes[0]
     rule = 'a gamma outcome must be above 0. With zeros, use family="quasipoisson".'
-    _refuse(values <= 0, frame, name, values, rule)
+    refuse(values <= 0, frame, name, values, rule)
     as_numbers(frame)
 
 
@@ -157,9 +158,9 @@ def binomial_outcome(
     (outcome,) = outcomes
     if outcome.width > 1:
         raise FarrError(f"{outcome.name} has several columns, so it cannot be a yes/no outcome.")
-    values = sample.rows.total(_some_distinct, np.union1d)
+    names = distinct_outcomes(sample.rows, outcome)
     if outcome.levels is None:
-        names = {label(value): float(value) for value in values}
+        values = np.array(list(names.values()))
         are_shares = values[0] >= 0 and values[-1] <= 1 and (values % 1).any()
         if are_shares and event is None:
             if whole and not sample.rows.recipe.weights:
@@ -168,8 +169,6 @@ def binomial_outcome(
                     "Write cbind(events, others), or give the trials as weights."
                 )
             return partial(_as_shares, outcome.name, whole), None
-    else:
-        names = {outcome.levels[int(code)]: float(code) for code in values}
     if len(set(map(spelling, names))) == 1:
         raise constant_outcome(sample, next(iter(names)))
     events = event_levels(sample.outcome, list(names), event)
@@ -177,9 +176,15 @@ def binomial_outcome(
     return partial(_as_events, [names[name] for name in events]), Event(events[0], others[0])
 
 
+def distinct_outcomes(rows: Rows, outcome: Variable) -> dict[str, float]:
+    """Some of the outcome's values by name: all of them, if they are few."""
+    values, levels = rows.total(_some_distinct, np.union1d).tolist(), outcome.levels
+    return {levels[int(value)] if levels else label(value): value for value in values}
+
+
 def _some_distinct(frame: Frame) -> Array:
     """The least and greatest values and, if there are others, some of those."""
-    values = _counted(frame)
+    values = counted(frame)
     ends = np.array([values.min(), values.max()] if len(values) else [], np.float64)
     between = values[(values != ends[0]) & (values != ends[1])] if len(values) else ends
     return np.union1d(ends, np.unique(between)[:_VALUES_SHOWN])
@@ -196,7 +201,7 @@ def event_levels(name: str, levels: list[str], event: object) -> list[str]:
         )
         raise FarrError(
             f"A binary outcome has two values, but {name} has {shown}. Say which are the event "
-            f"with a condition, such as I({name} == {_as_written(levels[-1])}), or leave some "
+            f"with a condition, such as I({name} == {as_written(levels[-1])}), or leave some "
             "out with subset. For counts of events, write cbind(events, others)."
         )
     coding = next((pair for pair in _PAIRS if meanings == set(pair)), None)
@@ -214,7 +219,7 @@ def event_levels(name: str, levels: list[str], event: object) -> list[str]:
         cause = "which is the event is not clear" if event is None else f"not {event!r}"
         raise FarrError(
             f"{name} has the values {listing(levels)}, and {cause}. Name it with "
-            f"event={_as_written(levels[-1])} or event={_as_written(levels[0])} (--event)."
+            f"event={as_written(levels[-1])} or event={as_written(levels[0])} (--event)."
         )
     return [level for level in levels if spelling(level) == wanted]
 
@@ -225,11 +230,10 @@ def opposite_level(level: str) -> str | None:
     return next((pair[1 - pair.index(meaning)] for pair in _PAIRS if meaning in pair), None)
 
 
-def _as_written(level: str) -> str:
+def as_written(level: str) -> str:
     return level if level.lstrip("-").replace(".", "", 1).isdigit() else f'"{level}"'
 
 
 def read_with(sample: Sample, read: Callable[[Frame], None]) -> Sample:
     """The sample, with `read` applied to each frame as it is made."""
-    recipe = replace(sample.rows.recipe, read_outcome=read)
-    return replace(sample, rows=sample.rows.with_recipe(recipe))
+    return replace(sample, rows=sample.rows.read_by(read))

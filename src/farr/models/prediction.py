@@ -1,6 +1,7 @@
 """Predictions for new rows, from what the fit learned."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from farr.display.numbers import label, number
 from farr.engine.products import Block, Layout
 from farr.engine.rows import Rows
 from farr.errors import FarrError, count, listing, warn
-from farr.formula.binding import PerRow, load, load_table
+from farr.formula.binding import load_table
 from farr.formula.frame import Frame
 from farr.formula.values import as_factor, vector
 from farr.models.links import Link
@@ -25,10 +26,10 @@ ESTIMABLE = 1e-6
 STILL = 1e-11
 
 
-def moves(block: Block, direction: Floats, typical: Floats) -> Floats:
+def moves(block: Block, direction: Floats, typical: Floats, still: float = STILL) -> Floats:
     """How far each row's linear predictor moves along a direction, with rounding set to 0."""
     amounts = block.times(direction)
-    return np.where(np.abs(amounts) > STILL * typical @ np.abs(direction), amounts, 0)
+    return np.where(np.abs(amounts) > still * typical @ np.abs(direction), amounts, 0)
 
 
 class Drift(NamedTuple):
@@ -36,6 +37,7 @@ class Drift(NamedTuple):
 
     direction: Floats
     limits: Floats  # for each coefficient: 0 if it is finite, an infinity, or NaN if undetermined
+    still: float = STILL  # a movement this small, beside the columns' sizes, is rounding
 
 
 class Predictor(NamedTuple):
@@ -52,10 +54,27 @@ class Predictor(NamedTuple):
     def finite(self) -> Array:
         return self.kept & (self.drift.limits == 0) if self.drift else self.kept
 
+    def picked(self, places: Array) -> "Predictor":
+        """Some of the coefficients. At a place of -1 is one that is fixed at 0."""
+
+        def pick(values: Array, fixed: float = 0) -> Array:
+            filler = np.full((1, *values.shape[1:]), fixed, values.dtype)
+            return np.asarray(np.concatenate([values, filler])[places])
+
+        drift = self.drift
+        return Predictor(
+            pick(self.coefficients),
+            pick(self.root),
+            pick(self.kept, True),
+            pick(self.null_space),
+            pick(self.typical, 1),
+            drift and drift._replace(direction=pick(drift.direction), limits=pick(drift.limits)),
+        )
+
     def linear(self, block: Block) -> Floats:
         linear = block.times(self.coefficients)
         if self.drift:
-            moved = moves(block, self.drift.direction, self.typical)
+            moved = moves(block, self.drift.direction, self.typical, self.drift.still)
             linear = np.where(moved == 0, linear, np.copysign(np.inf, moved))
         return linear if block.frame.offset is None else linear + block.frame.offset
 
@@ -64,67 +83,76 @@ class Predictor(NamedTuple):
         return np.asarray((np.abs(block.times(self.null_space)) <= allowed).all(axis=1))
 
 
-def predict(
-    sample: Sample,
-    predictor: Predictor,
-    new: Data,
-    critical: float,
-    row_variance: float | None,
-    weights: PerRow,
-    link: type[Link],
-) -> pl.DataFrame:
-    """`row_variance` widens the interval from the mean's to that of one row of weight 1."""
-    source = None if new is None else open_source(new)
-    table = sample.rows.table if source is None else as_fitted(sample, source)
-    recipe = sample.rows.recipe if source is None else sample.rows.recipe.for_prediction()
-    rows = Rows(table, recipe, sample.rows.width + predictor.root.shape[1] // 8)
-    layout = Layout(sample.design, table.height)
+class NewRows:
+    """The rows to predict for: those of some new data, or else the complete rows of the fit."""
 
-    def summarise(frame: Frame) -> tuple[Array, Floats]:
-        block = Block(layout, frame)
-        spread = block.times(predictor.root)
-        figures = np.array([predictor.linear(block), np.sqrt(np.vecdot(spread, spread))])
-        figures[1, np.isinf(figures[0])] = np.nan
-        figures[:, ~predictor.estimable(block)] = np.nan
-        return frame.positions, figures
+    def __init__(self, sample: Sample, new: Data, with_strata: bool = False) -> None:
+        self.sample, self.source = sample, None if new is None else open_source(new)
+        self.table, self.recipe = sample.rows.table, sample.rows.recipe
+        if self.source is not None:
+            strata = self.recipe.strata if with_strata else ()
+            self.recipe = replace(self.recipe.for_prediction(), strata=strata)
+            variables = self.recipe.variables.values()
+            needed = list(dict.fromkeys(name for v in variables for name in v.columns))
+            self.table = as_fitted(sample, self.source, needed)
 
-    estimate, error = whole = np.full((2, table.height), np.nan)
-    for positions, figures in rows.map(summarise):
-        whole[:, positions] = figures
-    if source is not None:
-        _warn_of_gaps(rows, int(np.isnan(estimate).sum()))
-        warn_of_extrapolation(sample, table)
-    spread = error
-    if row_variance is not None:
-        with np.errstate(divide="ignore"):
-            spread = np.sqrt(error**2 + row_variance / _weights(sample, source, weights))
+    @property
+    def numbers(self) -> Array:
+        """Of the rows in their data, counting from 1."""
+        return (self.sample.positions if self.source is None else np.arange(self.table.height)) + 1
+
+    def figures(
+        self, per_row: Callable[[Block], Floats], predictor: Predictor, work: int
+    ) -> Floats:
+        """`per_row` of each block, with the rows along its last axis; nan where there is none.
+
+        `work` is how many numbers it needs for each row.
+        """
+        rows = Rows(self.table, self.recipe, self.sample.rows.width + work)
+        layout = Layout(self.sample.design, self.table.height)
+
+        def summarise(frame: Frame) -> tuple[Array, Floats, int]:
+            block = Block(layout, frame)
+            figures, unknown = per_row(block), ~predictor.estimable(block)
+            figures[..., unknown] = np.nan
+            return frame.positions, figures, int(unknown.sum())
+
+        positions, parts, unknown = zip(*rows.map(summarise), strict=True)
+        found = np.concatenate(parts, axis=-1)
+        if self.source is None:
+            return found
+        _warn_of_gaps(rows, sum(unknown))
+        warn_of_extrapolation(self.sample, self.table)
+        if found.shape[-1] == self.table.height:
+            return found
+        whole = np.full((*found.shape[:-1], self.table.height), np.nan)
+        whole[..., np.concatenate(positions)] = found
+        return whole
+
+    def linear(self, predictor: Predictor, centre: Floats | None = None) -> Floats:
+        """Each row's linear predictor and its standard error, less those of a `centre` row."""
+
+        def figures(block: Block) -> Floats:
+            linear, spread = predictor.linear(block), block.times(predictor.root)
+            if centre is not None:
+                linear -= centre @ predictor.coefficients
+                spread -= centre @ predictor.root
+            error = np.sqrt(np.vecdot(spread, spread))
+            return np.array([linear, np.where(np.isinf(linear), np.nan, error)])
+
+        return self.figures(figures, predictor, predictor.root.shape[1] // 8)
+
+
+def interval_table(link: type[Link], linear: Floats, error: Floats, margin: Floats) -> pl.DataFrame:
+    """Estimates with intervals that were made on the link scale."""
     with np.errstate(all="ignore"):
-        at, ends = link(estimate), link.interval(estimate, critical * spread)
+        at, (low, high) = link(linear), link.interval(linear, margin)
         columns = {"estimate": at.mean, "std_error": error * np.abs(at.slope)}
-    columns |= {"conf_low": ends[0], "conf_high": ends[1]}
-    result = pl.DataFrame(columns, nan_to_null=True)
-    return result[sample.positions] if source is None else result
+    return pl.DataFrame(columns | {"conf_low": low, "conf_high": high}, nan_to_null=True)
 
 
-def within_range(result: pl.DataFrame, low: float, high: float) -> pl.DataFrame:
-    """Some links can give a risk above 1 or a negative mean, which is no prediction at all."""
-    if low == -np.inf:
-        return result
-    impossible = ~result["estimate"].is_between(low - 1e-6, high + 1e-6).fill_null(True)
-    if impossible.any():
-        warn(
-            f"There is no prediction for {count(int(impossible.sum()), 'row')}, where this link "
-            f"gives a mean outside {low:g} to {high:g}. Use another link for such rows."
-        )
-    clipped = result.with_columns(pl.exclude("std_error").clip(low, high))
-    return clipped.select(pl.when(~impossible).then(pl.all()))
-
-
-def as_fitted(sample: Sample, source: Source, needed: Sequence[str] | None = None) -> Table:
-    """New rows with the fitted columns' names and types: by default, all that predict needs."""
-    if needed is None:
-        variables = sample.rows.recipe.for_prediction().variables.values()
-        needed = list(dict.fromkeys(name for variable in variables for name in variable.columns))
+def as_fitted(sample: Sample, source: Source, needed: Sequence[str]) -> Table:
+    """Some columns of new rows, with the fitted columns' names and types."""
     found = {name: column for name in needed if (column := find_column(name, source.names))}
     if absent := [name for name in needed if name not in found]:
         raise FarrError(
@@ -150,34 +178,14 @@ def _like(name: str, given: Table, fitted: Column) -> Column:
     return Factor(numbers.codes, levels, fitted.kind)
 
 
-def _weights(sample: Sample, source: Source | None, weights: PerRow) -> Floats | float:
-    fitted = sample.rows.recipe.weights
-    if source is None:
-        if weights is not None:
-            raise FarrError("weights describes new rows, so give the new data too.")
-        return vector(fitted.evaluate(sample.rows.table)) if fitted else 1.0
-    if weights is None:
-        if fitted:
-            warn("The prediction interval is for a row of weight 1. Give weights= to change that.")
-        return 1.0
-    if isinstance(weights, int | float):
-        values = np.array([float(weights)])
-    else:
-        binder, table, nodes = load(source, [], {"weights": weights})
-        values = vector(binder.variable(nodes["weights"])(table))
-    if (values < 0).any():
-        raise FarrError("Weights cannot be negative.")
-    return values
-
-
-def _warn_of_gaps(rows: Rows, unpredicted: int) -> None:
+def _warn_of_gaps(rows: Rows, inestimable: int) -> None:
     for variable in rows.recipe.variables.values():
         if rows.tally.missing[variable.name] and len(lost := undefined_rows(variable, rows)):
             warn(
                 f"{variable.name} has no value in {count(len(lost), 'new row')}, first in row "
                 f"{lost[0] + 1}, so there is no prediction there."
             )
-    if inestimable := unpredicted - rows.tally.incomplete:
+    if inestimable:
         warn(
             f"There is no prediction for {count(inestimable, 'row')}, where it would depend on an "
             "aliased coefficient: the fitted data has no such combination of values."

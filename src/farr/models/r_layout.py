@@ -8,7 +8,8 @@ from farr.data.columns import Floats
 from farr.data.quantiles import quantiles
 from farr.display import numbers
 from farr.display.page import Lines, Part, Table, Verbatim
-from farr.models.fit import Fit, View
+from farr.models.fit import Fit
+from farr.models.protocols import View
 
 
 def coefficients(fit: Fit, view: View) -> list[Part]:
@@ -17,8 +18,9 @@ def coefficients(fit: Fit, view: View) -> list[Part]:
     figures = fit.coefficient_table(view._replace(exponentiate=ratios))
     parts: list[Part] = [_tests(fit, {**figures, "estimate": np.asarray(fit.coef)})]
     if ratios or view != View() or fit.measure.endswith(" difference"):
-        # The intercept is a baseline, not a comparison.
-        rows = slice(int(fit.design.intercept and ratios and len(fit.design) > 1), None)
+        # An intercept or a threshold is a baseline, not a comparison.
+        rows = fit.naming.of_columns(range(fit.design.intercept, len(fit.design)))
+        rows = rows if ratios and rows else list(range(len(fit.naming)))
         heading = fit.measure if ratios == fit.is_ratio else "ratio of geometric means"
         tail = (1 - view.level) / 2
         headings = [heading.capitalize(), numbers.percent(tail), numbers.percent(1 - tail)]
@@ -27,12 +29,14 @@ def coefficients(fit: Fit, view: View) -> list[Part]:
             for text, key in zip(headings, ("estimate", "conf_low", "conf_high"), strict=True)
         ]
         title = f"With {numbers.percent(view.level)} confidence intervals:"
-        parts.append(Table([("", fit.design.names[rows]), *columns], title=title, gap=2))
+        parts.append(
+            Table([("", [fit.naming.names[i] for i in rows]), *columns], title=title, gap=2)
+        )
     return parts
 
 
 def _tests(fit: Fit, figures: Mapping[str, Floats]) -> Table:
-    width = len(fit.design)
+    width = len(fit.naming)
     together = numbers.estimates([*figures["estimate"], *figures["std_error"]])
     p_values = figures["p_value"].tolist()
     marks = [numbers.stars(p) for p in p_values]
@@ -40,7 +44,7 @@ def _tests(fit: Fit, figures: Mapping[str, Floats]) -> Table:
     undefined = f" ({len(fit.aliased)} not defined because of singularities)"
     return Table(
         [
-            ("", fit.design.names),
+            ("", fit.naming.names),
             ("Estimate", together[:width]),
             ("Std. Error", together[width:]),
             (f"{letter} value", numbers.statistics(figures["statistic"])),
@@ -95,6 +99,22 @@ def generalised(fit: Fit, view: View, family: str) -> list[Part]:
     if "theta" in figures:
         theta, error = (numbers.number(figures[key], 4) for key in ("theta", "theta_std_error"))
         lines.append(f"Theta: {theta}  (Std. Err. {error})")
+    return _whole(fit, view, lines)
+
+
+def joint(fit: Fit, view: View) -> list[Part]:
+    figures = fit.glance()
+    log_lik, aic = (numbers.number(figures[key], 7) for key in ("log_lik", "aic"))
+    lines = [f"Log-likelihood: {log_lik},  AIC: {aic}"]
+    if "concordance" in figures:
+        share, error = figures["concordance"], figures["concordance_std_error"]
+        lines.append(f"Concordance: {numbers.number(share, 3)}  (se = {numbers.number(error, 2)})")
+    return _whole(fit, view, lines)
+
+
+def _whole(fit: Fit, view: View, lines: list[str]) -> list[Part]:
+    """The coefficients, some lines of figures, and the test of the whole model."""
+    figures = fit.glance()
     if figures["df_model"]:
         (p_value,) = numbers.p_values([figures["p_value"]], digits=4)
         test, df = "Wald test" if fit.robust else "Likelihood ratio test", f"{figures['df_model']}"
@@ -102,4 +122,5 @@ def generalised(fit: Fit, view: View, family: str) -> list[Part]:
             test, df = "F-statistic", f"{df} and {figures['df_residual']}"
         statistic = numbers.number(figures["statistic"], 4)
         lines.append(f"{test}: {statistic} on {df} DF,  p-value: {p_value}")
-    return [Lines([f"{fit.title}: {fit.formula}"]), *coefficients(fit, view), Verbatim(lines)]
+    table = coefficients(fit, view) if len(fit.naming) else []
+    return [Lines([f"{fit.title}: {fit.formula}"]), *table, Verbatim(lines)]

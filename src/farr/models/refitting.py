@@ -40,14 +40,15 @@ class FittedData:
 
 
 def formula_with(sample: Sample, terms: Sequence[Term | str]) -> str:
-    """The sample's outcome, intercept and offset() terms, with these terms."""
+    """The sample's outcome, intercept, offset() and strata() terms, with these terms."""
 
     def spelt(name: str) -> str:
         return f"({name})" if parse_expression(name).kind in ("chain", "unary") else name
 
     names = [t if isinstance(t, str) else ":".join(map(spelt, t.variables)) for t in terms]
     offsets = [v.name for v in sample.rows.recipe.offsets if v.name.startswith("offset(")]
-    right = [*["0"] * (not sample.design.intercept), *names, *offsets]
+    strata = [f"strata({variable.name})" for variable in sample.rows.recipe.strata]
+    right = [*["0"] * (not sample.design.intercept), *names, *offsets, *strata]
     return f"{sample.outcome} ~ {' + '.join(right) or '1'}"
 
 

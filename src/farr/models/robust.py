@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from farr.data.columns import Array, Floats
+from farr.engine.groups import add_entries
+from farr.engine.rows import Rows
 from farr.errors import FarrError, Note, announce, check_choice
 from farr.formula.frame import Frame
 from farr.models.fit import Fit
@@ -16,34 +18,37 @@ FEW_CLUSTERS = 30
 MAX_SUMS = 2**24
 
 
-def read_kind(vcov: str | None, clustered: bool, default: str) -> str | None:
+def read_kind(
+    vcov: str | None, clustered: bool, default: str, leverages: bool = True
+) -> str | None:
     kind = vcov.upper() if isinstance(vcov, str) else vcov
-    check_choice(
-        "With cluster, vcov" if clustered else "vcov", kind, (None, *KINDS[: 4 - 2 * clustered])
-    )
+    kinds = KINDS if leverages and not clustered else KINDS[:2]
+    check_choice("With cluster, vcov" if clustered else "vcov", kind, (None, *kinds))
     return kind or (default if clustered else None)
 
 
-def with_sandwich(fit: Fit, kind: str | None) -> Fit:
-    """The fit with its covariance replaced, which every later interval and test then uses."""
+def with_sandwich(fit: Fit, kind: str | None, adjusted: bool = True) -> Fit:
+    """The fit with its covariance replaced, which every later interval and test then uses.
+
+    Clustered errors are `adjusted` for the number of clusters, except by R's survival package.
+    """
     if kind is None:
         return fit
     if fit.interval_method == "profile":
         raise FarrError(
             "Firth's method has no robust errors. Leave out firth, or vcov and cluster."
         )
-    pulls, cluster, notes = Pulls(fit), fit.sample.rows.recipe.cluster, []
-    used, df = fit.rows.used, fit.rows.used - int(fit.predictor.kept.sum())
-    if not df:
+    cluster, notes = fit.sample.rows.recipe.cluster, []
+    used, df = fit.rows.used, fit.rows.used - int(fit.parameters.kept.sum())
+    fit.response.prepare()
+    if df <= 0:
         raise FarrError("Robust errors need more rows than coefficients.")
     if cluster is None:
-        meat, method = (
-            _by_row(pulls, kind) * (used / df if kind == "HC1" else 1),
-            f"robust ({kind})",
-        )
+        meat = _by_row(fit, kind) * (used / df if kind == "HC1" else 1)
+        method = f"robust ({kind})"
     else:
-        meat, clusters = _by_cluster(pulls, cluster.name)
-        meat *= clusters / (clusters - 1) * ((used - 1) / df if kind == "HC1" else 1)
+        meat, clusters = _by_cluster(fit, cluster.name)
+        meat *= clusters / (clusters - adjusted) * ((used - 1) / df if kind == "HC1" else 1)
         method = f"clustered by {cluster.name} ({clusters} clusters, {kind})"
         if clusters < FEW_CLUSTERS:
             notes.append(
@@ -51,13 +56,17 @@ def with_sandwich(fit: Fit, kind: str | None) -> Fit:
             )
     values, vectors = np.linalg.eigh(meat)
     root = fit.model.unit_root @ (vectors * np.sqrt(np.maximum(values, 0)))
-    if np.isnan(fit.predictor.root).any():  # as on the boundary, where no Wald figures hold
-        root = fit.predictor.root
-    predictor = fit.predictor._replace(root=root)
-    return replace(fit, predictor=predictor, robust=method, notes=fit.notes + announce(notes))
+    if np.isnan(fit.parameters.root).any():  # as on the boundary, where no Wald figures hold
+        root = fit.parameters.root
+    parameters = fit.parameters._replace(root=root)
+    return replace(fit, parameters=parameters, robust=method, notes=fit.notes + announce(notes))
 
 
-def _by_row(pulls: Pulls, kind: str) -> Floats:
+def _by_row(fit: Fit, kind: str) -> Floats:
+    if not fit.has_mean:
+        return fit.sample.rows.total(lambda frame: _squares(fit.response.pulls(fit, frame)))
+    pulls = Pulls(fit)
+
     def summarise(frame: Frame) -> tuple[Floats, ...]:
         pull = pulls(frame)
         squares = np.square(pull.score)
@@ -76,9 +85,15 @@ def _by_row(pulls: Pulls, kind: str) -> Floats:
     return np.asarray(pulls.root.T @ gram @ pulls.root)
 
 
-def cluster_codes(fit: Fit, name: str) -> tuple[Array, int]:
+def _squares(rows: Floats) -> Floats:
+    return np.asarray(np.dot(rows.T, rows))
+
+
+def cluster_codes(rows: Rows) -> tuple[Array, int]:
     """A code from 0 for each complete row's cluster, and how many codes there may be."""
-    values = fit.sample.rows.collect(lambda frame: frame.values[name])
+    assert rows.recipe.cluster is not None
+    name = rows.recipe.cluster.name
+    values = rows.collect(lambda frame: frame.values[name])
     if values.dtype.kind in "iu" and int(values.max()) - int(values.min()) < len(values):
         codes = np.subtract(values, values.min(), dtype=np.intp, casting="unsafe")
     else:
@@ -86,33 +101,27 @@ def cluster_codes(fit: Fit, name: str) -> tuple[Array, int]:
     return codes, int(codes.max()) + 1
 
 
-def _by_cluster(pulls: Pulls, name: str) -> tuple[Floats, int]:
-    fit = pulls.fit
-    rows, width, root = fit.sample.rows, len(fit.design) + 1, fit.model.unit_root
-    codes, count = cluster_codes(fit, name)
+def _by_cluster(fit: Fit, name: str) -> tuple[Floats, int]:
+    rows, root = fit.sample.rows, fit.model.unit_root
+    codes, count = cluster_codes(rows)
+    # With one mean, factors stay codes: scores are summed by column, and the root comes after.
+    mix = np.vstack([root, np.zeros(root.shape[1])]) if fit.has_mean else np.eye(root.shape[1])
 
-    def entries(frame: Frame) -> list[tuple[Array, Array]]:
-        score = fit.model.scores(frame, fit.linear_predictor(frame))[0]
-        slots = ((slot, frame.product(slot.numerics)) for slot in fit.design.slots)
-        return [
-            (
-                slot.columns.take(frame.cells(slot.factors)) if slot.factors else slot.columns,
-                score if values is None else score * values,
-            )
-            for slot, values in slots
-        ]
+    def entries(frame: Frame) -> tuple[int, list[tuple[int | Array, Array]]]:
+        if not fit.has_mean:
+            return len(frame), list(enumerate(fit.response.pulls(fit, frame).T))
+        block = fit.block(frame)
+        score = fit.mean.scores(frame, fit.predictor.linear(block))[0]
+        return len(frame), list(block.entries(score))
 
-    meat, step = np.zeros((root.shape[1],) * 2), max(1, MAX_SUMS // width)
+    meat, step = np.zeros((root.shape[1],) * 2), max(1, MAX_SUMS // max(1, len(mix)))
     for first in range(0, count, step):
         size, done = min(step, count - first), 0
-        sums = np.zeros((size + 2) * width)  # the first and last rows take other rounds' clusters
-        for block in rows.map(entries):
-            own = codes[done : (done := done + len(block[0][1]))] if block else codes[:0]
-            starts = (np.clip(own - first, -1, size) + 1) * width
-            for columns, values in block:
-                np.add.at(sums, starts + columns, values)
-        spread = sums.reshape(-1, width)[1:-1, :-1] @ root
-        meat += spread.T @ spread
+        sums = np.zeros((len(mix), size + 2))  # the first and last take other rounds' clusters
+        for height, block in rows.map(entries):
+            own = np.clip(codes[done : (done := done + height)] - first, -1, size) + 1
+            add_entries(sums, ((columns, own, values) for columns, values in block))
+        meat += _squares(sums[:, 1:-1].T @ mix)
     if rows.tally.weightless:
         codes = codes[rows.collect(lambda frame: np.asarray(frame.weights) > 0)]
     clusters = int(np.count_nonzero(np.bincount(codes)))

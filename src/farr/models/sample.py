@@ -18,6 +18,7 @@ from farr.formula.design import Design, build_design
 from farr.formula.expressions import Lookup
 from farr.formula.frame import Frame, Tally
 from farr.formula.parser import Formula, parse_formula
+from farr.formula.specials import require_outcome
 from farr.formula.variables import Variable
 
 # A factor with at least this many levels, nearly all of one row, is an identifier.
@@ -67,12 +68,18 @@ class Sample:
         return [*self.early_notes, *dropping_notes(self.rows), *_coding_notes(self)]
 
 
-def take_sample(formula: str, data: Data, **options: PerRow) -> Sample:
+def take_sample(
+    formula: str, data: Data, *, timed: bool = False, baseline: bool = False, **options: PerRow
+) -> Sample:
+    """A `timed` outcome is Surv(). A model with its own `baseline` is coded with an intercept."""
     parsed = parse_formula(formula)
     if parsed.left is None:
         raise FarrError(f'The formula needs an outcome before the ~, as in "y {formula.strip()}".')
+    require_outcome(parsed, timed)
     source = open_source(data)
     table, recipe, terms, notes = bind(parsed, source, options)
+    if recipe.strata and not timed:
+        raise FarrError("strata() is for times to an event. Here, add the groups with factor().")
     widths = {variable.name: variable.width for variable in recipe.predictors}
     names = [tuple(node.text for node in term) for term in terms.terms]
     rows = Rows(table, recipe, 2 + sum(prod(widths[name] for name in term) for term in names))
@@ -83,13 +90,18 @@ def take_sample(formula: str, data: Data, **options: PerRow) -> Sample:
     for variable in rows.recipe.predictors:
         _check_levels(variable, rows)
     variables = {variable.name: variable for variable in rows.recipe.predictors}
-    design = build_design(names, terms.intercept, variables)
+    design = build_design(names, terms.intercept or baseline, variables)
     if rows.probe.tally.used < len(design) and rows.tally.used < len(design):
         raise FarrError(
             f"The model has {len(design)} coefficients but only {count(rows.tally.used, 'row')}. "
             f"Use fewer terms or more data. {why_fewer(rows.tally)}".strip()
         )
     return Sample(parsed, rows, design, [*notes, *design.notes], source)
+
+
+def has_fractional_weights(rows: Rows) -> bool:
+    """Such weights cannot be counts of people."""
+    return bool(rows.recipe.weights and rows.total(lambda f: np.any(np.asarray(f.weights) % 1)))
 
 
 def reasons(tally: Tally) -> list[str]:

@@ -6,11 +6,19 @@ import numpy as np
 
 from farr.display.numbers import percent, stata_fixed, stata_general
 from farr.display.page import Part, Verbatim, cell_width, pad
-from farr.models.fit import Fit, View
+from farr.formula.design import INTERCEPT
+from farr.models.fit import Fit
+from farr.models.naming import NOWHERE
+from farr.models.protocols import View
 
 _NAME_WIDTH = 12
 _FIGURES_WIDTH = 64
-_RATIO_HEADINGS = {"odds ratio": "Odds ratio", "risk ratio": "Risk ratio", "rate ratio": "IRR"}
+_RATIO_HEADINGS = {
+    "odds ratio": "Odds ratio",
+    "risk ratio": "Risk ratio",
+    "rate ratio": "IRR",
+    "hazard ratio": "Haz. ratio",
+}
 
 
 def coefficients(fit: Fit, view: View) -> Verbatim:
@@ -18,10 +26,9 @@ def coefficients(fit: Fit, view: View) -> Verbatim:
     if view.exponentiate:
         heading = _RATIO_HEADINGS.get(fit.measure, "exp(b)")
         figures["std_error"] = figures["std_error"] * figures["estimate"]  # by the delta method
-    names = list(fit.design.names)
-    order = list(range(len(names)))
-    if fit.design.intercept:
-        names[0], order = "_cons", [*order[1:], 0]
+    names = [name.replace(INTERCEPT, "_cons") for name in fit.naming.names]
+    equations = np.roll(fit.naming.places, -fit.design.intercept, axis=1)
+    order = [*equations[equations != NOWHERE].tolist(), *fit.naming.thresholds]
     outcome = fit.sample.outcome
     width = max(_NAME_WIDTH, *map(cell_width, [outcome, *names]))
     letter = "z" if fit.df_inference == np.inf else "t"
@@ -37,7 +44,7 @@ def coefficients(fit: Fit, view: View) -> Verbatim:
         row = {key: float(column[i]) for key, column in figures.items()}
         cells = (
             f"{int(view.exponentiate):>11}  (omitted)"
-            if not fit.predictor.kept[i]
+            if not fit.parameters.kept[i]
             else _figures(row)
         )
         lines.append(f"{pad(names[i], width)} |{cells}")
@@ -96,6 +103,11 @@ def linear(fit: Fit, view: View) -> list[Part]:
     return [Verbatim(weighted), Verbatim(_beside(sums, beside, (16, 9))), table]
 
 
+def joint(fit: Fit, view: View) -> list[Part]:
+    figures = fit.glance()
+    return generalised(fit, view, 1 - figures["deviance"] / (figures["null_deviance"] or np.nan))
+
+
 def generalised(fit: Fit, view: View, pseudo_r_squared: float) -> list[Part]:
     figures = fit.glance()
     df = f"{figures['df_model']}"
@@ -108,7 +120,7 @@ def generalised(fit: Fit, view: View, pseudo_r_squared: float) -> list[Part]:
         (tail, stata_fixed(figures["p_value"], 4)),
         ("Pseudo R2", stata_fixed(pseudo_r_squared, 4)),
     ]
-    other = "Theta" if "theta" in figures else "Dispersion" * (figures["dispersion"] != 1)
+    other = "Theta" if "theta" in figures else "Dispersion" * (fit.model.dispersion != 1)
     left = [
         fit.title,
         "",
@@ -119,7 +131,7 @@ def generalised(fit: Fit, view: View, pseudo_r_squared: float) -> list[Part]:
         Verbatim(_beside([text.ljust(53) for text in left], beside, (14, 6))),
         coefficients(fit, view),
     ]
-    if view.exponentiate and fit.design.intercept:
+    if view.exponentiate and fit.design.intercept and fit.has_mean:
         baseline = fit.measure.replace("ratio of means", "mean").removesuffix(" ratio")
         parts.append(Verbatim([f"_cons estimates the baseline {baseline}."]))
     return parts

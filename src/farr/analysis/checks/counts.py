@@ -4,37 +4,51 @@ import numpy as np
 
 from farr.analysis.checks.finding import Finding, judged, refit_call, rough
 from farr.analysis.checks.residuals import Residuals
-from farr.analysis.diagnostics import rank_of
 from farr.display.numbers import number
 from farr.errors import count, listing
+from farr.models.categorical.chances import Chances
 from farr.models.families import Binomial, Poisson
 from farr.models.fit import Fit
 from farr.models.glm_model import Generalised
 from farr.models.inference import two_sided_p
 from farr.models.likelihood import weighted_sum
 from farr.models.refitting import formula_with
+from farr.models.survival.hazards import Hazards
 
 # Vittinghoff and McCulloch (2007) found trouble common below 5, and uncommon from 5 to 9.
 FEW_EVENTS = 5.0
 LARGE_DISPERSION = 1.3
 
 
-def events_per_coefficient(fit: Fit) -> list[Finding]:
-    model, coefficients = fit.model, rank_of(fit) - fit.design.intercept
+def _scarce(fit: Fit) -> tuple[float, str] | None:
+    """What limits how many coefficients the data can support, and its name."""
+    model, response = fit.model, fit.response
+    if isinstance(response, Hazards):
+        return response.size, "events"
+    if isinstance(response, Chances):
+        totals = response.likelihood.totals
+        if fit.naming.outcomes:
+            return float(totals.min()), f"rows of {response.categories[totals.argmin()]}"
+        return float(totals.sum() - totals.max()), "rows outside the commonest category"
     if not isinstance(model, Generalised) or model.likelihood.family.lower is None:
-        return []
-    if coefficients < 1:
-        return []
+        return None
     events = fit.sample.rows.total(lambda frame: weighted_sum(frame.outcomes[0], frame))
-    kind = "events"
     if model.likelihood.family.upper and fit.rows.weight - events < events:
-        events, kind = fit.rows.weight - events, "non-events"
+        return fit.rows.weight - events, "non-events"
+    return events, "events"
+
+
+def events_per_coefficient(fit: Fit) -> list[Finding]:
+    model, coefficients = fit.model, int(fit.predictor.kept.sum()) - fit.design.intercept
+    if coefficients < 1 or (scarce := _scarce(fit)) is None:
+        return []
+    events, kind = scarce
     each = events / coefficients
     text = (
         f"there are {number(events, 6)} {kind} for {count(coefficients, 'coefficient')}, "
         f"or {rough(each)} each"
     )
-    infinite = fit.predictor.kept & ~fit.predictor.finite
+    infinite = np.any([own.kept & ~own.finite for own in fit.predictors], axis=0)
     separating = [term for term in fit.design.terms if infinite[term.columns].any()]
     if separating:
         text += f", and separation leaves {listing(t.name for t in separating)} no finite estimate"
@@ -54,7 +68,8 @@ def events_per_coefficient(fit: Fit) -> list[Finding]:
         text=text,
         remedy=remedy,
         advice="Estimates tend to be too extreme. Merge rare levels, or use fewer terms.",
-        excuse="Firth's penalty already reduces the bias from that." * model.likelihood.firth,
+        excuse="Firth's penalty already reduces the bias from that."
+        * (fit.interval_method == "profile"),
     )
     return [finding]
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -25,14 +26,16 @@ class Curve(NamedTuple):
     p_value: float
 
 
-def linearity(residuals: Residuals) -> list[Finding]:
-    fit = residuals.fit
+def linearity(equations: Sequence[Residuals]) -> list[Finding]:
+    """Of a measurement's curves in several equations, the one with the most evidence counts."""
+    residuals, fit = equations[0], equations[0].fit
     names = _straight(fit)
     curves: dict[str, Curve] = {}
-    for first in range(0, len(names), AT_ONCE):
+    for own, first in product(equations, range(0, len(names), AT_ONCE)):
         some = names[first : first + AT_ONCE]
-        tried = zip(some, _curves(residuals, [residuals.values(n) for n in some]), strict=True)
-        curves |= {name: curve for name, curve in tried if curve}
+        for name, curve in zip(some, _curves(own, [own.values(n) for n in some]), strict=True):
+            if curve and (name not in curves or curve.p_value < curves[name].p_value):
+                curves[name] = curve
     findings = [
         judged(
             "linearity",
@@ -40,7 +43,7 @@ def linearity(residuals: Residuals) -> list[Finding]:
             size=gap,
             unit=_unit(fit),
             matters=gap >= LARGE_GAP,
-            p_value=p_value * len(curves),
+            p_value=p_value * len(curves) * len(equations),
             text=f"a curve in {name} differs from the straight line by {_distance(fit, gap)}",
             remedy=refit_call(_curved(residuals, [name])) if gap >= LARGE_GAP else "",
             advice="One slope misdescribes it.",

@@ -1,40 +1,72 @@
 """Rows that both disagree with the others and move the estimates. Every row is looked at."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from farr.analysis.checks.finding import EVIDENCE, Finding, judged, rough, unjudged
-from farr.analysis.diagnostics import ALONE, Deletion, df_residual, joined, rank_of
-from farr.data.columns import Floats
+from farr.analysis.diagnostics import ALONE, Deletion, by_scores, df_residual, joined, rank_of
+from farr.data.columns import Array, Floats
 from farr.errors import listing
 from farr.formula.frame import Frame
-from farr.models.fit import Fit, sum_of_squares
+from farr.formula.specials import is_surv
+from farr.models.fit import Fit
 from farr.models.inference import two_sided_p
 from farr.models.influence import Pulls
+from farr.models.mean_response import sum_of_squares
 
 LARGE_SHIFT = 1.0  # in standard errors
 MOST_NAMED = 5
 
 
-def influential_rows(fit: Fit) -> Finding:
+class Pulled(NamedTuple):
+    row: Array
+    shift: Floats  # the most that leaving it out moves any estimate, in standard errors
+    cooks_d: Floats
+    residual: Floats  # in SDs
+    p_value: Floats  # allowing for the number of rows
+
+
+def _with_leverage(fit: Fit) -> Pulled:
     rows, df = _candidates(fit), df_residual(fit)
-    if df < 2 or not len(rows.row):
-        return unjudged("influence", "too few rows have residuals")
     # Where the family fixes the dispersion, overdispersion must not make outliers of every row.
     estimated = fit.df_inference < np.inf
     squares = (
         fit.model.dispersion * df
         if estimated
-        else sum_of_squares(fit.sample, fit.model, fit.predictor, "pearson")
+        else sum_of_squares(fit.sample, fit.mean, fit.predictor, "pearson")
     )
     others = np.maximum((squares - rows.pearson**2) / (df - 1), 0 if estimated else 1)
     shift = np.sqrt(rows.movement / (fit.model.dispersion if estimated else others))
     # Bonferroni's allowance is shared half equally and half by leverage, since that does the harm.
     share = (1 / fit.rows.used + rows.hat / rank_of(fit)) / 2
-    p_values = two_sided_p(rows.surprise / np.sqrt(others), df - 1 if estimated else np.inf) / share
+    residual = rows.surprise / np.sqrt(others)
+    p_values = two_sided_p(residual, df - 1 if estimated else np.inf) / share
+    cooks_d = rows.movement / (fit.model.dispersion * rank_of(fit))
+    return Pulled(rows.row, shift, cooks_d, residual, p_values)
+
+
+def _from_scores(fit: Fit) -> Pulled:
+    """A row that stands for many people is no more surprising for that."""
+    table = by_scores(fit)
+    cooks_d, residual = table["cooks_d"], table["std_resid"]
+    if fit.sample.rows.recipe.weights and not is_surv(fit.sample.formula.left):
+        weights = fit.sample.rows.collect(lambda frame: np.asarray(frame.weights))
+        residual = residual / np.sqrt(weights[weights > 0])
+    share = (1 / fit.rows.used + cooks_d / cooks_d.sum()) / 2
+    p_values = two_sided_p(residual, np.inf) / np.minimum(share, 10 / fit.rows.used)
+    return Pulled(table["row"], np.sqrt(cooks_d * rank_of(fit)), cooks_d, residual, p_values)
+
+
+def influential_rows(fit: Fit) -> Finding:
+    rows = (_with_leverage if fit.has_mean else _from_scores)(fit) if df_residual(fit) > 1 else None
+    if rows is None or not len(rows.row):
+        return unjudged("influence", "too few rows have residuals")
+    shift, p_values = rows.shift, rows.p_value
     flagged = (shift >= LARGE_SHIFT) & (p_values < EVIDENCE)
     order = np.lexsort((-shift, ~flagged))
     worst, named = order[0], rows.row[order[: min(MOST_NAMED, flagged.sum())]].tolist()
-    cooks_d = rows.movement[worst] / (fit.model.dispersion * rank_of(fit))
+    cooks_d = rows.cooks_d[worst]
     advice = "See whether it was recorded correctly; if so, report results with and without it."
     if named[1:]:
         more = [f"{flagged.sum() - len(named)} more"] * bool(flagged.sum() > len(named))
@@ -48,7 +80,7 @@ def influential_rows(fit: Fit) -> Finding:
         p_value=p_values[worst],
         text=f"leaving out row {rows.row[worst]} moves the estimates by up to "
         f"{rough(shift[worst])} standard errors; its Cook's distance is {rough(cooks_d)}, and its "
-        f"residual is {rough(abs(rows.surprise[worst]) / np.sqrt(others[worst]))} SDs",
+        f"residual is {rough(abs(rows.residual[worst]))} SDs",
         remedy=f"fit.refit(subset=farr.influence(fit).without({', '.join(map(str, named))}))",
         advice=advice,
     )

@@ -23,8 +23,8 @@ QUANTILE_ROWS = 4000
 class Residuals:
     """For the rows that carry information: all of them, or an even spread of a very large table."""
 
-    def __init__(self, fit: Fit) -> None:
-        self.fit, self.pulls = fit, Pulls(fit)
+    def __init__(self, fit: Fit, equation: int = 0) -> None:
+        self.fit, self.pulls = fit, Pulls(fit, equation)
         self.rows = _spread_of_rows(fit).keeping()
 
         def figures(frame: Frame) -> Array:

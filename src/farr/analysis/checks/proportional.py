@@ -1,0 +1,60 @@
+"""Ratios that are not the same at all times, or at every cut of an ordered outcome."""
+
+import json
+
+from farr.analysis.checks.finding import Finding, judged, refit_call, rough, unjudged
+from farr.analysis.patterns import Patterns
+from farr.analysis.proportionality import WHOLE, ph_test, po_test
+from farr.errors import FarrError
+from farr.formula.design import Term
+from farr.formula.syntax import quoted
+from farr.models.fit import Fit
+from farr.models.refitting import formula_with
+
+LARGE_CHANGE = 0.1  # of a typical row's log odds or log hazard
+
+
+def proportionality(fit: Fit) -> list[Finding]:
+    timed = fit.measure == "hazard ratio"
+    if not timed and fit.model.kind != "ordinal":
+        return []
+    name = f"proportional {'hazards' if timed else 'odds'}"
+    try:
+        table = (ph_test(fit) if timed else po_test(fit)).table
+    except FarrError as error:
+        reason = str(error).split(". ")[0].removesuffix(".")
+        return [unjudged(name, reason[0].lower() + reason[1:])]
+    tests, terms = table.filter(table["term"] != WHOLE), {t.name: t for t in fit.design.terms}
+    where = "with time" if timed else "between the cuts of the outcome"
+    return [
+        judged(
+            name,
+            term,
+            size=size,
+            unit=f"log {fit.measure}",
+            matters=size >= LARGE_CHANGE,
+            p_value=p_value * len(tests),
+            text=f"letting the {fit.measure} of {term} change {where} typically moves a row's log "
+            f"{'hazard' if timed else 'odds'} by {rough(size)}",
+            remedy=_stratified(fit, terms[term]) if timed else _unordered(fit),
+            advice=f"Its one {fit.measure} is an average."
+            + " Stratify by it if it is a confounder; otherwise report survival by time." * timed,
+        )
+        for term, _, df, p_value, size in tests.iter_rows()
+        if df
+    ]
+
+
+def _stratified(fit: Fit, term: Term) -> str:
+    variable = fit.design.variables[term.variables[0]]
+    column = quoted(variable.columns[0])
+    groups = variable.name
+    if variable.levels is None:
+        few = Patterns(fit).levels(variable.columns[0])
+        groups = column if few else f"cut({column}, 4)"
+    others = [other for other in fit.design.terms if variable.name not in other.variables]
+    return refit_call(formula_with(fit.sample, [*others, f"strata({groups})"]))
+
+
+def _unordered(fit: Fit) -> str:
+    return f"farr.multinomial({json.dumps(fit.formula, ensure_ascii=False)}, data)"

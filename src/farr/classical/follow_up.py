@@ -1,0 +1,62 @@
+"""The rows of a question about times to an event, in groups and strata."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from farr.data.sources import Data, open_source
+from farr.engine.groups import Ladder
+from farr.engine.rows import Rows
+from farr.errors import FarrError, Note
+from farr.formula.binding import PerRow, bind
+from farr.formula.parser import parse_formula
+from farr.formula.specials import require_outcome
+from farr.formula.variables import Variable
+from farr.models.sample import dropping_notes, rows_line, why_fewer
+from farr.models.survival.status import Status, read_status
+
+MAX_CODES = 20  # numbers with more values than this are a measurement, unless factor() says not
+
+
+class FollowUp(NamedTuple):
+    formula: str
+    rows: Rows
+    status: Status
+    groups: list[str]
+    strata: list[str]
+    early_notes: Sequence[Note]
+
+    def facts(self, rows: Rows, events: float) -> list[str]:
+        recipe, tally = rows.recipe, rows.tally
+        options = (("Subset", recipe.subset), ("Weights", recipe.weights))
+        return [
+            rows_line(tally),
+            self.status.line(events, tally.weight, bool(recipe.weights)),
+            *(f"{role}: {variable.name}" for role, variable in options if variable),
+        ]
+
+    def notes(self, rows: Rows) -> list[Note]:
+        return [*self.early_notes, *dropping_notes(rows)]
+
+
+def follow_up(formula: str, data: Data, event: object, **options: PerRow) -> FollowUp:
+    parsed = parse_formula(formula)
+    if parsed.left is None:
+        raise FarrError('The formula needs an outcome, as in "Surv(time, status) ~ group".')
+    require_outcome(parsed, timed=True)
+    table, recipe, terms, notes = bind(parsed, open_source(data), options)
+    if recipe.offsets or any(term[1:] for term in terms.terms):
+        raise parsed.right.error("Join the groups with +, as in sex + arm. For more, use cox.")
+    rows = Rows(table, recipe, 2 * len(recipe.variables)).vouched().keeping()
+    if not rows.probe.tally.used and not rows.tally.used:
+        raise FarrError(f"No rows are left. {why_fewer(rows.tally)}")
+    groups, strata = ([v.name for v in each] for each in (recipe.predictors, recipe.strata))
+    return FollowUp(parsed.text, rows, read_status(rows, event), groups, strata, notes)
+
+
+def require_groups(variable: Variable, values: Ladder) -> None:
+    if variable.levels is None and len(values) > MAX_CODES:
+        name = variable.name
+        raise FarrError(
+            f"{name} has {len(values)} different values, so it looks like a measurement. Divide "
+            f"it, as in cut({name}, 3), write factor({name}) if they are groups, or use cox."
+        )

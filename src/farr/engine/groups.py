@@ -1,0 +1,75 @@
+"""Sums by group, where the groups may be nearly as many as the rows: times, or clusters."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from farr.data.columns import Array, Floats
+from farr.engine.rows import Rows
+from farr.formula.frame import Frame
+
+# The table's line (one, or one for each row), each row's group, and what each row adds there.
+Entry = tuple[int | Array, Array, Array | float]
+LOOKS = 2
+
+
+def add_entries(table: Floats, entries: Iterable[Entry]) -> Floats:
+    for line, groups, values in entries:
+        if isinstance(line, int):
+            np.add.at(table[line], groups, values)
+        else:
+            np.add.at(table.ravel(), line * table.shape[1] + groups, values)
+    return table
+
+
+def grouped_total(
+    rows: Rows, entries: Callable[[Frame], Iterable[Entry]], lines: int, groups: int
+) -> Floats:
+    """A block gives its own table only if that is the smaller, so time stays linear in the rows."""
+    if groups <= len(rows.spans[0]) // 2 or len(rows.spans) == 1:
+        return rows.total(lambda frame: add_entries(np.zeros((lines, groups)), entries(frame)))
+    table = np.zeros((lines, groups))
+    with np.errstate(all="ignore"):
+        for block in rows.map(lambda frame: list(entries(frame))):
+            add_entries(table, block)
+    return table
+
+
+def distinct(values: Array) -> Floats:
+    """The distinct values, in order. For whole numbers np.unique would hash, which is slower."""
+    ordered = np.sort(values)
+    first = np.ones(len(ordered), bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=first[1:])
+    return np.asarray(ordered[first], np.float64)
+
+
+class Ladder:
+    """Finds places among ordered values by a table of equal buckets, where bisection would stall
+    on a missed branch or cache line at every step."""
+
+    def __init__(self, values: Floats) -> None:
+        self.values, self._buckets = values, min(4 * len(values), max(len(values), 2**16))
+        self._low = float(values[0]) if len(values) else 0.0
+        span = float(values[-1]) - self._low if len(values) else 0.0
+        self._scale = self._buckets / span if span > 1e-290 else 0.0
+        counts = np.bincount(self._bucket(values), minlength=self._buckets + 1)
+        self._earlier, self._crowd = counts.cumsum() - counts, int(counts.max())
+        self._padded = np.append(values, np.inf)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def _bucket(self, values: Array) -> Array:
+        scaled = np.subtract(values, self._low, dtype=np.float64)
+        scaled *= self._scale
+        return np.asarray(scaled.clip(0, self._buckets, out=scaled).astype(np.intp))
+
+    def at_most(self, limits: Array) -> Array:
+        """How many of the values are no more than each limit."""
+        found = self._earlier.take(self._bucket(limits))
+        for _ in range(min(LOOKS, self._crowd)):
+            found += self._padded.take(found) <= limits
+        if self._crowd > LOOKS:
+            further = np.flatnonzero(self._padded.take(found) <= limits)
+            found[further] = np.searchsorted(self.values, limits[further], "right")
+        return np.asarray(found)

@@ -1,0 +1,1 @@
+"""Outcomes that are categories, in an order or not."""

@@ -1,0 +1,157 @@
+"""The chance of each category, for any model that makes those from a few linear channels."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import polars as pl
+
+from farr.data.columns import Array, Floats
+from farr.engine.products import Block
+from farr.formula.frame import Frame
+from farr.models.fit import Fit
+from farr.models.inference import critical_value
+from farr.models.joint import JointLikelihood
+from farr.models.likelihood import weighted
+from farr.models.links import Identity, Logit
+from farr.models.maximised import parameters_of
+from farr.models.prediction import NewRows, Predictor, interval_table
+from farr.models.protocols import Request, Scale
+
+
+class CategoryLikelihood(JointLikelihood, Protocol):
+    """There is one channel fewer than there are categories. Arrays have the rows last."""
+
+    @property
+    def categories(self) -> list[str]: ...
+
+    @property
+    def totals(self) -> Floats: ...
+
+    def by_channel(self, coefficients: Floats) -> Floats:
+        """A matrix with a row for each coefficient, as one for each channel over the design."""
+
+    def chances(self, channels: Floats) -> Floats: ...
+
+    def log_slopes(self, channels: Floats, category: Array) -> Floats:
+        """Of the log of each row's chance of a category, in each channel."""
+
+    def working(self, channels: Floats, category: Array, equation: int) -> tuple[Floats, Floats]:
+        """Each row's score and information in one equation's linear predictor."""
+
+    def outcome_lines(self, outcome: str) -> list[str]: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Chances:
+    likelihood: CategoryLikelihood
+    residual_kinds = ("response", "deviance")
+
+    @property
+    def categories(self) -> list[str]:
+        return self.likelihood.categories
+
+    @property
+    def size(self) -> float:
+        return self.likelihood.rows.tally.weight
+
+    def figures(self) -> dict[str, float]:
+        return {}
+
+    def facts(self) -> list[str]:
+        own = self.likelihood
+        counts = (f"{name} {n:.10g}" for name, n in zip(own.categories, own.totals, strict=True))
+        heading = "Weighted counts" if own.rows.recipe.weights else "Counts"
+        outcome = own.rows.recipe.outcomes[0].name
+        return [*own.outcome_lines(outcome), f"{heading}: {', '.join(counts)}"]
+
+    def prepare(self) -> None:
+        """Blocks need only the coefficients."""
+
+    def channels(self, fit: Fit, block: Block) -> Floats:
+        by_channel = self.likelihood.by_channel(fit.parameters.coefficients[:, None])
+        channels = np.array([block.times(own[:, 0]) for own in by_channel])
+        # Only an ordinal model has an offset, and it raises the outcome as a predictor does.
+        return channels if block.frame.offset is None else channels - block.frame.offset
+
+    def _spreads(self, block: Block, root: Floats) -> Floats:
+        """Rows by channels by columns of the root."""
+        by_channel = self.likelihood.by_channel(root)
+        flat = block.times(np.hstack(list(by_channel)))
+        return flat.reshape(len(flat), len(by_channel), root.shape[1])
+
+    def slopes(self, channels: Floats) -> Floats:
+        """`log_slopes` for each category in turn."""
+        each = (np.full(channels.shape[1], k) for k in range(len(self.categories)))
+        return np.array([self.likelihood.log_slopes(channels, category) for category in each])
+
+    def pulls(self, fit: Fit, frame: Frame) -> Floats:
+        block = fit.block(frame)
+        slopes = self.likelihood.log_slopes(self.channels(fit, block), frame.outcomes[0])
+        pairs = zip(
+            weighted(slopes, frame), self.likelihood.by_channel(fit.model.unit_root), strict=True
+        )
+        return np.asarray(sum(block.times(root) * slope[:, None] for slope, root in pairs))
+
+    def working(self, fit: Fit, frame: Frame, equation: int) -> tuple[Floats, Floats, Array]:
+        channels = self.channels(fit, fit.block(frame))
+        score, information = self.likelihood.working(channels, frame.outcomes[0], equation)
+        return channels[equation], weighted(score, frame), weighted(information, frame)
+
+    def _chances(self, fit: Fit, frame: Frame) -> Floats:
+        return self.likelihood.chances(self.channels(fit, fit.block(frame)))
+
+    def deviance_residuals(self, fit: Fit, frame: Frame) -> Floats:
+        """For ordered categories, positive where the outcome is higher than was to be expected."""
+        own = self._chances(fit, frame)[frame.outcomes[0], np.arange(len(frame))]
+        sizes = np.sqrt(weighted(-2 * np.log(own), frame))
+        return sizes if fit.naming.outcomes else np.copysign(sizes, self.working(fit, frame, 0)[1])
+
+    def residuals(self, fit: Fit, kind: str) -> Floats:
+        if kind == "deviance":
+            return fit.sample.rows.collect(lambda frame: self.deviance_residuals(fit, frame))
+        observed = np.eye(len(self.categories))
+        return fit.sample.rows.collect(lambda f: observed[f.outcomes[0]] - self._chances(fit, f).T)
+
+    def fitted(self, fit: Fit, scale: Scale) -> Floats:
+        if scale == "response":
+            return fit.sample.rows.collect(lambda frame: self._chances(fit, frame).T)
+        rows = fit.sample.rows
+        each = [rows.collect(lambda f, own=own: own.linear(fit.block(f))) for own in fit.predictors]  # type: ignore[misc]
+        return np.column_stack(each) if fit.naming.outcomes else each[0]
+
+    def log_likelihood(self, fit: Fit, at: Predictor) -> float:
+        parameters = parameters_of(self.likelihood, at.coefficients)
+        value = self.likelihood(parameters, informed=False).value
+        return -np.inf if np.isnan(value) else value
+
+    def predict(self, fit: Fit, request: Request) -> pl.DataFrame:
+        rows, null_space = NewRows(fit.sample, request.new), self.likelihood.basis.null_space
+        predictors = [own._replace(null_space=null_space) for own in fit.predictors]
+        critical, root = critical_value(request.level, np.inf), fit.parameters.root
+
+        def logits(block: Block) -> Floats:
+            channels = self.channels(fit, block)
+            chances = self.likelihood.chances(channels)
+            rest = (1 - np.eye(len(chances))) @ chances  # keeps its digits where 1 - p would not
+            spread = self.slopes(channels).transpose(2, 0, 1) @ self._spreads(block, root)
+            errors = np.sqrt(np.vecdot(spread, spread)).T / rest
+            if fit.parameters.drift:
+                errors[np.minimum(chances, rest) < 1e-7] = np.nan
+            return np.array([np.log(chances) - np.log(rest), errors])
+
+        if request.scale == "link":
+            names = fit.naming.outcomes
+            found = np.stack([rows.linear(predictor) for predictor in predictors], axis=1)
+        else:
+            names = tuple(self.categories)
+            found = rows.figures(logits, predictors[0], len(names) * (len(names) + root.shape[1]))
+        linear, error = found.swapaxes(1, 2).reshape(2, -1)
+        link = Identity if request.scale == "link" else Logit
+        table = interval_table(link, linear, error, critical * error)
+        if not names:
+            return table
+        outcomes = pl.Series(names).gather(np.tile(np.arange(len(names)), found.shape[-1]))
+        return pl.DataFrame({"row": rows.numbers.repeat(len(names)), "outcome": outcomes}).hstack(
+            table
+        )

@@ -1,0 +1,119 @@
+"""Fitted values, residuals and predictions of a model in which each row has one mean."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from farr.data.columns import Array, Floats
+from farr.engine.products import Block, Layout
+from farr.errors import FarrError, count, warn
+from farr.formula.binding import PerRow, load
+from farr.formula.frame import Frame
+from farr.formula.values import vector
+from farr.models.inference import critical_value
+from farr.models.links import Identity
+from farr.models.prediction import NewRows, Predictor, interval_table
+from farr.models.protocols import Mean, Request, Scale
+from farr.models.sample import Sample
+
+if TYPE_CHECKING:
+    from farr.models.fit import Fit
+
+
+@dataclass(frozen=True, eq=False)
+class MeanResponse:
+    mean: Mean
+
+    @property
+    def residual_kinds(self) -> Sequence[str]:
+        return self.mean.residual_kinds
+
+    def residuals(self, fit: "Fit", kind: str) -> Floats:
+        return fit.sample.rows.collect(
+            lambda frame: self.mean.residuals(frame, fit.linear_predictor(frame), kind)
+        )
+
+    def deviance_residuals(self, fit: "Fit", frame: Frame) -> Floats:
+        return self.mean.residuals(frame, fit.linear_predictor(frame), "deviance")
+
+    def fitted(self, fit: "Fit", scale: Scale) -> Floats:
+        link = self.mean.link if scale == "response" else Identity
+        return fit.sample.rows.collect(lambda frame: link(fit.linear_predictor(frame)).mean)
+
+    def log_likelihood(self, fit: "Fit", at: Predictor) -> float:
+        deviance = sum_of_squares(fit.sample, self.mean, at, "deviance")
+        return -math.inf if math.isnan(deviance) else self.mean.log_lik(deviance)
+
+    def prepare(self) -> None:
+        """Blocks need only the coefficients."""
+
+    def working(self, fit: "Fit", frame: Frame, equation: int) -> tuple[Floats, Floats, Array]:
+        linear = fit.linear_predictor(frame)
+        return linear, *self.mean.scores(frame, linear)
+
+    def pulls(self, fit: "Fit", frame: Frame) -> Floats:
+        score = self.working(fit, frame, 0)[1]
+        return np.asarray(fit.block(frame).times(fit.model.unit_root) * score[:, None])
+
+    def predict(self, fit: "Fit", request: Request) -> pl.DataFrame:
+        rows = NewRows(fit.sample, request.new)
+        estimate, error = rows.linear(fit.predictor)
+        spread = error
+        if request.interval == "prediction":
+            with np.errstate(divide="ignore"):
+                weights = _weights(rows, request.weights)
+                spread = np.sqrt(error**2 + fit.model.dispersion / weights)
+        margin = critical_value(request.level, fit.df_inference) * spread
+        if request.scale == "link":
+            return interval_table(Identity, estimate, error, margin)
+        result = interval_table(self.mean.link, estimate, error, margin)
+        return _within_range(result, *self.mean.mean_range)
+
+
+def sum_of_squares(sample: Sample, mean: Mean, predictor: Predictor, kind: str) -> float:
+    """Of the residuals of one kind, at the predictor's coefficients."""
+    layout = Layout(sample.design, sample.rows.table.height)
+
+    def summarise(frame: Frame) -> float:
+        residuals = mean.residuals(frame, predictor.linear(Block(layout, frame)), kind)
+        return float(np.dot(residuals, residuals))
+
+    return sample.rows.total(summarise)
+
+
+def _within_range(result: pl.DataFrame, low: float, high: float) -> pl.DataFrame:
+    """Some links can give a risk above 1 or a negative mean, which is no prediction at all."""
+    if low == -np.inf:
+        return result
+    impossible = ~result["estimate"].is_between(low - 1e-6, high + 1e-6).fill_null(True)
+    if impossible.any():
+        warn(
+            f"There is no prediction for {count(int(impossible.sum()), 'row')}, where this link "
+            f"gives a mean outside {low:g} to {high:g}. Use another link for such rows."
+        )
+    clipped = result.with_columns(pl.exclude("std_error").clip(low, high))
+    return clipped.select(pl.when(~impossible).then(pl.all()))
+
+
+def _weights(rows: NewRows, weights: PerRow) -> Floats | float:
+    fitted = rows.sample.rows
+    if rows.source is None:
+        if weights is not None:
+            raise FarrError("weights describes new rows, so give the new data too.")
+        return fitted.collect(lambda f: np.asarray(f.weights)) if fitted.recipe.weights else 1.0
+    if weights is None:
+        if fitted.recipe.weights:
+            warn("The prediction interval is for a row of weight 1. Give weights= to change that.")
+        return 1.0
+    if isinstance(weights, int | float):
+        values = np.array([float(weights)])
+    else:
+        binder, table, nodes = load(rows.source, [], {"weights": weights})
+        values = vector(binder.variable(nodes["weights"])(table))
+    if (values < 0).any():
+        raise FarrError("Weights cannot be negative.")
+    return values

@@ -1,0 +1,71 @@
+"""Starting a large fit from some of its rows, which spares passes over them all."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from farr.data.columns import Floats
+from farr.engine.basis import Basis, find_basis
+from farr.engine.newton import Objective, Optimum, Point, maximise, newton_step
+from farr.engine.rows import Rows
+from farr.formula.design import Design
+
+# The start comes from every 17th row: a prime, so as not to keep step with visits or arms.
+THINNING = 17
+ROWS_FOR_A_START = 20  # for each coefficient
+
+
+def sound_basis(rows: Rows, design: Design, without: Sequence[int] = ()) -> Basis:
+    """If some of the rows already show a sound design, no pass over all is spent on it."""
+    few = rows.thinned(THINNING)
+    basis = find_basis(few, design, without=without)
+    if few is not rows and (basis.layout.replaced or not basis.kept.all()):
+        basis = find_basis(rows, design, without=without)
+    return basis
+
+
+def few_of(rows: Rows, coefficients: int) -> Rows:
+    """The rows to start from, which are all of them unless some are enough."""
+    few = rows.thinned(THINNING)
+    enough = few is not rows and few.tally.used >= ROWS_FOR_A_START * max(10, coefficients)
+    return few if enough else rows
+
+
+def strides_of(basis: Basis, rows: Rows) -> Floats:
+    """Rows of the design that say how far each level or measurement moves a linear predictor."""
+    design = basis.layout.design
+    picks = np.eye(len(design) + 1, len(design))  # with a row of zeros for a reference
+    picks[list(basis.layout.replaced)] = 0  # such coefficients are large, and cancel
+    strides = [np.zeros((0, len(design)))]
+    for slot in design.slots[design.intercept :]:
+        values, picked = rows.probe.product(slot.numerics), picks[np.unique(slot.columns)]
+        if slot.factors:  # from each other, so that the reference is a level like the rest
+            picked = picked - picked.mean(axis=0)
+        spread = 0.0 if values is None or not len(values) else float(np.ptp(values * 1.0)) / 2
+        strides.append(picked * (spread or 1))
+    return np.vstack(strides)
+
+
+def rough_top(
+    likelihood: Objective, few: Rows, strides: Floats, start: Floats, free: Floats | None
+) -> Optimum:
+    """Under a mild prior, lest a level that these few rows lack or separate start far out."""
+    prior = strides.T @ strides * (few.tally.weight / few.tally.used)
+
+    def objective(parameters: Floats) -> Point:
+        point, pull = likelihood(parameters), prior @ parameters
+        value = point.value - float(pull @ parameters) / 2
+        return Point(value, point.gradient - pull, point.information + prior, point.dispersion)
+
+    return maximise(objective, start, 0.02, free, iterations=12)
+
+
+def one_step_on(
+    top: Optimum, few: Rows, rows: Rows, gradient: Callable[[Floats], Floats], free: Floats | None
+) -> Iterator[Floats]:
+    """The few rows' information is good enough for a first step towards the top of all."""
+    if top.status == "converged":
+        slope = gradient(top.parameters) * (few.tally.weight / rows.tally.weight)
+        step = newton_step(top.point._replace(gradient=slope), free)
+        if np.linalg.norm(step) < 0.3:
+            yield top.parameters + step

@@ -1,0 +1,108 @@
+"""Harrell's concordance and its jackknife error, in n log n time, as R's `concordance` has them.
+
+Rows are ordered by risk. A concordant pair is then an inversion: an event with an earlier row
+that outlasts it. Late entry is one more row, of negative weight, that lasts until the entry.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from farr.data.columns import Array, Floats
+from farr.models.survival.timeline import Timeline
+from farr.threads import in_order
+
+# Equal rows can differ by this share of the largest linear predictor, with the order of sums.
+ROUNDING = 1e-14
+THREADS_FROM = 2**14
+
+
+def concordance(
+    line: Timeline,
+    outcomes: Sequence[Array],
+    linear: Floats,
+    weights: Floats,
+    clusters: Array | None,
+) -> tuple[float, float]:
+    event, slot, *missed = outcomes
+    keys: Array = 2 * slot + 1 - event
+    risks: Array = weights
+    events: Array = weights * event
+    units = np.arange(len(slot)) if clusters is None else clusters
+    ranks = _ranks(linear) + line.stratum[slot] * len(slot)
+    if missed:
+        keys, ranks = np.append(keys, 2 * missed[0] + 1), np.tile(ranks, 2)
+        risks, events = np.append(risks, -risks), np.append(events, 0 * events)
+        units = np.tile(units, 2)
+    order = _sorted_by(ranks, keys, 2 * len(line))
+    keys, ranks, risks, events, units = (v.take(order) for v in (keys, ranks, risks, events, units))
+    last = 2 * len(line) - 1
+    sides = [(keys, risks), (last - keys[::-1], events[::-1])]
+    run = in_order if len(keys) > THREADS_FROM else map
+    outlasting, outlasted = run(lambda side: _earlier_and_larger(*side), sides)
+    agreeing = events * outlasting + risks * outlasted[::-1]
+    agreeing += _pairs_within(ranks, keys, risks, events) / 2
+    by_key = (np.bincount(keys, own, last + 1) for own in (risks, events))
+    longer, sooner = _either_side(line.stratum.repeat(2), *by_key)
+    compared = events * longer.take(keys) + risks * sooner.take(keys)
+    if not (pairs := compared.sum() / 2) > 1e-9 * weights.max() ** 2:
+        return np.nan, np.nan
+    share = agreeing.sum() / 2 / pairs
+    influence = np.bincount(units, agreeing - share * compared) / pairs
+    return float(share), float(np.linalg.norm(influence))
+
+
+def _ranks(linear: Floats) -> Array:
+    order = linear.argsort()
+    ordered, ranks = linear.take(order), np.empty(len(linear), np.int64)
+    ranks[order] = np.cumsum(np.diff(ordered, prepend=ordered[0]) > ROUNDING * np.ptp(ordered))
+    return ranks
+
+
+def _sorted_by(ranks: Array, keys: Array, key_count: int) -> Array:
+    if int(ranks.max()) * key_count < 2**62:
+        return np.argsort(ranks * key_count + keys)
+    return np.lexsort((keys, ranks))
+
+
+def _earlier_and_larger(keys: Array, weights: Array) -> Floats:
+    """For each item, the weight of the earlier items that have larger keys.
+
+    Bit by bit from the top, items are split by that bit, keeping their order. One that has a 0
+    gains the weight of all 1s before it. That counts those of other prefixes too, by the same
+    amount for a whole key, which a weightless item of each key at the front measures.
+    """
+    count = int(keys.max()) + 1
+    shift = (len(keys) + count).bit_length()
+    packed = np.append(np.arange(count), keys) << shift | np.arange(count + len(keys))
+    weights, gained = np.append(np.zeros(count), weights), np.zeros(len(packed))
+    for bit in reversed(range((count - 1).bit_length())):
+        is_set = (packed & (1 << (bit + shift))) != 0
+        zeros, ones = np.flatnonzero(~is_set), np.flatnonzero(is_set)
+        order = np.concatenate([zeros, ones])
+        packed, weights, gained = packed.take(order), weights.take(order), gained.take(order)
+        running = np.cumulative_sum(weights[len(zeros) :], include_initial=True)
+        gained[: len(zeros)] += running.take(zeros - np.arange(len(zeros)))
+    in_place = np.empty(len(gained))
+    in_place[packed & ((1 << shift) - 1)] = gained
+    return np.asarray(in_place[count:] - in_place.take(keys))
+
+
+def _either_side(groups: Array, risks: Array, events: Array) -> tuple[Array, Array]:
+    """Within runs of `groups`, the risks that come after each place and the events before it."""
+    starts = np.flatnonzero(np.diff(groups, prepend=-1))
+    sizes = np.diff(starts, append=len(groups))
+    risk_sums, event_sums = risks.cumsum(), events.cumsum() - events
+    after = risk_sums[starts + sizes - 1].repeat(sizes) - risk_sums
+    return after, event_sums - event_sums[starts].repeat(sizes)
+
+
+def _pairs_within(ranks: Array, keys: Array, risks: Array, events: Array) -> Floats | float:
+    """The weight of each item's comparable pairs with items of the same predicted risk."""
+    if (same := ranks[1:] == ranks[:-1]).sum() == 0:
+        return 0.0
+    starts = np.flatnonzero(np.append(True, ~same | (keys[1:] != keys[:-1])))
+    sums = (np.add.reduceat(own, starts) for own in (risks, events))
+    sizes = np.diff(starts, append=len(keys))
+    longer, sooner = _either_side(ranks[starts], *sums)
+    return np.asarray(events * longer.repeat(sizes) + risks * sooner.repeat(sizes))

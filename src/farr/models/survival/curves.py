@@ -1,0 +1,98 @@
+"""The survival that a Cox model predicts, as R's `survfit(fit, newdata)` has it."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from farr.data.columns import Array, Floats
+from farr.display.numbers import number
+from farr.engine.products import Block
+from farr.errors import FarrError, count, warn
+from farr.formula.frame import Frame
+from farr.models.fit import Fit
+from farr.models.inference import critical_value
+from farr.models.prediction import NewRows
+from farr.models.protocols import Request
+from farr.models.survival.partial import RiskSets
+from farr.models.survival.timeline import TIED, Timeline
+
+MAX_PREDICTIONS = 200_000_000  # rows times times
+
+
+def read_times(given: Any) -> Floats:
+    try:
+        times = np.atleast_1d(np.asarray(given, np.float64))
+    except (TypeError, ValueError):
+        times = np.zeros(0)
+    if times.ndim > 1 or not len(times) or not (np.isfinite(times) & (times >= 0)).all():
+        raise FarrError(
+            f"Times are numbers from 0, in the data's unit, as in [1, 5]; not {given!r:.60}."
+        )
+    return times
+
+
+def predict_survival(fit: Fit, sets: RiskSets, vanishing: Floats, request: Request) -> pl.DataFrame:
+    cox, line, times = sets.cox, sets.cox.line, read_times(request.times)
+    rows, last = NewRows(fit.sample, request.new, with_strata=True), _last_seen(fit, line)
+    if rows.table.height * len(times) > MAX_PREDICTIONS:
+        raise FarrError("That is too many predictions at once. Give fewer rows or fewer times.")
+    ranks = line.times.at_most(times * (1 + TIED))
+    root: Array = np.linalg.solve(cox.basis.transform, fit.predictor.root)
+    hazard, variance, slopes = sets.hazard(), sets.hazard_variance(), sets.hazard_slopes.T @ root
+
+    def figures(raw: Block) -> Floats:
+        block, first = Block(cox.basis.layout, raw.frame), _first_keys(line, last, raw.frame)
+        risk, spread = np.exp(cox.linear(block, sets.parameters)), block.times(root)
+        found = np.empty((3, len(times), len(risk)))
+        for own, time, rank in zip(found.swapaxes(0, 1), times, ranks, strict=True):
+            slots = line.slot_of(first + rank)
+            moved = spread * hazard[slots, None] - slopes[slots]
+            own[0] = risk * hazard[slots]
+            own[1] = risk * np.sqrt(variance[slots] + np.vecdot(moved, moved))
+            own[2] = time > last[line.stratum[slots]] * (1 + TIED)
+        return found
+
+    predictor = fit.predictor._replace(null_space=vanishing)
+    found = rows.figures(figures, predictor, 3 * len(times) + root.shape[1])
+    total, error, beyond = found.swapaxes(1, 2).reshape(3, -1)
+    if late := int(np.count_nonzero(beyond == 1)):
+        end = "its stratum's follow-up" if line.strata else f"follow-up, at {number(last[0], 7)}"
+        warn(f"There is no estimate for {count(late, 'time')} past the end of {end}.")
+        total[beyond == 1] = np.nan
+    margin = critical_value(request.level, np.inf) * error
+    table = {
+        "row": rows.numbers.repeat(len(times)),
+        "time": np.tile(times, found.shape[-1]),
+        "estimate": np.exp(-total),
+        "std_error": np.exp(-total) * error,
+        "conf_low": np.exp(-total - margin),
+        "conf_high": np.exp(np.minimum(margin - total, 0)),
+    }
+    return pl.DataFrame(table, nan_to_null=True)
+
+
+def _last_seen(fit: Fit, line: Timeline) -> Floats:
+    """When each stratum's follow-up ends; minus infinity if it has no rows."""
+
+    def latest(frame: Frame) -> Floats:
+        last, stops = np.full(len(line.openings), -np.inf), frame.values[line.clocks[-1]]
+        np.maximum.at(last, line.stratum[frame.outcomes[1]], stops.astype(np.float64))
+        return last
+
+    return fit.sample.rows.total(latest, np.maximum)
+
+
+def _first_keys(line: Timeline, last: Floats, frame: Frame) -> Array:
+    first = np.broadcast_to(line.first_key(frame), len(frame))
+    slots = line.slot_of(first)
+    known = (line.keys[slots] == first) & (last[line.stratum[slots]] > -np.inf)
+    for variable, ladder in line.strata:
+        values = frame.values[variable.name]
+        known &= ladder.values[ladder.at_most(values) - 1] == values
+    if not known.all():
+        raise FarrError(
+            f"Row {frame.positions[known.argmin()] + 1} is in a stratum that the fitted rows lack, "
+            "so it has no baseline hazard. Give it one of the fitted strata."
+        )
+    return first

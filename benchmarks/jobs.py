@@ -28,7 +28,14 @@ BASE_R = Call("R", "r", "stats")
 SCIPY = Call("SciPy", "python", "scipy")
 POLARS = Call("Polars", "python", "polars")
 PANDAS = Call("pandas", "python", "pandas")
+LIFELINES = Call("lifelines", "python", "lifelines")
+PYPI_SURVIVAL = Call("survival (PyPI)", "python", "survival")
+R_SURVIVAL = Call("R survival", "r", "survival")
+R_ORDINAL = Call("R ordinal", "r", "ordinal")
+RMS = Call("R rms", "r", "rms")
+NNET = Call("R nnet", "r", "nnet")
 
+SURVIVAL_PACKAGES = [PYPI_SURVIVAL, R_SURVIVAL]
 FAST_LM = [GLUM, POLARS_DS, RUSTYSTATS, FIXEST]
 SLOW_LM = [BASE_R, STATSMODELS]
 FASTEST_GLM = [GLUM, SCIKIT_LEARN, RUSTYSTATS]
@@ -110,6 +117,35 @@ def analysis_job(
     return Job(about, workload, contenders, method=method, spec=spec, **options)
 
 
+def cox_job(
+    about: str, workload: str, *strata: str, slow: Sequence[Call] = (), method: str = "cox"
+) -> Job:
+    """Both survival packages find the concordance in every fit; Farr and lifelines if asked."""
+    peers = [peer for peer in [LIFELINES, *SURVIVAL_PACKAGES] if peer not in slow]
+    spec = model(SURVIVAL, "arm", *xs(10), *(f"strata({name})" for name in strata))
+    contenders = [*FARR_FRAMES, *peers]
+    return Job(about, workload, contenders, list(slow), method, spec, tolerance=GLM_TOLERANCE)
+
+
+def by_arm_job(about: str, workload: str, method: str) -> Job:
+    contenders = [*FARR_FRAMES, LIFELINES, *SURVIVAL_PACKAGES]
+    spec = model(SURVIVAL, "arm")
+    return Job(about, workload, contenders, method=method, spec=spec, tolerance=1e-8)
+
+
+def categories_job(about: str, method: str, peers: list[Call]) -> Job:
+    return Job(
+        about,
+        "follow_up",
+        contenders=[*FARR_FRAMES, *peers],
+        method=method,
+        spec=model("grade", "arm", *xs(10)),
+        rows_divisor=5,
+        tolerance=GLM_TOLERANCE,
+    )
+
+
+SURVIVAL = "Surv(time, died)"
 SMALL_MODEL = model("SBP", "SEX", "BMI", "FBS")
 TRIAL = model("event", "arm", *xs(10))
 SCREENING = model("SBP", "SEX", "BTH_G", "DIS", "BMI", "FBS")
@@ -216,6 +252,22 @@ JOBS = {
     ),
     "logit_rare_outcome": glm_job("one event in 2,000", "rare_outcome", TRIAL, FASTEST_GLM),
     "logit_rare_level": glm_job("a level with 20 rows", "rare_level", TRIAL, FASTEST_GLM),
+    "cox": cox_job("a factor and ten measurements, with times in days", "follow_up"),
+    "cox_untied": cox_job("no tied times", "untied", slow=[LIFELINES]),
+    "cox_strata": cox_job("10,000 strata", "follow_up", "clinic", slow=[LIFELINES]),
+    "cox_concordance": cox_job(
+        "the fit and its concordance", "follow_up", slow=[LIFELINES], method="concordance"
+    ),
+    "cox_concordance_untied": cox_job(
+        "the same with no tied times", "untied", slow=[LIFELINES], method="concordance"
+    ),
+    "ordinal": categories_job("four grades", "ordinal", [R_ORDINAL, RMS, STATSMODELS]),
+    "multinomial": categories_job(
+        "four categories", "multinomial", [SCIKIT_LEARN, STATSMODELS, NNET]
+    ),
+    "kaplan_meier": by_arm_job("three curves and their medians", "follow_up", "kaplan_meier"),
+    "kaplan_meier_untied": by_arm_job("the same with no tied times", "untied", "kaplan_meier"),
+    "logrank": by_arm_job("three arms", "follow_up", "logrank"),
     "t_test": classical_job("t_test", "SBP ~ SEX"),
     "oneway_test": classical_job("oneway_test", "SBP ~ DIS"),
     "chisq_test": classical_job("chisq_test", "DIS ~ BTH_G"),
@@ -299,6 +351,7 @@ GROUPS = {
     for group, methods in {
         "lm": ["lm"],
         "glm": ["glm"],
+        "outcomes": ["cox", "concordance", "ordinal", "multinomial", "kaplan_meier", "logrank"],
         "files": ["read"],
         "classical": ["classical", "describe"],
         "analysis": ["robust", "marginal", "check", "leave_one_out"],

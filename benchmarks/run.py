@@ -81,7 +81,7 @@ def main() -> int:
     everything = {}
     for name in options.jobs or JOBS:
         job = JOBS[name]
-        rows = job.rows or options.rows
+        rows = job.rows or math.ceil(options.rows / job.rows_divisor)
         report.heading(name, job, rows)
         contenders = [*job.contenders, *(job.slow if options.all else [])]
         files = cache.files(job.workload, rows)

@@ -81,9 +81,23 @@ def rare_level(rows: int) -> pl.DataFrame:
     return table.with_columns(table["arm"].scatter(np.sort(np.concatenate(chosen)), "pilot"))
 
 
+def follow_up(rows: int) -> pl.DataFrame:
+    """Times in whole days, a category in four grades, and up to 10,000 clinics."""
+    table = wide(rows).select("time", "died", "grade", "arm", *(f"x{i + 1}" for i in range(10)))
+    return table.with_columns(clinic=np.random.default_rng(7).permutation(rows) % 10_000)
+
+
+def untied(rows: int) -> pl.DataFrame:
+    """Times become ranks, since among a million random times some are equal but for rounding."""
+    return follow_up(rows).with_columns(pl.col("time").rank("random", seed=8).cast(float))
+
+
 WORKLOADS = {
     make.__name__: make
-    for make in (screening, hypertension, coins, gappy, wide, ordered, rare_outcome, rare_level)
+    for make in (
+        *(screening, hypertension, coins, gappy, wide, ordered, rare_outcome, rare_level),
+        *(follow_up, untied),
+    )
 }
 
 if __name__ == "__main__":

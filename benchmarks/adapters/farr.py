@@ -15,6 +15,50 @@ def glm(task):
     return _prepare(task, farr.glm, family=task.family)
 
 
+def cox(task):
+    return _prepare(task, farr.cox)
+
+
+def ordinal(task):
+    return _prepare(task, farr.ordinal)
+
+
+def multinomial(task):
+    work, _ = _prepare(task, farr.multinomial)
+    return work, lambda tidy: _read(tidy.with_columns(term=pl.format("{}:{}", "outcome", "term")))
+
+
+def concordance(task):
+    data = getattr(task, task.source)
+
+    def work():
+        fit = farr.cox(task.formula, data)
+        return fit.tidy(), fit.glance()
+
+    def read(result):
+        tidy, glance = result
+        own = "concordance", glance["concordance"], glance["concordance_std_error"]
+        return [*_read(tidy), own]
+
+    return work, read
+
+
+def kaplan_meier(task):
+    data = getattr(task, task.source)
+    return (
+        lambda: farr.kaplan_meier(task.formula, data).median(),
+        lambda medians: [(*row, None) for row in medians.select(*task.terms, "estimate").rows()],
+    )
+
+
+def logrank(task):
+    data = getattr(task, task.source)
+    return (
+        lambda: farr.logrank_test(task.formula, data),
+        lambda test: [("statistic", test.statistic, None)],
+    )
+
+
 def _prepare(task, fit, **options):
     data, formula = getattr(task, task.source), _formula(task)
     return lambda: fit(formula, data, weights=task.weights, **options).tidy(), _read

@@ -1,5 +1,6 @@
 import math
 
+import numpy as np
 import polars as pl
 from sklearn.linear_model import LogisticRegression, PoissonRegressor
 
@@ -23,6 +24,23 @@ def glm(task):
         return coded.columns, fit
 
     return work, _read
+
+
+def multinomial(task):
+    """It has no reference outcome, so the first one's coefficients are taken from the others."""
+    task.family = "binomial"
+    work, _ = glm(task)
+
+    def read(result):
+        names, fit = result
+        table = np.column_stack([fit.intercept_, fit.coef_])
+        return [
+            (f"{outcome}:{term}", estimate, None)
+            for outcome, row in zip(fit.classes_[1:], table[1:] - table[0], strict=True)
+            for term, estimate in zip(["Intercept", *names], row, strict=True)
+        ]
+
+    return work, read
 
 
 def _read(result):

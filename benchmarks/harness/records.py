@@ -45,6 +45,7 @@ class Job:
     method: str = ""  # the function to use in each adapter
     spec: dict = field(default_factory=dict)  # what it is told: texts, numbers or lists of them
     rows: int | None = None  # a size of its own, whatever --rows says
+    rows_divisor: int = 1  # for a job on a part of --rows
     calls: int = 1  # in one timed run
     tolerance: float = 1e-5  # as a share of the standard error, or of a figure that has none
 

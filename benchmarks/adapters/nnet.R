@@ -1,0 +1,12 @@
+library(nnet)
+
+multinomial <- function(task) {
+  frame <- load_frame(task)
+  formula <- reformulate(task$terms, task$outcome)
+  # At its default tolerance it stops too far from the optimum to agree.
+  work <- function() {
+    fit <- multinom(formula, frame, Hess = TRUE, trace = FALSE, reltol = 1e-12, maxit = 1000)
+    cbind(sqrt(diag(vcov(fit))), c(t(coef(fit))))[, 2:1]
+  }
+  list(work = work, read = identity)
+}

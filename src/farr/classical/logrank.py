@@ -40,7 +40,7 @@ def logrank_test(
     >>> farr.logrank_test("Surv(years, died) ~ smoking + strata(sex)", "example:cohort").df
     2.0
     """
-    if not isinstance(rho, int | float) or not 0 <= rho <= 100:
+    if not isinstance(rho, int | float | np.integer | np.floating) or not 0 <= rho <= 100:
         raise FarrError(f"rho must be a number from 0, usually 0 or 1, not {rho!r}.")
     given = follow_up(formula, data, event, weights=weights, subset=subset)
     if not given.groups:

@@ -143,6 +143,7 @@ def baseline_hazard(fit: Fit, *, centered: bool = True) -> pl.DataFrame:
 
     It is that of someone at the reference levels, with each measurement at its mean or, unless
     `centered`, at 0. Multiplied by `fit.fitted()`, the centred one gives each row's own.
+    An offset counts as a measurement; R leaves it at its mean either way.
 
     >>> fit = farr.cox("Surv(years, died) ~ age + strata(sex)", "example:cohort")
     >>> farr.baseline_hazard(fit).columns

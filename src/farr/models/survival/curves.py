@@ -12,12 +12,15 @@ from farr.errors import FarrError, count, warn
 from farr.formula.frame import Frame
 from farr.models.fit import Fit
 from farr.models.inference import critical_value
+from farr.models.maximised import parameters_of
 from farr.models.prediction import NewRows
 from farr.models.protocols import Request
 from farr.models.survival.partial import RiskSets
 from farr.models.survival.timeline import TIED, Timeline
 
 MAX_PREDICTIONS = 200_000_000  # rows times times
+# A log hazard that moved this far on the way to an infinite estimate has no finite limit.
+RUNNING = 1e-3
 
 
 def read_times(given: Any) -> Floats:
@@ -39,7 +42,11 @@ def predict_survival(fit: Fit, sets: RiskSets, vanishing: Floats, request: Reque
         raise FarrError("That is too many predictions at once. Give fewer rows or fewer times.")
     ranks = line.times.at_most(times * (1 + TIED))
     root: Array = np.linalg.solve(cox.basis.transform, fit.predictor.root)
-    hazard, variance, slopes = sets.hazard(), sets.hazard_variance(), sets.hazard_slopes.T @ root
+    drift = fit.parameters.drift
+    way = cox.axes @ (parameters_of(cox, drift.direction) if drift else cox.null)
+    root = np.column_stack([way, root])
+    hazard, variance = sets.hazard(), sets.hazard_variance()
+    slopes = sets.hazard_slopes[:, : len(line)].T @ root
 
     def figures(raw: Block) -> Floats:
         block, first = Block(cox.basis.layout, raw.frame), _first_keys(line, last, raw.frame)
@@ -48,8 +55,11 @@ def predict_survival(fit: Fit, sets: RiskSets, vanishing: Floats, request: Reque
         for own, time, rank in zip(found.swapaxes(0, 1), times, ranks, strict=True):
             slots = line.slot_of(first + rank)
             moved = spread * hazard[slots, None] - slopes[slots]
+            along, moved = moved[:, 0], moved[:, 1:]
             own[0] = risk * hazard[slots]
             own[1] = risk * np.sqrt(variance[slots] + np.vecdot(moved, moved))
+            running = np.abs(along) > RUNNING * hazard[slots]
+            own[0, running], own[1, running] = np.where(along[running] > 0, np.inf, 0), np.nan
             own[2] = time > last[line.stratum[slots]] * (1 + TIED)
         return found
 

@@ -122,19 +122,21 @@ class Hazards:
 
     def centre(self, fit: Fit) -> tuple[Floats, float]:
         """R's reference row and offset: the means, but 0 for a column of only 0, 1 and -1."""
-        width = len(fit.design)
+        width, is_late = len(fit.design), bool(self.cox.line.clocks[1:])
 
         def sums(frame: Frame) -> tuple[Floats, Floats, float]:
             block, measured = fit.block(frame), np.zeros(width + 1)
             for columns, values in block.entries(np.ones(len(frame))):
                 other = (values != 0) & (np.abs(values) != 1)
                 measured[np.broadcast_to(columns, len(frame))[other]] = 1
-            totals = block.transposed_times(weighted(np.ones(len(frame)), frame))
+            weights = weighted(np.ones(len(frame)), frame)
+            # With start times, R's means take no account of weights.
+            totals = block.transposed_times(np.sign(weights) if is_late else weights)
             offset = 0.0 if frame.offset is None else weighted_sum(frame.offset, frame)
             return totals, measured[:-1], offset
 
         totals, measured, offset = self.cox.rows.total(sums)
-        return np.where(measured > 0, totals, 0) / fit.rows.weight, offset / fit.rows.weight
+        return np.where(measured > 0, totals, 0) / totals[0], offset / fit.rows.weight
 
     def _relative(self, fit: Fit, rows: NewRows) -> tuple[Floats, Floats]:
         centre, offset = self.centre(fit)

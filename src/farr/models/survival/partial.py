@@ -18,11 +18,16 @@ from farr.formula.frame import Frame
 from farr.models.likelihood import weighted
 from farr.models.naming import Naming
 from farr.models.starts import THINNING
+from farr.models.survival.halves import Halves
 from farr.models.survival.timeline import Tallies, Timeline, on_timeline
 from farr.threads import in_order
 
 AT_ONCE = 2**15  # tied events, or slots
 EVENTS_FOR_A_START = 10  # for each coefficient
+MAX_HALVES = 2**27  # cells times columns
+# A risk set is all who leave later, less those yet to enter. It loses too many digits if, for
+# each row there is, the latter have this many times its risk.
+DWARFING = 100
 
 
 class Ties(NamedTuple):
@@ -138,10 +143,19 @@ class RiskSets:
     def __init__(self, cox: PartialLikelihood, parameters: Floats, informed: bool = True) -> None:
         self.cox, self.parameters, self.informed = cox, parameters, informed
         slots, tied, width = len(cox.line), cox.tied, len(cox.axes)
-        table = grouped_total(cox.rows, self._entries, 1 + width * informed, slots + len(tied))
-        self.means, tied_sums = table[:width, :slots], table[:width, slots:]
+        cells, lines, eventful = slots + len(tied), 1 + width * informed, cox.tallies.events > 0
+        self.halves: Halves | None = None
+        is_late = bool(cox.line.clocks[1:])
+        table = grouped_total(cox.rows, self._entries, lines + is_late, cells)
         self.risk = self._over_risk_sets(table[0]).copy()
-        eventful = cox.tallies.events > 0
+        if is_late:
+            table, to_come = table[:-1], cox.line.accumulate(table[-1, :slots], backwards=True)
+            is_lost = (to_come > DWARFING * cox.rows.tally.used * self.risk)[eventful].any()
+            if is_lost and (halves := Halves(slots, cells)).size * len(cox.axes) <= MAX_HALVES:
+                self.halves = halves
+                table = grouped_total(cox.rows, self._entries, lines, cells + halves.size)
+                self.risk = self._over_risk_sets(table[0])
+        self.means, tied_sums = table[:width, :slots], table[:width, slots:cells]
         self.inverse = np.divide(1, self.risk, out=np.zeros(slots), where=eventful)
         self.means[0] = eventful
         self.tied_means = tied_sums * self.inverse[tied]
@@ -157,12 +171,19 @@ class RiskSets:
     def _entries(self, frame: Frame) -> Iterator[Entry]:
         block, cells = Block(self.cox.basis.layout, frame), self.cox.cells(frame)
         risk = weighted(np.exp(self.cox.linear(block, self.parameters)), frame)
+        slot, *missed = frame.outcomes[1:]
+        pieces = self.halves.cells(missed[0], slot) if self.halves else []
+        if subtracting := bool(missed and not pieces):
+            yield -1, missed[0], risk
         for column, values in block.entries(risk) if self.informed else [(0, risk)]:
-            yield column, cells, values
-            if frame.outcomes[2:]:
-                yield column, frame.outcomes[2], -values
+            for places in (cells, *pieces):
+                yield column, places, values
+            if subtracting:
+                yield column, missed[0], -values
 
     def _over_risk_sets(self, by_cell: Floats) -> Floats:
+        if self.halves:
+            return self.halves.spread(by_cell[self.halves.first :])
         sums, of_ties = np.split(by_cell, [len(self.cox.line)])
         sums[self.cox.tied] += of_ties
         return self.cox.line.accumulate(sums, backwards=True)
@@ -175,6 +196,9 @@ class RiskSets:
 
     def accumulated(self, steps: Floats, escaped: Floats) -> Floats:
         """Running sums by cell, where a tied event has `escaped` part of its own slot's step."""
+        if self.halves:
+            pieces = self.halves.gathered(steps)
+            return np.concatenate([self.cox.line.accumulate(steps), -escaped, pieces], axis=-1)
         sums = self.cox.line.accumulate(steps)
         return np.concatenate([sums, sums[..., self.cox.tied] - escaped], axis=-1)
 
@@ -185,7 +209,12 @@ class RiskSets:
         return self.accumulated(steps, self.ties.gone * scale[self.cox.tied])
 
     def over_follow_up(self, accumulated: Floats, frame: Frame) -> Floats:
-        sums = accumulated.take(self.cox.cells(frame), axis=-1)
+        cells = self.cox.cells(frame)
+        if self.halves:  # Cell 0 opens a stratum, so it holds nothing.
+            pieces = self.halves.cells(frame.outcomes[2], frame.outcomes[1])
+            places = [cells * (cells >= self.halves.slots), *pieces]
+            return np.asarray(sum(accumulated.take(own, axis=-1) for own in places))
+        sums = accumulated.take(cells, axis=-1)
         if frame.outcomes[2:]:
             sums -= accumulated.take(frame.outcomes[2], axis=-1)
         return sums

@@ -78,7 +78,8 @@ class Confounding(Printable):
 
 
 def _percent(new: str, old: str) -> pl.Expr:
-    finite = pl.col(new).is_finite() & pl.col(old).is_finite() & (pl.col(old) != 0)
+    above_rounding = pl.col(old).abs() > 1e-10 * pl.col(new).abs()
+    finite = pl.col(new).is_finite() & pl.col(old).is_finite() & above_rounding
     return pl.when(finite).then(100 * (pl.col(new) / pl.col(old) - 1)).otherwise(np.nan)
 
 

@@ -22,7 +22,7 @@ from farr.display.page import Part
 from farr.engine.products import Block, Layout
 from farr.errors import FarrError, Note, announce, check_choice, check_level, listing
 from farr.formula.frame import Frame
-from farr.models.categorical.chances import Chances
+from farr.models.categorical.chances import NO_CHANCE, Chances
 from farr.models.fit import Fit
 from farr.models.inference import wald_figures
 from farr.models.likelihood import weighted
@@ -31,7 +31,8 @@ from farr.models.links import Identity
 # What can be wrong with a level's predictions, in the order in which `_doubts` reports it.
 _DOUBTS = (
     "There is no estimate for {}: the data cannot show what some rows would have there.",
-    "Because of separation, there is no interval for {}. Refit with firth=True if you can.",
+    "Because of separation, there is no interval for {}. Merge rare levels or, for logistic "
+    "regression, set firth=True.",
     "For {}, this link predicts an impossible mean for some rows. Consider another link.",
 )
 
@@ -163,8 +164,7 @@ def _average_rows(
     layout = Layout(fit.design, patterns.table.height)
 
     def summarise(frame: Frame) -> tuple[float, Floats, Floats, Floats]:
-        if frame.weights is not None and not frame.weights.all():
-            frame = frame.some(np.flatnonzero(frame.weights))
+        frame = _counted(frame)
         weights = np.ones(len(frame)) if frame.weights is None else frame.weights
         own = fit.linear_predictor(frame) if fit.predictor.drift else None
         sums, gradients, doubts = [], [], []
@@ -189,28 +189,40 @@ def _by_category(
 ) -> tuple[Floats, Floats, Floats]:
     """As `_standardise`, for one category after another."""
     fit, settings = patterns.fit, [patterns.setting(column, value) for value in values]
-    chances = fit.response
+    chances, drift = fit.response, fit.parameters.drift
     assert isinstance(chances, Chances)
     predictor = fit.predictor._replace(null_space=fit.model.basis.null_space)
 
     def summarise(frame: Frame) -> tuple[Floats, Floats, Floats]:
-        sums, gradients, unknown = [], [], []
+        frame = _counted(frame)
+        own = chances.of_rows(fit, frame) < NO_CHANCE if drift else None
+        sums, gradients, doubts = [], [], []
         for setting in settings:
             block = fit.block(setting(frame))
             channels = chances.channels(fit, block)
-            each = weighted(chances.likelihood.chances(channels), frame)
+            each = chances.likelihood.chances(channels)
+            certain = own is not None and (own != (each < NO_CHANCE)).any()
+            each = weighted(each, frame)
             slopes = chances.slopes(channels) * each[:, None]
             sums.append(each.sum(axis=1))
             gradients.append([[block.transposed_times(own) for own in row] for row in slopes])
-            unknown.append(not predictor.estimable(block).all())
-        return np.array(sums), np.array(gradients), np.array(unknown, np.float64)
+            doubts.append([not predictor.estimable(block).all(), certain, False])
+        return np.array(sums), np.array(gradients), np.array(doubts, np.float64)
 
-    sums, gradients, unknown = fit.sample.rows.total(summarise)
+    sums, gradients, doubts = fit.sample.rows.total(summarise)
     by_channel = chances.likelihood.by_channel(np.eye(len(fit.naming)))
     gradient = np.einsum("vkcp,cpq->kvq", gradients, by_channel, optimize=True)
-    separated = np.full(len(values), fit.parameters.drift is not None)
-    doubts = np.column_stack([unknown, separated, 0 * unknown])
+    if drift:
+        limits = drift.limits[fit.naming.of_columns(patterns.places(column))]
+        doubts[:, 0] += np.isnan(limits).all()
+        doubts[:, 1] += limits.any()
     return sums.T / fit.rows.weight, gradient / fit.rows.weight, doubts
+
+
+def _counted(frame: Frame) -> Frame:
+    if frame.weights is None or frame.weights.all():
+        return frame
+    return frame.some(np.flatnonzero(frame.weights))
 
 
 def _doubts(fit: Fit, block: Block, linear: Floats, mean: Floats, own: Floats | None) -> list[bool]:

@@ -93,6 +93,7 @@ class Patterns:
         found = find_column(name.strip("`"), self.columns) if isinstance(name, str) else None
         if found is None:
             hint = suggestion(str(name), self.columns, "predictors")
+            hint = hint if self.columns else "Add it to the formula."
             raise FarrError(f"The model has no predictor {name}. {hint}")
         return found
 

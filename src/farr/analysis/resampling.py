@@ -75,6 +75,8 @@ def bootstrap(
     draws, rng = read_count("draws", draws, MAX_DRAWS), Random(seed)
     if statistic is not None and not callable(statistic):
         raise FarrError('statistic must be a function of a fit, such as lambda f: f.coef["age"].')
+    if statistic is None and not len(fit.coef):
+        raise FarrError("The model has no coefficients to bootstrap. Add a term.")
     estimates = _named(statistic(fit) if statistic else fit.coef)
     units, tail = units_of(fit), (1 - level) / 2
     drawn = _draw(fit, statistic, list(estimates), units, draws, rng)

@@ -57,10 +57,11 @@ def unjudged(check: str, reason: str) -> Finding:
     return Finding(check, "", False, math.nan, "", math.nan, f"Not examined: {reason}.", "")
 
 
-def refit_call(formula: str | None = None, **options: str | bool) -> str:
-    def typed(value: str | bool) -> str:
-        return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else str(value)
+def typed(value: str | bool) -> str:
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else str(value)
 
+
+def refit_call(formula: str | None = None, **options: str | bool) -> str:
     arguments = [typed(formula)] if formula else []
     arguments += [f"{name}={typed(value)}" for name, value in options.items()]
     return f"fit.refit({', '.join(arguments)})"

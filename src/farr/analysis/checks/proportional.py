@@ -1,8 +1,6 @@
 """Ratios that are not the same at all times, or at every cut of an ordered outcome."""
 
-import json
-
-from farr.analysis.checks.finding import Finding, judged, refit_call, rough, unjudged
+from farr.analysis.checks.finding import Finding, judged, refit_call, rough, typed, unjudged
 from farr.analysis.patterns import Patterns
 from farr.analysis.proportionality import WHOLE, ph_test, po_test
 from farr.errors import FarrError
@@ -57,4 +55,20 @@ def _stratified(fit: Fit, term: Term) -> str:
 
 
 def _unordered(fit: Fit) -> str:
-    return f"farr.multinomial({json.dumps(fit.formula, ensure_ascii=False)}, data)"
+    """With the same rows, weights and clusters. An offset, which it cannot take, becomes a term."""
+    sample, recipe = fit.sample, fit.sample.rows.recipe
+    given = [v.name for v in recipe.offsets if not v.name.startswith("offset(")]
+    offsets = [f"I({name})" for name in given if not _is_array(fit, "offset", name)]
+    formula = formula_with(sample, [*fit.design.terms, *offsets]).replace(" offset(", " I(")
+    arguments = [typed(formula), "data"]
+    for role in ("weights", "subset", "cluster"):
+        if variable := getattr(recipe, role):
+            array = "farr.influence(fit).without()" if role == "subset" else role
+            value = array if _is_array(fit, role, variable.name) else typed(variable.name)
+            arguments.append(f"{role}={value}")
+    return f"farr.multinomial({', '.join(arguments)})"
+
+
+def _is_array(fit: Fit, role: str, name: str) -> bool:
+    """Whether the option's values came with the call, and so have no name in the data."""
+    return name.removesuffix("_given") == role and name not in fit.sample.source.names

@@ -18,6 +18,8 @@ from farr.models.maximised import parameters_of
 from farr.models.prediction import NewRows, Predictor, interval_table
 from farr.models.protocols import Request, Scale
 
+NO_CHANCE = 1e-7  # under separation, a smaller chance is on its way to 0
+
 
 class CategoryLikelihood(JointLikelihood, Protocol):
     """There is one channel fewer than there are categories. Arrays have the rows last."""
@@ -98,12 +100,12 @@ class Chances:
         score, information = self.likelihood.working(channels, frame.outcomes[0], equation)
         return channels[equation], weighted(score, frame), weighted(information, frame)
 
-    def _chances(self, fit: Fit, frame: Frame) -> Floats:
+    def of_rows(self, fit: Fit, frame: Frame) -> Floats:
         return self.likelihood.chances(self.channels(fit, fit.block(frame)))
 
     def deviance_residuals(self, fit: Fit, frame: Frame) -> Floats:
         """For ordered categories, positive where the outcome is higher than was to be expected."""
-        own = self._chances(fit, frame)[frame.outcomes[0], np.arange(len(frame))]
+        own = self.of_rows(fit, frame)[frame.outcomes[0], np.arange(len(frame))]
         sizes = np.sqrt(weighted(-2 * np.log(own), frame))
         return sizes if fit.naming.outcomes else np.copysign(sizes, self.working(fit, frame, 0)[1])
 
@@ -111,11 +113,11 @@ class Chances:
         if kind == "deviance":
             return fit.sample.rows.collect(lambda frame: self.deviance_residuals(fit, frame))
         observed = np.eye(len(self.categories))
-        return fit.sample.rows.collect(lambda f: observed[f.outcomes[0]] - self._chances(fit, f).T)
+        return fit.sample.rows.collect(lambda f: observed[f.outcomes[0]] - self.of_rows(fit, f).T)
 
     def fitted(self, fit: Fit, scale: Scale) -> Floats:
         if scale == "response":
-            return fit.sample.rows.collect(lambda frame: self._chances(fit, frame).T)
+            return fit.sample.rows.collect(lambda frame: self.of_rows(fit, frame).T)
         rows = fit.sample.rows
         each = [rows.collect(lambda f, own=own: own.linear(fit.block(f))) for own in fit.predictors]  # type: ignore[misc]
         return np.column_stack(each) if fit.naming.outcomes else each[0]
@@ -137,7 +139,7 @@ class Chances:
             spread = self.slopes(channels).transpose(2, 0, 1) @ self._spreads(block, root)
             errors = np.sqrt(np.vecdot(spread, spread)).T / rest
             if fit.parameters.drift:
-                errors[np.minimum(chances, rest) < 1e-7] = np.nan
+                errors[np.minimum(chances, rest) < NO_CHANCE] = np.nan
             return np.array([np.log(chances) - np.log(rest), errors])
 
         if request.scale == "link":

@@ -85,10 +85,14 @@ class Categories:
         example, left = self.example, self.sample.formula.left
         if not isinstance(example, Factor) or example.kind == "logical" or left is None:
             return []
-        by_letter = example.levels in (dictionary_order(example.levels), (*sorted(example.levels),))
+        # relevel() chooses the first level, and says nothing of the order of the rest.
+        relevelled = left.is_call("relevel") and len(example.levels) > 2
+        rest = example.levels[relevelled:]
+        by_letter = rest in (dictionary_order(rest), (*sorted(rest),))
         numbers = [float(level) for level in example.levels if reads_as_number(level)]
         is_numeric = len(numbers) == len(example.levels) and numbers == sorted(numbers)
         spelt_out = left.kind == "call" and len(left.children) > 1 and example.kind != "text"
+        spelt_out &= not relevelled
         is_lookup = isinstance(self.outcome.expression, Lookup)
         if is_numeric or not by_letter or (spelt_out and not _only_flags(left.children[1:])):
             return []

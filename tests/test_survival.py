@@ -306,3 +306,12 @@ def test_commands(command, expected, run, tmp_path):
         expected(formula),
     )
     assert_allclose(table[column.name], column)
+
+
+def test_a_wild_value_in_a_row_that_no_event_sees_changes_nothing():
+    rng = np.random.default_rng(5)
+    x = rng.normal(size=60)
+    sound = pl.DataFrame({"t": 1 + rng.exponential(np.exp(-x)), "died": 1, "x": x})
+    wild = pl.concat([sound, pl.DataFrame([(0.5, 0, 9999.0)], sound.schema, orient="row")])
+    first, second = (farr.cox("Surv(t, died) ~ x", data) for data in (sound, wild))
+    assert second.coef["x"] == pytest.approx(first.coef["x"], rel=1e-8)

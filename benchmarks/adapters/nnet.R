@@ -3,7 +3,7 @@ library(nnet)
 multinomial <- function(task) {
   frame <- load_frame(task)
   formula <- reformulate(task$terms, task$outcome)
-  # At its default tolerance it stops too far from the optimum to agree.
+  # Converged as tightly as the others, so that the answers can be compared.
   work <- function() {
     fit <- multinom(formula, frame, Hess = TRUE, trace = FALSE, reltol = 1e-12, maxit = 1000)
     cbind(sqrt(diag(vcov(fit))), c(t(coef(fit))))[, 2:1]

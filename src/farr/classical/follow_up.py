@@ -50,7 +50,9 @@ def follow_up(formula: str, data: Data, event: object, **options: PerRow) -> Fol
     if not rows.probe.tally.used and not rows.tally.used:
         raise FarrError(f"No rows are left. {why_fewer(rows.tally)}")
     groups, strata = ([v.name for v in each] for each in (recipe.predictors, recipe.strata))
-    return FollowUp(parsed.text, rows, read_status(rows, event), groups, strata, notes)
+    status = read_status(rows, event)
+    notes += status.notes() if event is None else []
+    return FollowUp(parsed.text, rows, status, groups, strata, notes)
 
 
 def require_groups(variable: Variable, values: Ladder) -> None:

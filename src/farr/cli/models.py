@@ -255,7 +255,7 @@ def predict(
         clashes = {name: f"{name}_given" for name in figures.columns if name in rows.columns}
         table = rows.rename(clashes).hstack(figures)
         title = f"Predictions from {fit.formula}, with {100 * level:g}% {interval} intervals"
-        if fit.measure == "hazard ratio":
+        if fit.is_timed:
             what = "survival" if times else "log " * (scale == "link") + "hazard ratio"
             against = " against the reference levels, at the mean of each measurement"
             title += f"\nEach estimate is the {what}{against * (not times)}"

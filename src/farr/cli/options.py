@@ -51,7 +51,7 @@ selection = together(
 rows = together(
     option("--weights", metavar="COLUMN", help="A column of weights, or an expression."),
     option("--offset", metavar="COLUMN", help="A column or expression whose coefficient is 1."),
-    option("--vcov", metavar="HC3", help="Robust standard errors: HC0, HC1, HC2 or HC3."),
+    option("--vcov", metavar="HC0", help="Robust errors: HC0, or for lm and glm up to HC3."),
     option(
         "--cluster", metavar="COLUMN", help="Allow for rows that share this, such as a patient."
     ),

@@ -91,6 +91,11 @@ class Fit(Printable):
         return isinstance(self.response, MeanResponse)
 
     @property
+    def is_timed(self) -> bool:
+        """Whether the outcome is a time to an event."""
+        return is_surv(self.sample.formula.left)
+
+    @property
     def mean(self) -> Mean:
         assert isinstance(self.response, MeanResponse)
         return self.response.mean
@@ -278,7 +283,7 @@ class Fit(Printable):
             "gaussian, identity link",
         ):
             raise FarrError('Only a linear model has prediction intervals. Use "confidence".')
-        if times is not None and (scale == "link" or not is_surv(self.sample.formula.left)):
+        if times is not None and (scale == "link" or not self.is_timed):
             raise FarrError("times is for the survival that a Cox model predicts. Leave it out.")
         return self.response.predict(self, Request(new, interval, scale, level, weights, times))
 

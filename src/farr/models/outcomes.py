@@ -45,7 +45,8 @@ def _require_numbers(outcome: Variable, sample: Sample, model: str) -> None:
             (isinstance(example, Factor) and stray_text(example))
             or f"{model} needs one column of numbers as its outcome, but {outcome.name} has the "
             f"categories {listing(outcome.suffixes, limit=4)}. For a yes/no outcome use glm with "
-            "the binomial family; for numbers stored as text, write as.numeric() round it."
+            "the binomial family, and for more categories ordinal or multinomial (--family); for "
+            "numbers stored as text, write as.numeric() round it."
         )
 
 

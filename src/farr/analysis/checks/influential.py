@@ -9,7 +9,6 @@ from farr.analysis.diagnostics import ALONE, Deletion, by_scores, df_residual, j
 from farr.data.columns import Array, Floats
 from farr.errors import listing
 from farr.formula.frame import Frame
-from farr.formula.specials import is_surv
 from farr.models.fit import Fit
 from farr.models.inference import two_sided_p
 from farr.models.influence import Pulls
@@ -50,7 +49,7 @@ def _from_scores(fit: Fit) -> Pulled:
     """A row that stands for many people is no more surprising for that."""
     table = by_scores(fit)
     cooks_d, residual = table["cooks_d"], table["std_resid"]
-    if fit.sample.rows.recipe.weights and not is_surv(fit.sample.formula.left):
+    if fit.sample.rows.recipe.weights and not fit.is_timed:
         weights = fit.sample.rows.collect(lambda frame: np.asarray(frame.weights))
         residual = residual / np.sqrt(weights[weights > 0])
     share = (1 / fit.rows.used + cooks_d / cooks_d.sum()) / 2

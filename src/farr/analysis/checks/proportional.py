@@ -13,7 +13,7 @@ LARGE_CHANGE = 0.1  # of a typical row's log odds or log hazard
 
 
 def proportionality(fit: Fit) -> list[Finding]:
-    timed = fit.measure == "hazard ratio"
+    timed = fit.is_timed
     if not timed and fit.model.kind != "ordinal":
         return []
     name = f"proportional {'hazards' if timed else 'odds'}"

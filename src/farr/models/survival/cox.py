@@ -83,7 +83,11 @@ def cox(
         title="Cox regression",
         measure="hazard ratio",
         null_space=np.hstack([basis.null_space, flat]),
-        notes=[*aliasing_notes(sample.design, basis), *notes],
+        notes=[
+            *(status.notes() if event is None else ()),
+            *aliasing_notes(sample.design, basis),
+            *notes,
+        ],
         cause="a group has no events, or has them all before the others",
         fitter=partial(cox, ties=ties, event=status.level, vcov=vcov),
         event=status.level,

@@ -23,6 +23,7 @@ from farr.models.survival.timeline import Tallies, Timeline, on_timeline
 from farr.threads import in_order
 
 AT_ONCE = 2**15  # tied events, or slots
+LARGEST_LOG = 300
 EVENTS_FOR_A_START = 10  # for each coefficient
 MAX_HALVES = 2**27  # cells times columns
 # A risk set is all who leave later, less those yet to enter. It loses too many digits if, for
@@ -116,8 +117,14 @@ class PartialLikelihood:
         linear, frame = block.times(self.axes @ parameters), block.frame
         if frame.offset is not None:
             linear += frame.offset - self.offset_centre
-        if frame.weights is not None and not frame.weights.all():
-            linear[frame.weights == 0] = linear[frame.weights == 0].clip(max=300)
+        if linear.max(initial=0) > LARGEST_LOG:  # a row that counts for nothing must not overflow
+            _, slot, *missed = frame.outcomes or (None, None)
+            idle = np.zeros(len(frame), bool) if frame.weights is None else frame.weights == 0
+            if slot is not None:
+                first = missed[0] if missed else self.line.openings[self.line.stratum[slot]]
+                seen = self.tallies.ties.cumsum()
+                idle |= seen[slot] == seen[first]
+            linear[idle] = linear[idle].clip(max=LARGEST_LOG)
         return linear
 
     def on(self, rows: Rows) -> "PartialLikelihood":

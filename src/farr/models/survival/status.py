@@ -7,7 +7,7 @@ import numpy as np
 from farr.data.columns import Array
 from farr.data.suspects import spelling
 from farr.engine.rows import Rows
-from farr.errors import FarrError, listing
+from farr.errors import FarrError, Note, listing
 from farr.formula.frame import Frame
 from farr.formula.recipe import Recipe
 from farr.formula.values import vector
@@ -27,6 +27,13 @@ class Status(NamedTuple):
         values = frame.values[self.name]
         event = values == self.codes[0] if len(self.codes) == 1 else np.isin(values, self.codes)
         return np.asarray(event if frame.weights is None else event & (frame.weights > 0))
+
+    def notes(self) -> list[Note]:
+        text = (
+            f"As in R, {self.name} = 2 is taken for the event and 1 for censored. If 1 is the "
+            "event, set event=1 (--event 1)."
+        )
+        return [Note(text, warns=False)] * ((self.other, self.level) == ("1", "2"))
 
     def line(self, events: float, total: float, weighted: bool) -> str:
         censored = f"; censored: {self.name} = {self.other}" * (self.other is not None)

@@ -74,6 +74,8 @@ if TYPE_CHECKING:
     from farr.models.links import logit as logit
     from farr.models.survival.cox import baseline_hazard as baseline_hazard
     from farr.models.survival.cox import cox as cox
+    from farr.publish.explaining import explain as explain
+    from farr.publish.explaining import labelled as labelled
 
 # Each name loads on first use, so that `import farr` loads no numerical library.
 _PUBLIC = {
@@ -115,6 +117,7 @@ _PUBLIC = {
     "models.linear": ["lm"],
     "models.links": ["expit", "logit"],
     "models.survival.cox": ["baseline_hazard", "cox"],
+    "publish.explaining": ["explain", "labelled"],
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
 __all__ = ["FarrError", "FarrWarning"]

@@ -13,6 +13,7 @@ from farr.data import memory
 from farr.data.files.opening import File
 from farr.data.files.options import ReadOptions
 from farr.data.table import Loaded, as_series
+from farr.data.vocabulary import Vocabulary
 from farr.errors import FarrError, listing
 
 # A path, a Polars or pandas frame, an Arrow table, or a dict of columns.
@@ -89,6 +90,19 @@ class LoadedSource:
 
     def load(self, names: Sequence[str]) -> Sequence[Loaded]:
         return [self.columns[name] for name in names]
+
+
+class Labelled:
+    """Data with the words for its columns."""
+
+    def __init__(self, source: Source, vocabulary: Vocabulary) -> None:
+        self.source, self.vocabulary, self.names = source, vocabulary, source.names
+
+    def load(self, names: Sequence[str]) -> Sequence[Loaded]:
+        return self.source.load(names)
+
+    def __repr__(self) -> str:
+        return f"Labelled data with the columns {listing(self.names)}"
 
 
 def _common_height(columns: Mapping[str, Any]) -> int:

@@ -50,6 +50,19 @@ class Lines:
 
 
 @dataclass(frozen=True)
+class Paragraph:
+    """Prose on one line, so that it can be pasted."""
+
+    words: str
+
+    def text(self) -> str:
+        return one_line(self.words)
+
+    def html(self) -> str:
+        return f"<p>{escape(self.words)}</p>"
+
+
+@dataclass(frozen=True)
 class Verbatim:
     """Lines whose spacing is their layout."""
 

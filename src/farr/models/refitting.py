@@ -9,6 +9,7 @@ import numpy as np
 from farr.data.columns import Array
 from farr.data.sources import Source
 from farr.data.table import Loaded, Table
+from farr.data.vocabulary import Vocabulary
 from farr.errors import FarrError, quietly
 from farr.formula.design import Term
 from farr.formula.parser import parse_expression
@@ -25,6 +26,7 @@ class FittedData:
     table: Table
     origin: Source
     rows: Array | None = None  # positions to take, perhaps with repeats
+    vocabulary: Vocabulary | None = None
 
     @property
     def names(self) -> list[str]:
@@ -71,7 +73,7 @@ def refit(
     if resample is None:
         options["subset"] = np.zeros(table.height, bool)
         options["subset"][sample.positions if within is None else within] = True
-    data = FittedData(table, sample.source, resample)
+    data = FittedData(table, sample.source, resample, sample.vocabulary)
     with quietly():
         return fitter(
             formula or formula_with(sample, sample.design.terms), data, **options | dict(changes)

@@ -11,6 +11,7 @@ import numpy as np
 from farr.data.columns import Array, is_missing
 from farr.data.sources import Data, LoadedSource, Source, open_source
 from farr.data.suspects import reads_as_number
+from farr.data.vocabulary import Vocabulary
 from farr.engine.rows import Rows
 from farr.errors import FarrError, Note, count, listing
 from farr.formula.binding import PerRow, bind
@@ -36,6 +37,7 @@ class Sample:
     design: Design
     early_notes: Sequence[Note]
     source: Source
+    vocabulary: Vocabulary
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickled fit holds the columns that it used, and no others."""
@@ -96,7 +98,9 @@ def take_sample(
             f"The model has {len(design)} coefficients but only {count(rows.tally.used, 'row')}. "
             f"Use fewer terms or more data. {why_fewer(rows.tally)}".strip()
         )
-    return Sample(parsed, rows, design, [*notes, *design.notes], source)
+    return Sample(
+        parsed, rows, design, [*notes, *design.notes], source, Vocabulary.of_source(source)
+    )
 
 
 def has_fractional_weights(rows: Rows) -> bool:

@@ -1,0 +1,171 @@
+"""A model's predictors as a reader knows them: age, however many terms it takes to fit it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from farr.analysis.patterns import Patterns, as_text
+from farr.data.columns import Array, Factor, Floats
+from farr.data.quantiles import quantiles
+from farr.data.sources import find_column, open_source
+from farr.errors import FarrError, suggestion
+from farr.formula.design import Term
+from farr.formula.expressions import Lookup
+from farr.formula.parser import parse_expression
+from farr.formula.syntax import Node
+from farr.formula.variables import Variable
+from farr.models.fit import Fit
+from farr.models.prediction import as_fitted
+
+# A "log" is a straight line in the log. A "basis" has no one column to draw its curve along.
+Shape = Literal["groups", "slope", "log", "curve", "basis"]
+_RELABELLING = ("factor", "as.factor", "relevel", "cut")
+
+
+def plain_name(variable: Variable) -> str:
+    """The column, if a variable only stores or groups it; otherwise its text, without I()."""
+    if isinstance(variable.expression, Lookup):
+        return variable.columns[0]
+    node: Node = parse_expression(variable.name)
+    while node.is_call("I", *_RELABELLING) and node.children[0].kind != "keyword":
+        node = node.children[0]
+    return variable.columns[0] if node.kind == "name" else node.text
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """The variables that are made from the same columns."""
+
+    fit: Fit
+    variables: tuple[Variable, ...]
+
+    @cached_property
+    def _patterns(self) -> Patterns:
+        return Patterns(self.fit)
+
+    @cached_property
+    def column(self) -> str | None:
+        """The column whose values it is described by, if it is not by its one variable's."""
+        first = self.variables[0]
+        if len(first.columns) > 1 or (first.levels and not self.variables[1:]):
+            return None
+        is_text = isinstance(
+            self.fit.sample.rows.table.batch(range(0)).columns[first.columns[0]], Factor
+        )
+        return None if is_text and not self.variables[1:] else first.columns[0]
+
+    @cached_property
+    def name(self) -> str:
+        return self.column or plain_name(self.variables[0])
+
+    @property
+    def terms(self) -> list[Term]:
+        names = {variable.name for variable in self.variables}
+        return [term for term in self.fit.design.terms if not names.isdisjoint(term.variables)]
+
+    @property
+    def main_terms(self) -> list[Term]:
+        """Its variables on their own, as a crude model has them."""
+        return [Term(v.name, (v.name,), frozenset(), range(0)) for v in self.variables]
+
+    @cached_property
+    def groups(self) -> list[Any]:
+        """The values that stand for its groups, the reference first; none for a measurement."""
+        if self.column is None:
+            return list(self.variables[0].levels or ())
+        return self._patterns.levels(self.column) or []
+
+    @property
+    def levels(self) -> list[str]:
+        return [as_text(value) for value in self.groups]
+
+    @cached_property
+    def _line(self) -> tuple[Shape, float]:
+        """The shape, and the step in the column that changes a straight variable by 1."""
+        first, column = self.variables[0], self.column
+        if self.groups:
+            return "groups", 1.0
+        if self.variables[1:] or first.width > 1:
+            return "curve" if column else "basis", 1.0
+        if column is None or isinstance(first.expression, Lookup):
+            return "slope", 1.0
+        x = np.unique(quantiles(self.observed, np.linspace(0, 1, 41)))
+        values = self.at(x.tolist())[first.name]
+        if _is_straight(x, values):
+            return "slope", float(f"{abs(np.ptp(x) / np.ptp(values)):.12g}")
+        return "log" if x[0] > 0 and _is_straight(np.log(x), values) else "curve", 1.0
+
+    @property
+    def shape(self) -> Shape:
+        return self._line[0]
+
+    @property
+    def natural_step(self) -> float:
+        """10 for I(age/10), and one SD for scale(age)."""
+        return self._line[1]
+
+    @cached_property
+    def observed(self) -> Floats:
+        """A measurement's values in the rows that count."""
+        rows = self.fit.sample.rows
+        if self.column is None:
+            values = rows.collect(lambda frame: frame.values[self.variables[0].name])
+        else:
+            values = np.asarray(self._patterns.used(self.column))
+        if self.fit.rows.weightless:
+            values = values[rows.collect(lambda frame: np.asarray(frame.weights)) > 0]
+        return np.asarray(values[np.isfinite(values)], np.float64)
+
+    @cached_property
+    def landmarks(self) -> list[float]:
+        """A low, a middle and a high value in round figures: the quartiles, unless they tie."""
+        found = quantiles(self.observed, [0, 0.05, 0.25, 0.5, 0.75, 0.95, 1])
+        middle = found[3]
+        low = next((value for value in found[2::-1] if value < middle), middle)
+        high = next((value for value in found[4:] if value > middle), middle)
+        gap = min(abs(middle - end) for end in (low, high) if end != middle) if low < high else 1
+        decimals = max(0 if gap < 1000 else -1, 1 - int(np.floor(np.log10(gap))) - (gap >= 3))
+        return list(np.round([low, middle, high], decimals).clip(found[0], found[-1]).tolist())
+
+    def at(self, values: Sequence[Any]) -> dict[str, Array]:
+        """Its variables, as the design takes them, at some of its values."""
+        first = self.variables[0]
+        if self.column is None:
+            codes = [first.levels.index(value) for value in values] if first.levels else values
+            return {first.name: np.array(codes)}
+        table = as_fitted(self.fit.sample, open_source({self.column: list(values)}), [self.column])
+        return {v.name: v.coded(v.evaluate(table)) for v in self.variables}
+
+
+def _is_straight(x: Floats, y: Array) -> bool:
+    line = y[0] + (x - x[0]) * (y[-1] - y[0]) / (x[-1] - x[0] or 1)
+    return bool(np.ptp(y) > 0 and np.abs(y - line).max() <= 1e-9 * np.abs(y).max())
+
+
+def subjects_of(fit: Fit) -> list[Subject]:
+    made_from: dict[object, list[Variable]] = {}
+    for variable in fit.design.variables.values():
+        key = variable.columns if len(variable.columns) == 1 else variable.name
+        made_from.setdefault(key, []).append(variable)
+    return [Subject(fit, tuple(variables)) for variables in made_from.values()]
+
+
+def find_subject(subjects: Sequence[Subject], given: object) -> Subject:
+    """By its name, its column, or the text of one of its variables."""
+    known: Mapping[str, Subject] = {
+        name: subject
+        for subject in subjects
+        for variable in subject.variables
+        for name in (subject.name, variable.name, *variable.columns[: len(variable.columns) == 1])
+    }
+    text = given if isinstance(given, str) else ""
+    found = find_column(text.strip("`"), list(known))
+    if found is None and "(" in text:
+        found = find_column(parse_expression(text).text, list(known))
+    if found is None:
+        hint = suggestion(str(given), [subject.name for subject in subjects], "predictors")
+        raise FarrError(f"The model has no predictor {given}. {hint if subjects else ''}".strip())
+    return known[found]

@@ -1,0 +1,106 @@
+"""What columns and their values are called in sentences, tables and plots."""
+
+import math
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from numbers import Real
+from typing import Any, TypeVar
+
+from farr.data.memory import as_label
+from farr.errors import FarrError, suggestion
+
+V = TypeVar("V")
+
+# A column's label, the labels of its values, or both as a pair.
+Labels = Mapping[str, str | Mapping[Any, str] | tuple[str, Mapping[Any, str]]] | None
+Units = Mapping[str, str] | None
+Per = Mapping[str, float] | None
+
+_UNIT = re.compile(
+    r"(?P<name>.+?)[\s,]*(?:[(\[](?:in )?(?P<unit>[^()\[\]]{1,16})[)\]]|\bin (?P<word>\w+))\s*"
+)
+# What stands in brackets is as often a coding or a remark, so only what reads as a unit is one.
+_KNOWN_UNIT = re.compile(
+    r"%|°[CF]|(?:[mµμnpkcd]?(?:g|m|l|mol|iu|u|eq)|mm ?hg|kpa|kcal|lbs?|oz|bpm|min|h|s|yrs?|"
+    r"(?:year|month|week|day|hour|minute|gram|pound|point|pack-year|inche)s?)(?:/[\w.²^/ ]+)?",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    names: Mapping[str, str] = field(default_factory=dict)
+    levels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    units: Mapping[str, str] = field(default_factory=dict)
+    per: Mapping[str, float] = field(default_factory=dict)
+    columns: Collection[str] | None = None  # the data's, where known, so that slips are caught
+
+    @classmethod
+    def of_source(cls, source: object) -> "Vocabulary":
+        """What was given with the data, or else the labels in its file."""
+        if isinstance(given := getattr(source, "vocabulary", None), Vocabulary):
+            return given
+        names, units = {}, {}
+        for column, text in getattr(source, "labels", {}).items():
+            names[column], found = text.strip(), _UNIT.fullmatch(text)
+            if found and _KNOWN_UNIT.fullmatch(unit := found["unit"] or found["word"]):
+                names[column], units[column] = found["name"].strip(), unit
+        return cls(names, units=units, columns=tuple(getattr(source, "names", ())) or None)
+
+    def updated(self, labels: Labels = None, units: Units = None, per: Per = None) -> "Vocabulary":
+        names, levels = dict(self.names), {name: dict(own) for name, own in self.levels.items()}
+        for column, given in self._by_column("labels", labels).items():
+            for part in given if isinstance(given, tuple | list) else [given]:
+                if isinstance(part, Mapping):
+                    own = {as_label(value) or "": _text(text) for value, text in part.items()}
+                    levels.setdefault(column, {}).update(own)
+                else:
+                    names[column] = _text(part)
+        new_units = {name: _text(unit) for name, unit in self._by_column("units", units).items()}
+        steps = self._by_column("per", per)
+        for column, step in steps.items():
+            if not isinstance(step, Real) or isinstance(step, bool) or not 0 < step < math.inf:
+                raise FarrError(f"per must be a number above 0, but for {column} it is {step!r}.")
+        steps = {**self.per, **{column: float(step) for column, step in steps.items()}}
+        return replace(
+            self, names=names, levels=levels, units={**self.units, **new_units}, per=steps
+        )
+
+    def _by_column(self, option: str, given: Mapping[str, V] | None) -> dict[str, V]:
+        if not isinstance(given, Mapping | None):
+            raise FarrError(f'{option} is a dict by column, as in {option}={{"age": ...}}.')
+        return {self._column(option, str(name)): value for name, value in (given or {}).items()}
+
+    def _column(self, option: str, name: str) -> str:
+        from farr.data.sources import find_column
+
+        if self.columns is None:
+            return name
+        found = find_column(name, list(self.columns))
+        if found is None and "(" not in name:  # an expression can be labelled too
+            hint = suggestion(name, self.columns, "columns")
+            raise FarrError(f"{option} names {name}, but there is no such column. {hint}")
+        return found or name
+
+    def name(self, column: str) -> str:
+        return self.names.get(column, column)
+
+    def level(self, column: str, level: str) -> str:
+        return self.levels.get(column, {}).get(level, level)
+
+    def unit(self, column: str) -> str:
+        return self.units.get(column, "")
+
+    def heading(self, column: str) -> str:
+        """The name with its unit, for an axis or a row of a table."""
+        return self.name(column) + f" ({self.unit(column)})" * bool(self.unit(column))
+
+
+def _text(given: object) -> str:
+    if not isinstance(given, str) or not given.strip():
+        raise FarrError(
+            f'A label or unit is text, not {given!r:.40}. Write {{"lwt": "weight"}} for a column, '
+            'or {"sex": {1: "men", 2: "women"}} for its values.'
+        )
+    return " ".join(given.split())

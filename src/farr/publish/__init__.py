@@ -1,0 +1,1 @@
+"""Sentences, plots, tables and reports, made from results. Nothing is estimated here."""

@@ -1,0 +1,54 @@
+"""Any result in sentences, and the labels that they use."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from farr.data.sources import Labelled, open_source
+from farr.data.vocabulary import Labels, Per, Units, Vocabulary
+from farr.errors import FarrError
+from farr.models.fit import Fit
+from farr.publish.explanation import Explanation
+from farr.publish.of_fits import explain_fit
+from farr.publish.wording import Wording
+
+
+def explain(
+    result: Any,
+    exposure: str | Sequence[str] | None = None,
+    *,
+    labels: Labels = None,
+    units: Units = None,
+    per: Per = None,
+    level: float = 0.95,
+) -> Explanation:
+    """Say what a fit, a test or any other result found, in sentences fit for a paper.
+
+    With an `exposure`, only that predictor is interpreted. `labels`, `units` and `per` are as in
+    `labelled`. `level` is for a fit; other results keep their own.
+
+    >>> fit = farr.lm("plasma_volume ~ weight", "example:plasma")
+    >>> farr.explain(fit, units={"weight": "kg"}, per={"weight": 10}).findings[0][:67]
+    'Each additional 10 kg of weight was associated with 0.44 units high'
+    """
+    if isinstance(result, Fit):
+        return explain_fit(Wording.of(result, labels, units, per), exposure, level)
+    raise FarrError("explain takes a result, such as farr.lm(formula, data).")
+
+
+def labelled(subject: Any, labels: Labels = None, *, units: Units = None, per: Per = None) -> Any:
+    """Data or a fit, with words that every sentence, table and plot made from it will use.
+
+    `labels` gives a column a name, {"lwt": "weight"}; its values names, {"sex": {1: "men"}}; or
+    both, as a pair. `units` is as {"lwt": "lb"}, and `per`, the step of a slope, as {"lwt": 10}.
+    They add to the labels of a Stata, SPSS or SAS file.
+
+    >>> data = farr.labelled("example:cohort", {"sbp": "blood pressure"}, units={"sbp": "mmHg"})
+    >>> "mmHg higher mean blood pressure" in farr.explain(farr.lm("sbp ~ age", data))
+    True
+    """
+    if isinstance(subject, Fit):
+        words = subject.sample.vocabulary.updated(labels, units, per)
+        return replace(subject, sample=replace(subject.sample, vocabulary=words))
+    source = open_source(subject)
+    return Labelled(source, Vocabulary.of_source(source).updated(labels, units, per))

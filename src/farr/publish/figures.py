@@ -1,0 +1,92 @@
+"""Numbers as journals print them: as many digits as the interval can support."""
+
+import math
+from typing import NamedTuple
+
+from farr.display.numbers import percent
+
+MOST_DECIMALS = 10
+
+
+class Figures(NamedTuple):
+    estimate: str
+    low: str
+    high: str
+    decimals: int
+
+    @property
+    def span(self) -> str:
+        return f"{self.low} to {self.high}"
+
+    @property
+    def has_interval(self) -> bool:
+        return "NA" not in (self.low, self.high)
+
+    @property
+    def cell(self) -> str:
+        """As in a table: 0.88 (0.78 to 0.99)."""
+        return self.estimate + f" ({self.span})" * self.has_interval
+
+
+def fixed(value: float, decimals: int) -> str:
+    if not math.isfinite(value):
+        return "NA" if math.isnan(value) else "infinity" if value > 0 else "-infinity"
+    if abs(value) >= 1e9 or (value and decimals > MOST_DECIMALS):
+        return f"{value:.2e}"
+    rounded = round(value, decimals) + 0.0  # adding zero clears a negative zero
+    return f"{rounded:{',' * (abs(rounded) >= 1e4)}.{max(decimals, 0)}f}"
+
+
+def decimals_for(size: float, digits: int = 2) -> int:
+    """How many decimals give a number of this size so many significant digits."""
+    return digits - 1 - math.floor(math.log10(size)) if 0 < size < math.inf else digits
+
+
+def rough(value: float, digits: int = 3) -> str:
+    """With no trailing zeros, as for a step or a value of a predictor."""
+    text = fixed(value, max(0, decimals_for(abs(value), digits)))
+    return text.rstrip("0").rstrip(".") if "." in text and "e" not in text else text
+
+
+def whole(count: float) -> str:
+    return f"{count:,.0f}" if count == round(count) else f"{count:,.1f}"
+
+
+def figures_of(estimate: float, low: float, high: float, is_ratio: bool) -> Figures:
+    """A bound is never rounded onto the null value, which would hide which side it is on."""
+    width, null = high - low, float(is_ratio)
+    if is_ratio:
+        spread = max(abs(estimate - 1), width) if math.isfinite(width) else abs(estimate - 1)
+        decimals = max(2, decimals_for(spread) - (spread >= 0.05), decimals_for(width, 1))
+    else:
+        decimals = max(0, decimals_for(width if math.isfinite(width) else abs(estimate)))
+        decimals = min(decimals, max(decimals_for(abs(estimate), 3), decimals_for(width, 1), 0))
+    decimals = min(decimals, max(2, decimals_for(abs(estimate), 8)))  # a perfect fit has no width
+
+    def text(value: float, is_bound: bool = True) -> str:
+        own = decimals
+        if is_ratio and 0 < value < math.inf:
+            own = max(own, decimals_for(value)) if value < 100 or width < 1 else 0
+        while is_bound and own < decimals + 3 and value != null and round(value, own) == null:
+            own += 1
+        return fixed(value, own)
+
+    return Figures(text(estimate, False), text(low), text(high), decimals)
+
+
+def p_cell(p: float) -> str:
+    """Two decimals, or three near and below 0.05, and never rounded across it."""
+    if math.isnan(p):
+        return ""
+    if p < 0.001 or p > 0.99:
+        return "<0.001" if p < 0.001 else ">0.99"
+    return f"{min(p, 0.049):.3f}" if p < 0.05 else f"{p:.{3 if p < 0.06 else 2}f}"
+
+
+def p_phrase(p: float, name: str = "p") -> str:
+    cell = p_cell(p)
+    return cell and (f"{name} {cell[0]} {cell[1:]}" if cell[0] in "<>" else f"{name} = {cell}")
+
+
+def interval_name(level: float) -> str:
+    return f"{percent(level)} CI"

@@ -1,0 +1,157 @@
+"""The sentences for one predictor's association."""
+
+import math
+from collections.abc import Sequence
+from itertools import groupby
+
+from farr.analysis.effects import Comparison, Effect, Scale
+from farr.errors import listing
+from farr.publish.figures import Figures, figures_of, fixed, interval_name, p_phrase, rough
+from farr.publish.wording import Wording, amount, capital
+
+MOST_COMPARISONS = 12
+_MEASURES = {"difference": "difference in means"}
+
+
+class Sized:
+    """An estimate with its interval, in words: "12% lower odds of ...", and the figures."""
+
+    def __init__(
+        self, scale: Scale, level: float, figures: Sequence[float], quantity: str, unit: str = ""
+    ) -> None:
+        self.scale, self.level, self.quantity = scale, level, quantity
+        self.estimate, self.low, self.high, self.p_value = figures
+        in_points = scale.measure == "risk difference"
+        self.unit = "percentage points" if in_points else unit * (scale.measure == "difference")
+        shown = (value * (100 if in_points else 1) for value in figures[:3])
+        self.text: Figures = figures_of(next(shown), next(shown), next(shown), scale.is_ratio)
+
+    @property
+    def is_finite(self) -> bool:
+        return math.isfinite(self.estimate) and not (self.scale.is_ratio and self.estimate == 0)
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether the interval leaves out the null value."""
+        return self.low > self.scale.null or self.high < self.scale.null
+
+    @property
+    def change(self) -> str:
+        direction = "higher" if self.estimate > self.scale.null else "lower"
+        if not self.scale.is_ratio:
+            size = self.text.estimate.lstrip("-")
+            if not size.strip("0."):
+                return f"almost the same {self.quantity}"
+            return f"{amount(size, self.unit or 'units')} {direction} {self.quantity}"
+        if round(self.estimate, self.text.decimals) >= 2:
+            return f"{rough(self.estimate, 2 + (self.estimate >= 10))}-fold higher {self.quantity}"
+        share = fixed(100 * abs(self.estimate - 1), self.text.decimals - 2)
+        if not share.strip("0."):
+            return f"almost the same {self.quantity}"
+        return f"{'over 99' if self.estimate < 0.01 else share}% {direction} {self.quantity}"
+
+    @property
+    def evidence(self) -> str:
+        """What stands in brackets: the measure, its interval and the p-value."""
+        name = _MEASURES.get(self.scale.measure, self.scale.measure)
+        interval = f"{interval_name(self.level)} {self.text.span}"
+        interval = interval if self.text.has_interval else "no interval"
+        estimate = amount(self.text.estimate, self.unit)
+        return "; ".join(filter(None, [f"{name} {estimate}, {interval}", p_phrase(self.p_value)]))
+
+    def sentence(self, cause: str, ending: str = "", opening: str = "") -> str:
+        """`cause` is what differs between those compared, such as "each additional year of age"."""
+        if math.isnan(self.estimate):
+            text = f"the association of {cause} with the {self.quantity} could not be estimated"
+        elif not self.is_finite:
+            direction = "higher" if self.estimate > self.scale.null else "lower"
+            text = (
+                f"{cause} went with {direction} {self.quantity}, but there is no finite estimate "
+                "of how much, because some outcomes were predicted perfectly (separation)"
+            )
+        elif self.is_clear:
+            text = f"{cause} was associated with {self.change} ({self.evidence}){ending}"
+        elif not self.text.has_interval:
+            text = f"the estimate for {cause} was {self.change} ({self.evidence}){ending}"
+        else:
+            text = (
+                f"there was no clear evidence that {cause} was associated with the {self.quantity}"
+                f"{ending}: the estimate was {self.change.removesuffix(' ' + self.quantity)} "
+                f"({self.evidence})"
+            )
+        return capital(f"{opening}{text}.")
+
+
+def sized(wording: Wording, effect: Effect, comparison: Comparison) -> Sized:
+    quantity = wording.quantity(comparison.outcome)
+    return Sized(effect.scale, effect.level, comparison[-4:], quantity, wording.outcome_unit)
+
+
+def difference_in(wording: Wording, effect: Effect, comparison: Comparison) -> str:
+    """What differs between the people who are compared."""
+    subject, name = effect.subject, wording.name(effect.subject)
+    if comparison.value is None or effect.reference is None:
+        return f"each {'additional ' * (subject.shape == 'slope')}{wording.step(effect)} of {name}"
+    value, reference = (wording.value(subject, v) for v in (comparison.value, effect.reference))
+    return f"{name} ({value} compared with {reference})"
+
+
+def effect_sentences(wording: Wording, effect: Effect, ending: str = "") -> list[str]:
+    """`ending` says what was adjusted for, and goes into the first sentence."""
+    name, many = wording.name(effect.subject), len(effect.comparisons) > MOST_COMPARISONS
+    sentences = []
+    if effect.subject.shape in ("curve", "basis") or many or not effect.comparisons:
+        sentences.append(_overall(wording, effect, ending))
+        ending = ""
+    if many:
+        sentences += _ranges(wording, effect)
+    for comparison in effect.comparisons if not many else []:
+        opening = f"where {listing(wording.where(effect, comparison.where))}, " * bool(
+            comparison.where
+        )
+        cause = difference_in(wording, effect, comparison)
+        sentences.append(sized(wording, effect, comparison).sentence(cause, ending, opening))
+        ending = ""
+    if effect.subject.shape == "groups" and len(effect.subject.groups) > 2 and not many:
+        sentences += [_overall(wording, effect, "")] * (not math.isnan(effect.p_overall))
+    if effect.modifiers and not math.isnan(p_value := effect.p_interaction):
+        others = listing(map(wording.name, effect.modifiers), last="or")
+        sentences.append(
+            f"There was {evidence(p_value, effect.level)} that the association of {name} differed "
+            f"by {others} ({p_phrase(p_value, 'p for interaction')})."
+        )
+    return sentences
+
+
+def evidence(p_value: float, level: float = 0.95) -> str:
+    return "evidence" if p_value < 1 - level else "no clear evidence"
+
+
+def _overall(wording: Wording, effect: Effect, ending: str) -> str:
+    subject, p_value = effect.subject, effect.p_overall
+    how = f"across its {len(subject.groups)} groups" if subject.groups else "fitted as a curve"
+    how = how if subject.shape in ("groups", "curve", "basis") else "over all its terms"
+    what = f"{wording.name(subject)}, {how},"
+    if math.isnan(p_value):
+        return capital(f"{what} has no overall test, as not all its estimates are finite.")
+    tests = filter(None, [p_phrase(p_value), p_phrase(effect.p_nonlinear, "p for non-linearity")])
+    return (
+        f"There was {evidence(p_value, effect.level)} that {what} was associated with "
+        f"{wording.outcome} ({'; '.join(tests)}){ending}."
+    )
+
+
+def _ranges(wording: Wording, effect: Effect) -> list[str]:
+    """Too many comparisons to read out are given by their extremes."""
+    sentences = []
+    for outcome, own in groupby(effect.comparisons, lambda comparison: comparison.outcome):
+        known = [c for c in own if sized(wording, effect, c).is_finite]
+        ends = [pick(known, key=lambda c: c.estimate) for pick in (min, max)] if known else []
+        for word, end in zip(("lowest", "highest"), ends, strict=False):
+            where = f" where {listing(wording.where(effect, end.where))}" * bool(end.where)
+            what = f"{difference_in(wording, effect, end)}{where}"
+            sentences.append(
+                f"Of {len(known)} comparisons of the {wording.quantity(outcome)}, the {word} was "
+                f"for {what} ({sized(wording, effect, end).evidence})."
+            )
+    return sentences

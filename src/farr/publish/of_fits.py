@@ -1,0 +1,154 @@
+"""A fitted model in words."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from farr.analysis.effects import effect_of
+from farr.analysis.subjects import Subject, find_subject, plain_name, subjects_of
+from farr.errors import listing
+from farr.formula.expressions import Lookup
+from farr.formula.syntax import quoted
+from farr.publish.explanation import Explanation
+from farr.publish.figures import figures_of, fixed, interval_name, rough, whole
+from farr.publish.findings import effect_sentences
+from farr.publish.wording import Wording, amount
+
+MOST_SUBJECTS = 40
+READINGS = {
+    "odds ratio": "An odds ratio compares odds, not probabilities; with a common outcome it is "
+    "further from 1 than their ratio is.",
+    "hazard ratio": "A hazard ratio compares how fast the event occurs among those who have not "
+    "yet had it, and is taken to be the same throughout follow-up.",
+    "rate ratio": "A rate ratio compares expected counts over the same time or exposure.",
+    "ratio of geometric means": "The outcome was logged, so percentages compare geometric means.",
+}
+
+
+def adjustment(wording: Wording, others: Sequence[Subject]) -> str:
+    """How a sentence ends: ", adjusted for age and stratified by site"."""
+    strata = [wording.words.name(plain_name(v)) for v in wording.fit.sample.rows.recipe.strata]
+    parts = [
+        f"{verb} {listing(names, limit=30)}"
+        for verb, names in (
+            ("adjusted for", list(map(wording.name, others))),
+            ("stratified by", strata),
+        )
+        if names
+    ]
+    return f", {' and '.join(parts)}" * bool(parts)
+
+
+def explain_fit(
+    wording: Wording, exposure: str | Sequence[str] | None, level: float
+) -> Explanation:
+    subjects = subjects_of(wording.fit)
+    named = [exposure] if not isinstance(exposure, list | tuple) else exposure
+    chosen = subjects if exposure is None else [find_subject(subjects, name) for name in named]
+    findings = []
+    for subject in chosen[:MOST_SUBJECTS]:
+        effect = effect_of(subject, wording.words.per, level)
+        held = {subject.variables, *(other.variables for other in effect.modifiers)}
+        ending = adjustment(wording, [other for other in subjects if other.variables not in held])
+        findings += effect_sentences(wording, effect, ending * (len(chosen) == 1))
+    if chosen[1:]:
+        everything = adjustment(wording, subjects).replace("for ", "for the others among ", 1)
+        findings.append(f"Each estimate is{everything[1:]}.")
+    if len(chosen) > MOST_SUBJECTS:
+        findings.append(f"Only the first {MOST_SUBJECTS} predictors are described here.")
+    if not subjects:
+        findings.append(_overall_level(wording, level))
+    cautions = [
+        *_readings(wording, chosen),
+        *(_of_model(wording, subjects) if exposure is None else ()),
+    ]
+    return Explanation.saying([*findings, rows_sentence(wording)], [*cautions, *wording.fit.notes])
+
+
+def missing_names(wording: Wording) -> dict[str, int]:
+    """How many rows lack each variable, under the name of its column if it has just one."""
+    recipe, found = wording.fit.sample.rows.recipe, {}
+    for name, number in reversed(wording.fit.rows.missing.most_common()):
+        variable = recipe.variables.get(name)
+        columns = variable.columns if variable else (name,)
+        key = plain_name(variable) if variable and columns[1:] else columns[0]
+        found[wording.words.name(key)] = number
+    return dict(reversed(found.items()))
+
+
+def rows_sentence(wording: Wording) -> str:
+    tally = wording.fit.rows
+    if tally.used == tally.given:
+        return f"The analysis used all {whole(tally.used)} rows."
+    lacking = listing(missing_names(wording), last="or")
+    reasons = [
+        (tally.outside_subset, "outside the subset"),
+        (tally.incomplete, f"with no value for {lacking}"),
+        (tally.weightless, "with a weight of 0"),
+    ]
+    left_out = listing(f"{whole(number)} {reason}" for number, reason in reasons if number)
+    used = f"{whole(tally.used)} of {whole(tally.given)} rows"
+    return f"The analysis used {used}, leaving out {left_out}."
+
+
+def _overall_level(wording: Wording, level: float) -> str:
+    fit = wording.fit
+    if not fit.has_mean or not fit.design.intercept or fit.sample.rows.recipe.offsets:
+        return "The model has no predictors, so there is no association to describe."
+    row = fit.tidy(level).row(0, named=True)
+    ends = fit.mean.link(np.array([row["estimate"], row["conf_low"], row["conf_high"]])).mean
+    if wording.scale.measure == "ratio of geometric means":
+        ends = wording.scale.shown(ends)
+    is_share = fit.mean.mean_range == (0, 1)
+    estimate, *bounds = (ends * (100 if is_share else 1)).tolist()
+    text = figures_of(estimate, min(bounds), max(bounds), is_ratio=False)
+    what = "geometric mean" if "geometric" in wording.scale.measure else "mean"
+    return (
+        f"The {'proportion with' if is_share else what} {wording.outcome} was "
+        f"{amount(text.estimate, '%' if is_share else wording.outcome_unit)} "
+        f"({interval_name(level)} {text.span})."
+    )
+
+
+def _readings(wording: Wording, chosen: Sequence[Subject]) -> Iterator[str]:
+    if any(subject.shape != "groups" for subject in chosen):
+        yield (
+            "These are comparisons between people who differ, not predictions of what would happen "
+            "if one person changed."
+        )
+    if chosen and (reading := READINGS.get(wording.scale.measure)):
+        yield reading
+    variables = wording.fit.design.variables.values()
+    for subject in chosen:
+        columns = {column for variable in subject.variables for column in variable.columns}
+        tied = [v.name for v in variables if v not in subject.variables and columns & {*v.columns}]
+        if tied:
+            yield (
+                f"The estimate for {wording.name(subject)} holds {listing(tied)} fixed, though "
+                "they share a column. For its whole association, use contrast()."
+            )
+
+
+def _of_model(wording: Wording, subjects: Sequence[Subject]) -> Iterator[str]:
+    fit = wording.fit
+    if fit.model.kind != "linear" or not fit.design.intercept or not subjects:
+        return
+    if not math.isnan(share := fit.glance()["r_squared"]):
+        yield (
+            f"The model accounts for {fixed(100 * share, int(not 0.1 < share < 0.99))}% of the "
+            f"variation in {fit.sample.outcome if wording.scale.is_ratio else wording.outcome} in "
+            "these rows (R-squared). That says nothing of a slope's size, or of accuracy for new "
+            "people."
+        )
+    for subject in subjects:
+        if isinstance(subject.variables[0].expression, Lookup) and subject.shape == "slope":
+            low, high = fit.sample.ranges[subject.name]
+            if not low <= 0 <= high:
+                centred = f"I({quoted(subject.name)} - {rough(subject.landmarks[1])})"
+                yield (
+                    f"The intercept is the fitted mean where {wording.name(subject)} is 0, outside "
+                    f"the data, so it only positions the line. Centring, as in {centred}, would "
+                    "give it a meaning."
+                )
+                return

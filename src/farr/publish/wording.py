@@ -1,0 +1,139 @@
+"""The phrases for a fit's outcome and predictors, which sentences, tables and plots share."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+from farr.analysis.effects import Effect, Scale, reporting_scale
+from farr.analysis.subjects import Subject, plain_name
+from farr.data.suspects import spelling
+from farr.data.vocabulary import Labels, Per, Units, Vocabulary
+from farr.formula.specials import is_surv
+from farr.models.categorical.chances import Chances
+from farr.models.fit import Fit
+from farr.publish.figures import rough
+
+_PRESENT = ("1", "true", "yes")
+_QUANTITIES = {
+    "difference": "mean {}",
+    "ratio of means": "mean {}",
+    "ratio of counts": "mean {}",
+    "ratio of geometric means": "geometric mean {}",
+    "difference of reciprocals": "reciprocal of mean {}",
+    "probit difference": "probit of {}",
+}
+_SINGULAR = ("year", "month", "week", "day", "hour", "minute", "gram", "pound", "point", "unit")
+
+
+@dataclass(frozen=True, eq=False)
+class Wording:
+    fit: Fit
+    words: Vocabulary
+
+    @classmethod
+    def of(cls, fit: Fit, labels: Labels = None, units: Units = None, per: Per = None) -> "Wording":
+        return cls(fit, fit.sample.vocabulary.updated(labels, units, per))
+
+    @cached_property
+    def scale(self) -> Scale:
+        return reporting_scale(self.fit)
+
+    @cached_property
+    def outcome_key(self) -> str:
+        """The name under which the outcome, or a survival status, is labelled."""
+        outcomes = self.fit.sample.rows.recipe.outcomes
+        variable, left = outcomes[-1 if self.fit.is_timed else 0], self.fit.sample.formula.left
+        if left and self.scale.measure == "ratio of geometric means":
+            inner = left.children[0]
+            return variable.columns[0] if inner.kind == "name" else inner.text
+        return plain_name(variable)
+
+    @property
+    def outcome_unit(self) -> str:
+        return self.words.unit(self.outcome_key)
+
+    @cached_property
+    def outcome(self) -> str:
+        """What was measured or counted, or the event."""
+        name, event = self.words.name(self.outcome_key), self.fit.event
+        if event is None:
+            return name
+        level = self.words.level(self.outcome_key, event)
+        is_labelled = self.outcome_key in self.words.names
+        if self.fit.is_timed and not is_labelled:
+            return f"the event ({name}{f' = {level}' * (level != 'TRUE')})"
+        plain = spelling(level) in _PRESENT or (self.fit.is_timed and level == event == "2")
+        return name if plain else f"{name} = {level}"
+
+    def category(self, level: str) -> str:
+        return self.words.level(self.outcome_key, level)
+
+    def quantity(self, outcome: str | None = None) -> str:
+        """What is higher or lower: "odds of diabetes", or "mean weight"."""
+        if isinstance(self.fit.response, Chances):
+            if not self.fit.naming.outcomes:
+                return f"odds of a higher category of {self.outcome}"
+            reference = self.category(self.fit.response.categories[0])
+            which = (
+                f"{self.outcome} = {self.category(outcome)}" if outcome else f"each {self.outcome}"
+            )
+            return f"odds of {which} rather than {reference}"
+        measure = self.scale.measure
+        return _QUANTITIES.get(measure, measure.split()[0] + " of {}").format(self.outcome)
+
+    def name(self, subject: Subject) -> str:
+        return self.words.name(self._key(subject))
+
+    def _key(self, subject: Subject) -> str:
+        written = subject.variables[0].name
+        return written if written in self.words.names else subject.name
+
+    def unit(self, subject: Subject) -> str:
+        return self.words.unit(subject.variables[0].name) or self.words.unit(subject.name)
+
+    def value(self, subject: Subject, value: str) -> str:
+        """A group's label, or a measurement with its unit."""
+        if subject.shape == "groups":
+            text = self.words.level(subject.name, value)
+            return {"TRUE": "yes", "FALSE": "no"}.get(text, text)
+        return amount(value, self.unit(subject))
+
+    def step(self, effect: Effect) -> str:
+        """What a slope is for: "10 lb", "year", "SD (4.5 kg)" or "doubling"."""
+        subject, step = effect.subject, effect.step or 1
+        if subject.shape == "log":
+            return (
+                "doubling"
+                if step == 2
+                else f"{rough(step)}-fold increase"
+                if step > 2
+                else f"{rough(100 * (step - 1))}% increase"
+            )
+        unit = self.unit(subject) or "units"
+        if subject.variables[0].name.startswith("scale(") and step == subject.natural_step != 1:
+            is_sd = math.isclose(step, subject.observed.std(ddof=1), rel_tol=0.2)
+            if is_sd and "," not in subject.variables[0].name:
+                return f"SD ({amount(rough(step), unit)})"
+        return singular(unit) if step == 1 and unit[0].isalpha() else amount(rough(step, 6), unit)
+
+    def where(self, effect: Effect, values: tuple[str, ...]) -> list[str]:
+        """Each modifier with its value: "sex = female"."""
+        pairs = zip(effect.modifiers, values, strict=True)
+        return [f"{self.name(other)} = {self.value(other, value)}" for other, value in pairs]
+
+
+def singular(unit: str) -> str:
+    return unit[:-1] if unit.lower().endswith(tuple(word + "s" for word in _SINGULAR)) else unit
+
+
+def amount(number: str, unit: str) -> str:
+    unit = singular(unit) if number == "1" else unit
+    return number + " " * bool(unit and unit[0] not in "%°") + unit
+
+
+def capital(text: str) -> str:
+    """Names such as pH, eGFR and p53 keep their first letter."""
+    word = text.partition(" ")[0].rstrip(",:")
+    return (
+        text[0].upper() + text[1:] if word.replace("'", "").isalpha() and word.islower() else text
+    )

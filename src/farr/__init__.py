@@ -76,6 +76,10 @@ if TYPE_CHECKING:
     from farr.models.survival.cox import cox as cox
     from farr.publish.explaining import explain as explain
     from farr.publish.explaining import labelled as labelled
+    from farr.publish.plots.plotting import plot as plot
+    from farr.publish.report.reporting import report as report
+    from farr.publish.tables.regression import regression_table as regression_table
+    from farr.publish.tables.table_one import table_one as table_one
 
 # Each name loads on first use, so that `import farr` loads no numerical library.
 _PUBLIC = {
@@ -118,6 +122,10 @@ _PUBLIC = {
     "models.links": ["expit", "logit"],
     "models.survival.cox": ["baseline_hazard", "cox"],
     "publish.explaining": ["explain", "labelled"],
+    "publish.plots.plotting": ["plot"],
+    "publish.report.reporting": ["report"],
+    "publish.tables.regression": ["regression_table"],
+    "publish.tables.table_one": ["table_one"],
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
 __all__ = ["FarrError", "FarrWarning"]

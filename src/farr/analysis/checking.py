@@ -25,6 +25,7 @@ from farr.models.fit import Fit
 class Check(Printable):
     """What `check` found."""
 
+    fit: Fit
     findings: tuple[Finding, ...]
     facts: Sequence[str]
     reminder: str
@@ -80,7 +81,7 @@ def check(fit: Fit) -> Check:
             f"The shape of the residuals was judged on {len(residuals):,} evenly spaced rows. "
             "Influence and collinearity use every row."
         )
-    return Check(tuple(findings), facts, _independence(fit))
+    return Check(fit, tuple(findings), facts, _independence(fit))
 
 
 def _independence(fit: Fit) -> str:

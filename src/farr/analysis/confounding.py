@@ -28,6 +28,8 @@ class Confounding(Printable):
     """
 
     title: str
+    fit: Fit
+    variable: str
     table: pl.DataFrame
     covariates: pl.DataFrame
     measure: str
@@ -134,6 +136,8 @@ def confounding(fit: Fit, exposure: str, *, level: float = 0.95) -> Confounding:
         notes.append(Note(text, warns=False))
     text = "A change does not show that a covariate is a confounder: a mediator gives one too."
     return Confounding(
+        fit=fit,
+        variable=chosen.name,
         title=f"Crude and adjusted {fit.measure} in {fit.sample.outcome}, for {chosen.name}",
         table=table,
         covariates=covariates,

@@ -55,6 +55,8 @@ def contrast(
     others = [name for name in patterns.interacting(differing) if name not in one | shared]
     words = comparison(pattern_words(one), pattern_words(other), fit.is_ratio)
     return Estimates(
+        fit=fit,
+        question="contrast",
         title=f"Contrast in {fit.sample.outcome}" + f", at {pattern_words(shared)}" * bool(shared),
         table=labelled_table(fit.naming.labelled([("contrast", [words])]), figures),
         measure=measure_with(fit, offset),

@@ -38,7 +38,6 @@ class CurveTest(NamedTuple):
 class DoseResponse(Estimates):
     """A curve with its pointwise band. `.tidy()` has every point, and a few of them print."""
 
-    variable: str
     reference: float
     overall: CurveTest
     nonlinear: CurveTest
@@ -122,6 +121,8 @@ def dose_response(
         level=level,
         facts=[*patterns.describe_others(others), "The band is pointwise", *facts_of(fit)],
         notes=announce([*notes, *remarks]),
+        fit=fit,
+        question="dose_response",
         variable=column,
         reference=centre,
         overall=overall,

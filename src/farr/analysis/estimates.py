@@ -110,6 +110,9 @@ class Estimates(Printable):
     """
 
     title: str
+    fit: Fit
+    question: str  # the function that asked it, or "pairs"
+    variable: str = ""  # the predictor that it is about
     table: pl.DataFrame
     measure: str
     is_log: bool = False

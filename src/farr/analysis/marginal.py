@@ -126,6 +126,9 @@ def marginal(
     words = [comparison(name, names[0], is_ratio) for name in names[1:]]
     shared: dict[str, Any] = {
         "title": f"Standardised {noun} of {fit.sample.outcome}, by {column}",
+        "fit": fit,
+        "question": "marginal",
+        "variable": column,
         "level": level,
         "facts": [*_method(fit, column, is_ratio), *facts_of(fit)],
         "notes": announce([*notes, *impossible]),

@@ -37,8 +37,6 @@ _ADJUSTED = {
 class Means(Estimates):
     """Adjusted means, with the groups varying fastest within each stratum of `by`."""
 
-    fit: Fit
-    variable: str
     groups: Sequence[Any]
     strata: Mapping[str, Sequence[Any]]
     rows: Floats  # strata by groups by columns of the design
@@ -85,6 +83,9 @@ class Means(Estimates):
         method += count(max(sizes), "comparison")
         method += f" within each {listing(self.strata)}" * bool(self.strata)
         return Estimates(
+            fit=fit,
+            question="pairs",
+            variable=self.variable,
             title=f"Comparisons of {fit.sample.outcome} between values of {self.variable}",
             table=labelled_table(
                 fit.naming.labelled([("contrast", words * len(self.rows)), *labels]), figures
@@ -155,6 +156,7 @@ def means(
         facts=[*held, *_offset_lines(fit), *scale, *facts_of(fit)],
         notes=announce(notes),
         fit=fit,
+        question="means",
         variable=column,
         groups=groups,
         strata={name: grid[name][:: averaged * len(groups)] for name in strata},

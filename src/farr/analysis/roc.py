@@ -69,6 +69,7 @@ def _share_below(people: Floats) -> Floats:
 class Roc(Printable):
     """The area under the ROC curve. In `curve`, a risk above the threshold predicts the event."""
 
+    fit: Fit
     estimate: float
     std_error: float
     conf_int: tuple[float, float]
@@ -125,6 +126,7 @@ def roc(fit: Fit, *, level: float = 0.95) -> Roc:
     method = f"Obuchowski's, for {units.size} {units.noun}" if by_unit else "DeLong's"
     events, others = (numbers.number(n.sum(), 12) for n in (ladder.events, ladder.others))
     return Roc(
+        fit=fit,
         estimate=auc,
         std_error=error,
         conf_int=(low, high),

@@ -74,6 +74,9 @@ def subgroups(
         "Among many groupings, some will differ by chance."
     )
     return Estimates(
+        fit=fit,
+        question="subgroups",
+        variable=chosen.name,
         title=f"{fit.sample.outcome} and {chosen.name} by subgroup, from {source}",
         table=pl.concat(tables, how="vertical_relaxed"),
         measure=fit.measure,

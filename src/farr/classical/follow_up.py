@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from farr.data.sources import Data, open_source
+from farr.data.vocabulary import Vocabulary
 from farr.engine.groups import Ladder
 from farr.engine.rows import Rows
 from farr.errors import FarrError, Note
@@ -24,6 +25,7 @@ class FollowUp(NamedTuple):
     groups: list[str]
     strata: list[str]
     early_notes: Sequence[Note]
+    vocabulary: Vocabulary
 
     def facts(self, rows: Rows, events: float) -> list[str]:
         recipe, tally = rows.recipe, rows.tally
@@ -43,7 +45,8 @@ def follow_up(formula: str, data: Data, event: object, **options: PerRow) -> Fol
     if parsed.left is None:
         raise FarrError('The formula needs an outcome, as in "Surv(time, status) ~ group".')
     require_outcome(parsed, timed=True)
-    table, recipe, terms, notes = bind(parsed, open_source(data), options)
+    source = open_source(data)
+    table, recipe, terms, notes = bind(parsed, source, options)
     if recipe.offsets or any(term[1:] for term in terms.terms):
         raise parsed.right.error("Join the groups with +, as in sex + arm. For more, use cox.")
     rows = Rows(table, recipe, 2 * len(recipe.variables)).vouched().keeping()
@@ -52,7 +55,7 @@ def follow_up(formula: str, data: Data, event: object, **options: PerRow) -> Fol
     groups, strata = ([v.name for v in each] for each in (recipe.predictors, recipe.strata))
     status = read_status(rows, event)
     notes += status.notes() if event is None else []
-    return FollowUp(parsed.text, rows, status, groups, strata, notes)
+    return FollowUp(parsed.text, rows, status, groups, strata, notes, Vocabulary.of_source(source))
 
 
 def require_groups(variable: Variable, values: Ladder) -> None:

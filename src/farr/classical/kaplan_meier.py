@@ -11,6 +11,7 @@ import polars as pl
 from farr.classical.follow_up import follow_up, require_groups
 from farr.data.columns import Array, Floats
 from farr.data.sources import Data
+from farr.data.vocabulary import Vocabulary
 from farr.display import numbers
 from farr.display.frames import frame_table
 from farr.display.page import Lines, Page, Printable, note_lines
@@ -33,6 +34,7 @@ class KaplanMeier(Printable):
     """A survival curve for each group. It prints each group's size, events and median."""
 
     formula: str
+    vocabulary: Vocabulary
     line: Timeline
     tallies: Tallies
     survival: Floats  # at each slot
@@ -187,6 +189,7 @@ def kaplan_meier(
     method = "robust" if is_sampled else "Greenwood's"
     return KaplanMeier(
         formula=given.formula,
+        vocabulary=given.vocabulary,
         line=line,
         tallies=tallies,
         survival=survival,

@@ -8,7 +8,6 @@ from farr.analysis.effects import Effect, Scale, reporting_scale
 from farr.analysis.subjects import Subject, plain_name
 from farr.data.suspects import spelling
 from farr.data.vocabulary import Labels, Per, Units, Vocabulary
-from farr.formula.specials import is_surv
 from farr.models.categorical.chances import Chances
 from farr.models.fit import Fit
 from farr.publish.figures import rough

@@ -1,0 +1,1 @@
+"""Journal tables: one model, and its forms in each kind of file."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Literal
 
@@ -52,6 +52,8 @@ class Anova(Printable):
     facts: Sequence[str]
     notes: tuple[str, ...]
     test: Literal["F", "chi-square"]
+    fit: Fit  # the largest, of several
+    type: int | None = None  # None for a comparison of models
 
     def tidy(self) -> pl.DataFrame:
         return self.table.clone()
@@ -105,7 +107,7 @@ def anova(fit: Fit, *others: Fit, type: int = 1) -> Anova:
         )
     if others and type != 1:
         raise FarrError("type is for the terms of one model. Leave it out to compare models.")
-    return _compare([fit, *others]) if others else _by_term(fit, type)
+    return _compare([fit, *others]) if others else replace(_by_term(fit, type), type=type)
 
 
 def _test(df: int, gain: float, largest: Fit) -> dict[str, Any]:
@@ -131,6 +133,7 @@ def _result(
         [fit.facts()[0], *fit.model.facts(), *[f"Wald tests, {fit.robust}"] * bool(fit.robust)],
         fit.notes,
         "F" if fit.df_inference < np.inf else "chi-square",
+        fit,
     )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from farr.analysis.estimates import (
     Estimates,
+    Sides,
     comparison,
     differences,
     facts_of,
@@ -14,7 +15,7 @@ from farr.analysis.estimates import (
     measure_with,
 )
 from farr.analysis.patterns import Patterns, as_text, pattern_words, require_fit
-from farr.classical.result import Test
+from farr.classical.result import Test, Topic
 from farr.data.columns import Floats
 from farr.errors import FarrError, announce, check_level, listing
 from farr.models.fit import Fit
@@ -57,6 +58,7 @@ def contrast(
     return Estimates(
         fit=fit,
         question="contrast",
+        sides=[Sides(one, other, shared)],
         title=f"Contrast in {fit.sample.outcome}" + f", at {pattern_words(shared)}" * bool(shared),
         table=labelled_table(fit.naming.labelled([("contrast", [words])]), figures),
         measure=measure_with(fit, offset),
@@ -115,6 +117,7 @@ def wald_test(
     ]
     return Test(
         method="Wald test",
+        topic=Topic("coefficients", fit.sample.vocabulary, hypothesis=listing(subject)),
         subject=listing(subject),
         statistic=chi_square / df if is_f else chi_square,
         statistic_name="F" if is_f else "Chi-square",

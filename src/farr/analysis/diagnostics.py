@@ -99,6 +99,7 @@ class Influence(Printable):
     rows_given: int
     facts: Sequence[str]
     notes: tuple[str, ...]
+    fit: Fit
 
     def tidy(self) -> pl.DataFrame:
         """row (counting from 1 in the data), hat, cooks_d, std_resid and student_resid."""
@@ -147,7 +148,7 @@ def influence(fit: Fit) -> Influence:
         notes.append(Note(text))
     if fit.predictor.drift:
         notes.append(Note("Rows that separation predicts perfectly are given 0 for each measure."))
-    return Influence(pl.DataFrame(table), fit.rows.given, model_lines(fit), announce(notes))
+    return Influence(pl.DataFrame(table), fit.rows.given, model_lines(fit), announce(notes), fit)
 
 
 def _by_deletion(fit: Fit) -> dict[str, Array]:
@@ -196,6 +197,7 @@ class Inflation(Printable):
     table: pl.DataFrame
     facts: Sequence[str]
     notes: tuple[str, ...]
+    fit: Fit
 
     def tidy(self) -> pl.DataFrame:
         """term, gvif, df, and adjusted, which is gvif to the power 1 / (2 df)."""
@@ -241,7 +243,7 @@ def vif(fit: Fit) -> Inflation:
         "df": df,
         "adjusted": factors ** (0.5 / np.maximum(df, 1)),
     }
-    return Inflation(pl.DataFrame(table), model_lines(fit), announce(notes))
+    return Inflation(pl.DataFrame(table), model_lines(fit), announce(notes), fit)
 
 
 def inflation(fit: Fit, groups: Sequence[Sequence[Term]]) -> tuple[Floats, Array]:

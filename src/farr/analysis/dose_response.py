@@ -8,6 +8,7 @@ import numpy as np
 
 from farr.analysis.estimates import (
     Estimates,
+    Sides,
     combinations,
     differences,
     facts_of,
@@ -123,6 +124,7 @@ def dose_response(
         notes=announce([*notes, *remarks]),
         fit=fit,
         question="dose_response",
+        sides=[Sides({column: dose}, {column: centre}, shared) for dose in doses],
         variable=column,
         reference=centre,
         overall=overall,

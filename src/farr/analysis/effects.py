@@ -162,6 +162,16 @@ def _points(subject: Subject, per: float | None) -> tuple[list[Any], float, floa
     return [float(low), float(high)], math.log(per or 2) / math.log(high / low), per or 2.0
 
 
+def steps_of(subject: Subject, per: Mapping[str, float]) -> tuple[float | None, list[float]]:
+    """For a subject of one variable: its step, and what each coefficient is multiplied by."""
+    points, stretch, step = _points(subject, per.get(subject.name))
+    variable = subject.variables[0]
+    if variable.levels:
+        return None, [1.0] * (len(points) - 1)
+    values = subject.at(points)[variable.name].ravel().astype(np.float64)
+    return step, list(((values[1:] - values[0]) * stretch).tolist())
+
+
 def _design_rows(fit: Fit, values: Mapping[str, Array]) -> Floats:
     """Variables that are not given are at 0 or their first level, which cancels in a comparison."""
     size, design = len(next(iter(values.values()))), fit.design

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -102,6 +102,14 @@ def mean_name(fit: Fit) -> str:
     return "risk" if scale_of(fit)[1] == (0, 1) else "mean"
 
 
+class Sides(NamedTuple):
+    """The values that a row is for, those that it is set against, and those that both share."""
+
+    first: Mapping[str, Any]
+    second: Mapping[str, Any]
+    where: Mapping[str, Any]
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Estimates(Printable):
     """A table whose first columns say what each row is, followed by those of `wald_figures`.
@@ -113,6 +121,8 @@ class Estimates(Printable):
     fit: Fit
     question: str  # the function that asked it, or "pairs"
     variable: str = ""  # the predictor that it is about
+    sides: Sequence[Sides] = ()  # of the rows for one outcome
+    adjustment: str = ""  # for multiple comparisons
     table: pl.DataFrame
     measure: str
     is_log: bool = False

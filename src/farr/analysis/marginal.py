@@ -9,6 +9,7 @@ import polars as pl
 
 from farr.analysis.estimates import (
     Estimates,
+    Sides,
     comparison,
     facts_of,
     labelled_table,
@@ -137,7 +138,12 @@ def marginal(
         table=labelled("contrast", words, compared),
         measure="ratio of means" if is_ratio and noun == "mean" else f"{noun} {measure}",
         is_log=is_ratio,
-        means=Estimates(table=labelled(column, chosen, figures), measure=noun, **shared),
+        means=Estimates(
+            table=labelled(column, chosen, figures),
+            measure=noun,
+            sides=[Sides({column: value}, {column: chosen[0]}, {}) for value in chosen],
+            **shared,
+        ),
         **shared,
     )
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from farr.analysis.estimates import (
     Estimates,
+    Sides,
     combinations,
     comparison,
     differences,
@@ -85,6 +86,12 @@ class Means(Estimates):
         return Estimates(
             fit=fit,
             question="pairs",
+            sides=[
+                Sides(self.sides[at + i].first, self.sides[at + j].first, self.sides[at].where)
+                for at in range(0, len(self.sides), size)
+                for i, j in zip(first, second, strict=True)
+            ],
+            adjustment=adjust if len(first) > 1 else "",
             variable=self.variable,
             title=f"Comparisons of {fit.sample.outcome} between values of {self.variable}",
             table=labelled_table(
@@ -157,6 +164,14 @@ def means(
         notes=announce(notes),
         fit=fit,
         question="means",
+        sides=[
+            Sides(
+                {column: grid[column][i]},
+                {column: groups[0]},
+                {name: grid[name][i] for name in axes if name in strata or not axes[name][1:]},
+            )
+            for i in range(0, len(grid[column]), averaged)
+        ],
         variable=column,
         groups=groups,
         strata={name: grid[name][:: averaged * len(groups)] for name in strata},

@@ -46,6 +46,7 @@ class Proportionality(Printable):
     title: str
     table: pl.DataFrame
     facts: Sequence[str]
+    fit: Fit
 
     def tidy(self) -> pl.DataFrame:
         """term, statistic (chi-square), df, p_value and size."""
@@ -99,7 +100,9 @@ def ph_test(fit: Fit, *, transform: Transform = "km") -> Proportionality:
         float(hazards.cox.tallies.events.sum()),
     )
     title = f"Test of proportional hazards, with time as {_TRANSFORMS[transform]}"
-    return Proportionality(title, _tests(fit, hazards.cox.to_coefficients, departures), _facts(fit))
+    return Proportionality(
+        title, _tests(fit, hazards.cox.to_coefficients, departures), _facts(fit), fit
+    )
 
 
 def time_scale(hazards: Hazards, times: Floats, transform: Transform) -> Floats:
@@ -158,7 +161,7 @@ def po_test(fit: Fit) -> Proportionality:
     )
     slopes = own.to_coefficients[: len(axes) - 1, : own.axes.shape[1]]
     return Proportionality(
-        "Score test of proportional odds", _tests(fit, slopes, departures), _facts(fit)
+        "Score test of proportional odds", _tests(fit, slopes, departures), _facts(fit), fit
     )
 
 

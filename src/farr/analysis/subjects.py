@@ -29,10 +29,24 @@ def plain_name(variable: Variable) -> str:
     """The column, if a variable only stores or groups it; otherwise its text, without I()."""
     if isinstance(variable.expression, Lookup):
         return variable.columns[0]
-    node: Node = parse_expression(variable.name)
+    node = _unwrapped(variable.name)
+    return variable.columns[0] if node.kind == "name" else node.text
+
+
+def plain_text(name: str) -> str:
+    """As `plain_name`, from a variable's name alone. What is no expression stays as it is."""
+    try:
+        node = _unwrapped(name)
+    except FarrError:
+        return name
+    return str(node.value) if node.kind == "name" else node.text if "(" in name else name
+
+
+def _unwrapped(name: str) -> Node:
+    node: Node = parse_expression(name)
     while node.is_call("I", *_RELABELLING) and node.children[0].kind != "keyword":
         node = node.children[0]
-    return variable.columns[0] if node.kind == "name" else node.text
+    return node
 
 
 @dataclass(frozen=True, eq=False)

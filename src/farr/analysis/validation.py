@@ -52,6 +52,7 @@ class Validation(Printable):
     """Measures of the held-out predictions, and of the fitted values of the same rows."""
 
     title: str
+    fit: Fit
     cross_validated: Mapping[str, float]
     in_sample: Mapping[str, float]
     unpredicted: int  # rows that are in neither set of measures
@@ -157,6 +158,7 @@ def cross_validate(fit: Fit, *, folds: int | Literal["loo"] = 10, seed: int = 1)
     unpredicted = fit.rows.used - scores.rows
     guide = _RISK_GUIDE if "auc" in scores.in_sample else _MEAN_GUIDE
     return Validation(
+        fit=fit,
         title=f"Cross-validation of the predictions of {fit.sample.outcome}",
         cross_validated=scores.cross_validated,
         in_sample=scores.in_sample,

@@ -105,7 +105,7 @@ def _goodness_of_fit(counts: Counts, p: Any, rescale_p: bool) -> Test:
         method="Chi-square test of goodness of fit",
         groups=counts.frame().with_columns(pl.Series("expected ", expected)),
         **chi_square(pearson(observed, expected), len(observed) - 1),
-        **counts.about(notes=small_expected(expected, remedy)),
+        **counts.about(notes=small_expected(expected, remedy), kind="fit"),
     )
 
 
@@ -148,7 +148,7 @@ def trend_test(
         measure="change in proportion per unit of score",
         groups=found.frame(score=scores),
         **chi_square(slope**2 * spread / (pooled * (1 - pooled)), 1),
-        **found.counts.about([f"Scores: {used}"], subject=found.subject),
+        **found.counts.about([f"Scores: {used}"], subject=found.subject, kind="trend"),
     )
 
 
@@ -201,7 +201,7 @@ def mcnemar_test(
         method=corrected(method, correction),
         groups=_shown(counts),
         **chi_square(((gaps - correction) ** 2 / discordant).sum(), len(gaps)),
-        **paired.about([fact], notes, listing(counts.names) * counts.labelled),
+        **paired.about([fact], notes, listing(counts.names) * counts.labelled, "symmetry"),
     )
 
 

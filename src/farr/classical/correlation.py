@@ -171,6 +171,7 @@ def cor_test(
     return Test(
         method=f"{coefficients.TITLES[method]} {figures.pop('method')}",
         subject=" and ".join(selection.names),
+        topic=selection.as_pair("correlation"),
         null_value=0.0,
         alternative=side,
         rows=selection.rows.tally,

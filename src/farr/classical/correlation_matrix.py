@@ -13,6 +13,7 @@ from farr.classical import coefficients
 from farr.classical.selection import Selection, select
 from farr.data.columns import Array, Factor, Floats
 from farr.data.sources import Data, Source, open_source
+from farr.data.vocabulary import Vocabulary
 from farr.display.page import Lines, Page, Printable, Table, note_lines
 from farr.errors import FarrError, Note, UnknownNameError, announce, listing, suggestion
 from farr.formula.binding import PerRow
@@ -31,6 +32,8 @@ class Correlations(Printable):
     n: Array
     facts: Sequence[str]
     notes: tuple[str, ...]
+    vocabulary: Vocabulary
+    is_linear: bool
 
     def __getitem__(self, pair: tuple[str, str]) -> float:
         if not isinstance(pair, tuple) or len(pair) != 2:
@@ -149,4 +152,13 @@ def correlations(data: Data, columns: Any, method: str, use: str, subset: PerRow
         cause = "a column is constant, or fewer than 2 rows have both values"
         notes.append(Note(f"There is no correlation for {which}: {cause}."))
     title = coefficients.TITLES[method]
-    return Correlations(title, tuple(names), matrix, n, facts, announce(notes))
+    return Correlations(
+        title,
+        tuple(names),
+        matrix,
+        n,
+        facts,
+        announce(notes),
+        selection.vocabulary,
+        method == "pearson",
+    )

@@ -1,7 +1,7 @@
 """Tables of counts as tests take them: rows are the exposure, and columns the outcome."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from math import prod
 from typing import Any
 
@@ -15,9 +15,11 @@ from farr.classical.given import (
     labelled,
     unwrapped,
 )
+from farr.classical.result import Topic
 from farr.classical.selection import Selection, select, select_arrays, sides
 from farr.data.columns import Array, Floats
 from farr.data.suspects import spelling
+from farr.data.vocabulary import Vocabulary
 from farr.display.numbers import label
 from farr.engine.products import sums_by_code
 from farr.errors import FarrError, Note, announce, listing
@@ -40,6 +42,24 @@ class Counts:
     tally: Tally | None = None
     facts: Sequence[str] = ()
     notes: Sequence[Note] = ()
+    vocabulary: Vocabulary = field(default_factory=Vocabulary)
+
+    def topic(self, kind: str) -> Topic:
+        """With two outcomes, the event is the last."""
+        names, axis = self.names if self.labelled else [], min(1, self.table.ndim - 1)
+        table = self.table.sum(axis=2) if self.table.ndim == 3 else self.table
+        topic = Topic(kind, self.vocabulary, "".join(names[axis : axis + 1]))
+        if kind == "symmetry":
+            cells = [(0, 1), (1, 0)] * (len(table) == 2)
+            moves = [(table[i, j], (self.levels[0][i], self.levels[1][j])) for i, j in cells]
+            return topic._replace(pair=names, moves=moves)
+        if axis:
+            strata = self.names[2:] if self.labelled else ["the table"] * (self.table.ndim - 2)
+            topic = topic._replace(exposures=names[:1], groups=self.levels[0], strata=strata)
+        if table.shape[-1] != 2 or kind == "fit":
+            return topic
+        shares = [(row[1], sum(row)) for row in table.reshape(-1, 2).tolist()]
+        return topic._replace(event=self.levels[axis][1], shares=shares)
 
     @property
     def subject(self) -> str:
@@ -70,11 +90,16 @@ class Counts:
         return counts
 
     def about(
-        self, facts: Sequence[str] = (), notes: Sequence[Note] = (), subject: str = ""
+        self,
+        facts: Sequence[str] = (),
+        notes: Sequence[Note] = (),
+        subject: str = "",
+        kind: str = "table",
     ) -> dict[str, Any]:
         """What a `Test` says of its input, with these facts and notes too. Raises the warnings."""
         return {
             "subject": subject or self.subject,
+            "topic": self.topic(kind),
             "rows": self.tally,
             "facts": [*self.facts, *facts],
             "notes": announce([*self.notes, *notes]),
@@ -179,7 +204,16 @@ def _tabulate(selection: Selection, keep_empty: bool) -> Counts:
     facts, notes = selection.facts(), selection.notes()
     if selection.rows.recipe.weights:
         facts.append(f"Total count: {table.sum():.0f}")
-    counts = Counts(_checked(table), names, levels, True, selection.rows.tally, facts, notes)
+    counts = Counts(
+        _checked(table),
+        names,
+        levels,
+        True,
+        selection.rows.tally,
+        facts,
+        notes,
+        selection.vocabulary,
+    )
     return counts if keep_empty else counts.without_empty()
 
 

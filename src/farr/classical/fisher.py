@@ -75,6 +75,7 @@ def fisher_test(
     return replace(
         result,
         groups=counts.frame(),
+        topic=counts.topic("table"),
         rows=counts.tally,
         facts=[*counts.facts, *result.facts],
         notes=announce([*counts.notes, *notes]),

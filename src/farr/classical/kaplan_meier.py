@@ -35,6 +35,9 @@ class KaplanMeier(Printable):
 
     formula: str
     vocabulary: Vocabulary
+    time: str  # the variables of the outcome
+    status: str
+    event: str
     line: Timeline
     tallies: Tallies
     survival: Floats  # at each slot
@@ -190,6 +193,9 @@ def kaplan_meier(
     return KaplanMeier(
         formula=given.formula,
         vocabulary=given.vocabulary,
+        time=given.rows.recipe.outcomes[-2].name,
+        status=given.status.name,
+        event=given.status.level,
         line=line,
         tallies=tallies,
         survival=survival,

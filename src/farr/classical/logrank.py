@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from farr.classical.follow_up import follow_up, require_groups
-from farr.classical.result import Test
+from farr.classical.result import Test, Topic
 from farr.data.columns import Array, Floats
 from farr.data.sources import Data
 from farr.engine.groups import Entry, Ladder, distinct, grouped_total
@@ -98,6 +98,16 @@ def logrank_test(
         df=float(df),
         p_value=f_tail(statistic / df, df, np.inf),
         groups=pl.DataFrame({n + "_" * (n in figures): v for n, v in labels.items()} | figures),
+        topic=Topic(
+            "survival",
+            given.vocabulary,
+            given.status.name,
+            given.status.level,
+            exposures=given.groups,
+            groups=labels[given.groups[0]].to_list(),
+            strata=given.strata,
+            shares=[] if rho else np.column_stack([observed, expected]).tolist(),
+        ),
         rows=rows.tally,
         facts=given.facts(rows, events.sum()),
         notes=announce(notes),

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from scipy import special
 
-from farr.classical.result import Test, interval, read_alternative, tail_p
+from farr.classical.result import Test, Topic, interval, read_alternative, tail_p
 from farr.classical.samples import Moments, differences, independent, moments
 from farr.classical.selection import inputs
 from farr.data.sources import Data
@@ -60,6 +60,7 @@ def _from_data(
     kept = samples.present(all_groups.n, least, most, "oneway_test")
     about = {
         "subject": samples.subject,
+        "topic": samples.topic("means", kept),
         "rows": samples.tally,
         "facts": samples.facts(),
         "notes": announce(samples.notes(all_groups.n)),
@@ -84,7 +85,9 @@ def _from_figures(mean: Figures, sd: Figures, n: Figures, least: int, most: int 
         )
     labels = [f"group {i + 1}" for i in range(len(means))]
     return _Groups(
-        Moments(sizes, means, sds**2 * (sizes - 1)), labels, {"subject": "summary figures"}
+        Moments(sizes, means, sds**2 * (sizes - 1)),
+        labels,
+        {"subject": "summary figures", "topic": Topic("means", groups=labels)},
     )
 
 
@@ -108,6 +111,7 @@ def _from_pairs(x: Any, y: Any, subset: PerRow) -> _Groups:
     about = {
         "subject": " and ".join(selection.names),
         "rows": selection.rows.tally,
+        "topic": selection.as_pair("means"),
         "facts": selection.facts("Pairs"),
         "notes": announce(selection.notes()),
     }

@@ -88,7 +88,10 @@ def prop_test(
         **chi_square(pearson(observed, expected, correction), groups - compares, side, gaps[0, 1]),
         **estimates,
         **found.counts.about(
-            [corrected(fact, correction) for fact in facts], notes, subject=found.subject
+            [corrected(fact, correction) for fact in facts],
+            notes,
+            found.subject,
+            "proportions" if compares else "given",
         ),
     )
 

@@ -122,6 +122,7 @@ def _of_pairs(x: Any, y: Any, mu: float, subset: PerRow) -> _Wilcoxon:
     about = {
         "subject": " and ".join(selection.names),
         "rows": selection.rows.tally,
+        "topic": selection.as_pair("ranks"),
         "facts": selection.facts("Pairs"),
         "measure": "pseudomedian difference",
         "comparison": " minus ".join(selection.names),
@@ -130,8 +131,13 @@ def _of_pairs(x: Any, y: Any, mu: float, subset: PerRow) -> _Wilcoxon:
     return _signed_rank(shifted, mu, about, selection.notes())
 
 
-def _about(samples: Samples) -> dict[str, Any]:
-    return {"subject": samples.subject, "rows": samples.tally, "facts": samples.facts()}
+def _about(samples: Samples, kept: Array) -> dict[str, Any]:
+    return {
+        "subject": samples.subject,
+        "rows": samples.tally,
+        "facts": samples.facts(),
+        "topic": samples.topic("ranks", kept),
+    }
 
 
 def _rank_groups(
@@ -154,7 +160,7 @@ def _of_groups(x: Any, y: Any, mu: float, subset: PerRow) -> _Wilcoxon:
     values, codes = samples.stacked()
     sizes = np.bincount(codes, minlength=len(samples.labels))
     kept = samples.present(sizes, 1, 2, "kruskal_test")
-    about, notes = _about(samples), samples.notes(sizes)
+    about, notes = _about(samples, kept), samples.notes(sizes)
     shifted = values
     if mu:
         shift = np.where(codes == kept[0], mu, 0.0)
@@ -299,5 +305,5 @@ def kruskal_test(
         p_value=float(special.chdtrc(len(kept) - 1, statistic)),
         groups=groups,
         notes=announce(samples.notes(sizes)),
-        **_about(samples),
+        **_about(samples, kept),
     )

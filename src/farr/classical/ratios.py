@@ -230,6 +230,7 @@ def _result(
         conf_level=level,
         null_value=float(is_ratio),
         groups=groups.with_columns(pl.Series("risk" + " " * ("risk" in groups.columns), risks)),
+        topic=counts.topic("table"),
         rows=counts.tally,
         facts=counts.facts,
         notes=announce([*counts.notes, *notes]),

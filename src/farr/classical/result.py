@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Literal, cast
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, cast
 
 import polars as pl
 
+from farr.data.vocabulary import Vocabulary
 from farr.display import numbers
 from farr.display.frames import frame_table
 from farr.display.page import Lines, Page, Part, Printable, note_lines
@@ -46,6 +47,22 @@ def interval(
     )
 
 
+class Topic(NamedTuple):
+    """What a test was about, for `explain`. Names are empty where the input had none."""
+
+    kind: str = "table"
+    vocabulary: Vocabulary = Vocabulary()
+    outcome: str = ""
+    event: str = ""
+    exposures: Sequence[str] = ()
+    groups: Sequence[str] = ()  # in the order of the test's table
+    strata: Sequence[str] = ()
+    pair: Sequence[str] = ()  # two measurements of each row
+    shares: Sequence[Sequence[float]] = ()  # each group's events, and its total or those expected
+    moves: Sequence[tuple[float, Sequence[str]]] = ()  # pairs that disagree: number and levels
+    hypothesis: str = ""
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Test(Printable):
     """The result of a test. A figure that a test does not have is nan.
@@ -74,6 +91,7 @@ class Test(Printable):
     rows: Tally | None = None  # None if the input was a table of counts or summary figures
     facts: Sequence[str] = ()  # lines on rows, the event and the interval's method
     notes: tuple[str, ...] = ()
+    topic: Topic = field(default_factory=Topic)
 
     def tidy(self) -> pl.DataFrame:
         """The result as one row. `df2` is an F test's second degrees of freedom."""

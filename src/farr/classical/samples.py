@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from farr.classical.given import as_column, looks_like_groups, own_name
+from farr.classical.result import Topic
 from farr.classical.selection import Selection, select, select_arrays, sides
 from farr.data.columns import Array, Factor, Floats
 from farr.engine.products import sums_by_code
@@ -81,6 +82,11 @@ class Samples:
     @property
     def tally(self) -> Tally:
         return reduce(Tally.merge, (selection.rows.tally for selection in self.selections))
+
+    def topic(self, kind: str, kept: Array) -> Topic:
+        first, groups = self.selections[0], [self.labels[i] for i in kept.tolist()]
+        outcome, *exposures = first.names if len(self.selections) == 1 else [""]
+        return Topic(kind, first.vocabulary, outcome, exposures=exposures, groups=groups)
 
     def facts(self) -> list[str]:
         one = len(self.selections) == 1

@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from farr.classical.result import Topic
 from farr.data.columns import Array, Factor
 from farr.data.memory import load_values
 from farr.data.sources import Data, LoadedSource, open_source
 from farr.data.suspects import check_categories
+from farr.data.vocabulary import Vocabulary
 from farr.engine.rows import Rows
 from farr.errors import FarrError, Note
 from farr.formula.binding import PerRow, check_option, load
@@ -29,6 +31,10 @@ class Selection:
     rows: Rows
     variables: Sequence[Variable]
     early_notes: Sequence[Note]
+    vocabulary: Vocabulary
+
+    def as_pair(self, kind: str) -> Topic:
+        return Topic(kind, self.vocabulary, pair=self.names)
 
     @property
     def names(self) -> list[str]:
@@ -107,7 +113,8 @@ def select(
     if data is None:
         raise FarrError('A formula needs its data, as in t_test("sbp ~ sex", data).')
     options = {"subset": subset, "weights": weights, "strata": strata}
-    binder, table, given = load(open_source(data), list(nodes), options)
+    source = open_source(data)
+    binder, table, given = load(source, list(nodes), options)
     if "strata" in given:
         nodes, categorical = [*nodes, given.pop("strata")], [*categorical, True]
     no_rows = table.batch(range(0)).columns
@@ -135,7 +142,8 @@ def select(
     for role, variable in settings.items():
         check_option(role, variable, table)
     recipe = Recipe(variables, weights=settings.get("weights"), subset=settings.get("subset"))
-    return Selection(Rows(table, recipe, len(variables)), variables, binder.notes)
+    rows = Rows(table, recipe, len(variables))
+    return Selection(rows, variables, binder.notes, Vocabulary.of_source(source))
 
 
 def select_arrays(

@@ -11,6 +11,7 @@ from farr.data import memory
 from farr.data.columns import Array, Floats
 from farr.data.sources import Data, Source, open_source, read
 from farr.data.table import Loaded
+from farr.data.vocabulary import Vocabulary
 from farr.errors import FarrError, check_choice
 
 MAX_SEED = 2**31 - 1
@@ -208,6 +209,7 @@ class SampledSource:
 
     def __init__(self, source: Source, n: int, seed: int) -> None:
         self.source, self.names = source, source.names
+        self.vocabulary = Vocabulary.of_source(source)
         self._n, self._random = n, Random(seed)
         self._rows: Array | None = None  # drawn at the first load, which tells the height
 

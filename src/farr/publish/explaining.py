@@ -1,16 +1,57 @@
 """Any result in sentences, and the labels that they use."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from farr.analysis.anova import Anova
+from farr.analysis.checking import Check
+from farr.analysis.confounding import Confounding
+from farr.analysis.diagnostics import Inflation, Influence
+from farr.analysis.estimates import Estimates
+from farr.analysis.proportionality import Proportionality
+from farr.analysis.roc import Roc
+from farr.analysis.validation import Validation
+from farr.classical.correlation_matrix import Correlations
+from farr.classical.crosstab import Crosstab
+from farr.classical.description import Description
+from farr.classical.kaplan_meier import KaplanMeier
+from farr.classical.result import Test
 from farr.data.sources import Labelled, open_source
 from farr.data.vocabulary import Labels, Per, Units, Vocabulary
 from farr.errors import FarrError
 from farr.models.fit import Fit
+from farr.publish import of_checks, of_estimates, of_exposures, of_summaries
 from farr.publish.explanation import Explanation
 from farr.publish.of_fits import explain_fit
+from farr.publish.of_tests import explain_test
 from farr.publish.wording import Wording
+
+# By the result's class or, for Estimates, the question that it answers.
+_OF_FITS: Mapping[object, Callable[[Wording, Any], Explanation]] = {
+    "contrast": of_estimates.explain_comparisons,
+    "pairs": of_estimates.explain_comparisons,
+    "means": of_estimates.explain_means,
+    "marginal": of_estimates.explain_marginal,
+    "dose_response": of_estimates.explain_curve,
+    "subgroups": of_exposures.explain_subgroups,
+    "bootstrap": of_checks.explain_bootstrap,
+    Confounding: of_exposures.explain_confounding,
+    Anova: of_checks.explain_anova,
+    Roc: of_checks.explain_roc,
+    Validation: of_checks.explain_validation,
+    Check: of_checks.explain_check,
+    Inflation: of_checks.explain_inflation,
+    Influence: of_checks.explain_influence,
+    Proportionality: of_checks.explain_proportionality,
+}
+_OF_DATA: Mapping[object, Callable[[Any, Vocabulary], Explanation]] = {
+    Test: explain_test,
+    Description: of_summaries.explain_description,
+    Crosstab: of_summaries.explain_crosstab,
+    Correlations: of_summaries.explain_correlations,
+    KaplanMeier: of_summaries.explain_curves,
+}
 
 
 def explain(
@@ -33,7 +74,19 @@ def explain(
     """
     if isinstance(result, Fit):
         return explain_fit(Wording.of(result, labels, units, per), exposure, level)
-    raise FarrError("explain takes a result, such as farr.lm(formula, data).")
+    kind = result.question if isinstance(result, Estimates) else type(result)
+    if kind not in _OF_FITS and kind not in _OF_DATA:
+        raise FarrError(
+            "explain takes a result, such as farr.lm(formula, data). For the correlation of two "
+            "arrays, explain their cor_test."
+        )
+    if exposure is not None:
+        raise FarrError("exposure picks a predictor of a fit. Leave it out for other results.")
+    if kind in _OF_FITS:
+        return _OF_FITS[kind](Wording.of(result.fit, labels, units, per), result)
+    holder = result.topic if kind is Test else result.counts if kind is Crosstab else result
+    words = getattr(holder, "vocabulary", Vocabulary())
+    return _OF_DATA[kind](result, words.updated(labels, units, per))
 
 
 def labelled(subject: Any, labels: Labels = None, *, units: Units = None, per: Per = None) -> Any:

@@ -1,11 +1,13 @@
 """Numbers as journals print them: as many digits as the interval can support."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from farr.display.numbers import percent
 
 MOST_DECIMALS = 10
+_SINGULAR = ("year", "month", "week", "day", "hour", "minute", "gram", "pound", "point", "unit")
 
 
 class Figures(NamedTuple):
@@ -88,5 +90,29 @@ def p_phrase(p: float, name: str = "p") -> str:
     return cell and (f"{name} {cell[0]} {cell[1:]}" if cell[0] in "<>" else f"{name} = {cell}")
 
 
-def interval_name(level: float) -> str:
-    return f"{percent(level)} CI"
+def interval_name(level: float, one_sided: bool = False) -> str:
+    return f"{'one-sided ' * one_sided}{percent(round(level, 6))} CI"
+
+
+def amount(number: str, unit: str) -> str:
+    unit = singular(unit) if number == "1" else unit
+    return number + " " * bool(unit and unit[0] not in "%°") + unit
+
+
+def singular(unit: str) -> str:
+    return unit[:-1] if unit.lower().endswith(tuple(word + "s" for word in _SINGULAR)) else unit
+
+
+def estimate_phrase(
+    figures: Sequence[float],
+    level: float,
+    unit: str = "",
+    one_sided: bool = False,
+    is_ratio: bool = False,
+) -> str:
+    """An estimate and its bounds as "12 kg (95% CI 10 to 14)"."""
+    if math.isnan(figures[0]):
+        return "not estimable"
+    text = figures_of(figures[0], figures[1], figures[2], is_ratio)
+    interval = f" ({interval_name(level, one_sided)} {text.span})" if text.has_interval else ""
+    return amount(text.estimate, unit) + interval

@@ -1,20 +1,30 @@
 """The sentences for one predictor's association."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 
 from farr.analysis.effects import Comparison, Effect, Scale
 from farr.errors import listing
-from farr.publish.figures import Figures, figures_of, fixed, interval_name, p_phrase, rough
-from farr.publish.wording import Wording, amount, capital
+from farr.publish.figures import Figures, figures_of, fixed, interval_name, p_phrase
+from farr.publish.wording import Wording, amount, capital, opened
 
 MOST_COMPARISONS = 12
+READINGS = {
+    "odds ratio": "An odds ratio compares odds, not probabilities; with a common outcome it is "
+    "further from 1 than their ratio is.",
+    "hazard ratio": "A hazard ratio compares how fast the event occurs among those who have not "
+    "yet had it, and is taken to be the same throughout follow-up.",
+    "rate ratio": "A rate ratio compares expected counts over the same time or exposure.",
+    "ratio of geometric means": "The outcome was logged, so percentages compare geometric means.",
+}
 _MEASURES = {"difference": "difference in means"}
 
 
 class Sized:
     """An estimate with its interval, in words: "12% lower odds of ...", and the figures."""
+
+    is_one_sided = False
 
     def __init__(
         self, scale: Scale, level: float, figures: Sequence[float], quantity: str, unit: str = ""
@@ -44,7 +54,7 @@ class Sized:
                 return f"almost the same {self.quantity}"
             return f"{amount(size, self.unit or 'units')} {direction} {self.quantity}"
         if round(self.estimate, self.text.decimals) >= 2:
-            return f"{rough(self.estimate, 2 + (self.estimate >= 10))}-fold higher {self.quantity}"
+            return f"higher {self.quantity}"  # the ratio itself says how much
         share = fixed(100 * abs(self.estimate - 1), self.text.decimals - 2)
         if not share.strip("0."):
             return f"almost the same {self.quantity}"
@@ -54,10 +64,20 @@ class Sized:
     def evidence(self) -> str:
         """What stands in brackets: the measure, its interval and the p-value."""
         name = _MEASURES.get(self.scale.measure, self.scale.measure)
-        interval = f"{interval_name(self.level)} {self.text.span}"
-        interval = interval if self.text.has_interval else "no interval"
-        estimate = amount(self.text.estimate, self.unit)
-        return "; ".join(filter(None, [f"{name} {estimate}, {interval}", p_phrase(self.p_value)]))
+        return self._brackets(f"{name} {amount(self.text.estimate, self.unit)}, ", "")
+
+    @property
+    def support(self) -> str:
+        """The evidence that follows `change`, which has already given the size of a difference."""
+        if self.scale.is_ratio or not self.text.estimate.strip("-0."):
+            return self.evidence
+        return self._brackets("", " for the difference")
+
+    def _brackets(self, estimate: str, of: str) -> str:
+        interval = "no interval"
+        if self.text.has_interval:
+            interval = f"{interval_name(self.level, self.is_one_sided)}{of} {self.text.span}"
+        return "; ".join(filter(None, [estimate + interval, p_phrase(self.p_value)]))
 
     def sentence(self, cause: str, ending: str = "", opening: str = "") -> str:
         """`cause` is what differs between those compared, such as "each additional year of age"."""
@@ -70,16 +90,22 @@ class Sized:
                 "of how much, because some outcomes were predicted perfectly (separation)"
             )
         elif self.is_clear:
-            text = f"{cause} was associated with {self.change} ({self.evidence}){ending}"
+            text = f"{cause} was associated with {self.change} ({self.support}){ending}"
         elif not self.text.has_interval:
-            text = f"the estimate for {cause} was {self.change} ({self.evidence}){ending}"
+            text = f"the estimate for {cause} was {self.change} ({self.support}){ending}"
         else:
             text = (
                 f"there was no clear evidence that {cause} was associated with the {self.quantity}"
                 f"{ending}: the estimate was {self.change.removesuffix(' ' + self.quantity)} "
-                f"({self.evidence})"
+                f"({self.support})"
             )
-        return capital(f"{opening}{text}.")
+        return capital(f"{opening}{text}.") if opening else opened(f"{text}.")
+
+
+def at_most(sentences: Iterable[str], limit: int = MOST_COMPARISONS) -> list[str]:
+    found = list(sentences)
+    rest = f"The other {len(found) - limit:,} results are not described here."
+    return found if len(found) <= limit + 1 else [*found[:limit], rest]
 
 
 def sized(wording: Wording, effect: Effect, comparison: Comparison) -> Sized:
@@ -133,7 +159,7 @@ def _overall(wording: Wording, effect: Effect, ending: str) -> str:
     how = how if subject.shape in ("groups", "curve", "basis") else "over all its terms"
     what = f"{wording.name(subject)}, {how},"
     if math.isnan(p_value):
-        return capital(f"{what} has no overall test, as not all its estimates are finite.")
+        return opened(f"{what} has no overall test, as not all its estimates are finite.")
     tests = filter(None, [p_phrase(p_value), p_phrase(effect.p_nonlinear, "p for non-linearity")])
     return (
         f"There was {evidence(p_value, effect.level)} that {what} was associated with "

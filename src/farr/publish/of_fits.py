@@ -12,18 +12,11 @@ from farr.formula.expressions import Lookup
 from farr.formula.syntax import quoted
 from farr.publish.explanation import Explanation
 from farr.publish.figures import figures_of, fixed, interval_name, rough, whole
+from farr.publish.findings import READINGS as READINGS
 from farr.publish.findings import effect_sentences
 from farr.publish.wording import Wording, amount
 
 MOST_SUBJECTS = 40
-READINGS = {
-    "odds ratio": "An odds ratio compares odds, not probabilities; with a common outcome it is "
-    "further from 1 than their ratio is.",
-    "hazard ratio": "A hazard ratio compares how fast the event occurs among those who have not "
-    "yet had it, and is taken to be the same throughout follow-up.",
-    "rate ratio": "A rate ratio compares expected counts over the same time or exposure.",
-    "ratio of geometric means": "The outcome was logged, so percentages compare geometric means.",
-}
 
 
 def adjustment(wording: Wording, others: Sequence[Subject]) -> str:

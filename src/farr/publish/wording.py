@@ -1,16 +1,19 @@
 """The phrases for a fit's outcome and predictors, which sentences, tables and plots share."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from farr.analysis.effects import Effect, Scale, reporting_scale
 from farr.analysis.subjects import Subject, plain_name
-from farr.data.suspects import spelling
+from farr.data.suspects import reads_as_number, spelling
 from farr.data.vocabulary import Labels, Per, Units, Vocabulary
 from farr.models.categorical.chances import Chances
 from farr.models.fit import Fit
+from farr.publish.figures import amount as amount
 from farr.publish.figures import rough
+from farr.publish.figures import singular as singular
 
 _PRESENT = ("1", "true", "yes")
 _QUANTITIES = {
@@ -21,7 +24,10 @@ _QUANTITIES = {
     "difference of reciprocals": "reciprocal of mean {}",
     "probit difference": "probit of {}",
 }
-_SINGULAR = ("year", "month", "week", "day", "hour", "minute", "gram", "pound", "point", "unit")
+_SHORT_WORDS = frozenset(
+    {"age", "arm", "care", "diet", "dose", "drug", "each", "low", "high", "pain", "race", "sex"}
+    | {"body", "case", "hip", "lung", "site", "size", "the", "time", "type", "use", "ward", "year"}
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +48,7 @@ class Wording:
         """The name under which the outcome, or a survival status, is labelled."""
         outcomes = self.fit.sample.rows.recipe.outcomes
         variable, left = outcomes[-1 if self.fit.is_timed else 0], self.fit.sample.formula.left
-        if left and self.scale.measure == "ratio of geometric means":
+        if left and self.is_logged:
             inner = left.children[0]
             return variable.columns[0] if inner.kind == "name" else inner.text
         return plain_name(variable)
@@ -54,15 +60,22 @@ class Wording:
     @cached_property
     def outcome(self) -> str:
         """What was measured or counted, or the event."""
-        name, event = self.words.name(self.outcome_key), self.fit.event
-        if event is None:
-            return name
-        level = self.words.level(self.outcome_key, event)
-        is_labelled = self.outcome_key in self.words.names
-        if self.fit.is_timed and not is_labelled:
-            return f"the event ({name}{f' = {level}' * (level != 'TRUE')})"
-        plain = spelling(level) in _PRESENT or (self.fit.is_timed and level == event == "2")
-        return name if plain else f"{name} = {level}"
+        if self.fit.event is None:
+            return self.words.name(self.outcome_key)
+        return event_name(self.words, self.outcome_key, self.fit.event, self.fit.is_timed)
+
+    @property
+    def outcomes(self) -> Sequence[str | None]:
+        """One for each of the model's equations, as `quantity` takes them."""
+        return self.fit.naming.outcomes or [None]
+
+    @property
+    def is_logged(self) -> bool:
+        return self.scale.measure == "ratio of geometric means"
+
+    def without_outcome_unit(self) -> "Wording":
+        units = {key: unit for key, unit in self.words.units.items() if key != self.outcome_key}
+        return replace(self, words=replace(self.words, units=units))
 
     def category(self, level: str) -> str:
         return self.words.level(self.outcome_key, level)
@@ -93,8 +106,7 @@ class Wording:
     def value(self, subject: Subject, value: str) -> str:
         """A group's label, or a measurement with its unit."""
         if subject.shape == "groups":
-            text = self.words.level(subject.name, value)
-            return {"TRUE": "yes", "FALSE": "no"}.get(text, text)
+            return level_name(self.words, subject.name, value)
         return amount(value, self.unit(subject))
 
     def step(self, effect: Effect) -> str:
@@ -121,13 +133,33 @@ class Wording:
         return [f"{self.name(other)} = {self.value(other, value)}" for other, value in pairs]
 
 
-def singular(unit: str) -> str:
-    return unit[:-1] if unit.lower().endswith(tuple(word + "s" for word in _SINGULAR)) else unit
+def level_name(words: Vocabulary, key: str, level: str) -> str:
+    text = words.level(key, level)
+    return {"TRUE": "yes", "FALSE": "no"}.get(text, text)
 
 
-def amount(number: str, unit: str) -> str:
-    unit = singular(unit) if number == "1" else unit
-    return number + " " * bool(unit and unit[0] not in "%°") + unit
+def setting(words: Vocabulary, key: str, value: str) -> str:
+    """A column at one value: "sex = female", "age = 50 years", or "age >= 65 is true"."""
+    text = level_name(words, key, value)
+    if key not in words.names and value in ("TRUE", "FALSE") and any(c in key for c in "<>="):
+        return f"{key} is {value.lower()}"
+    is_measured = text == value and reads_as_number(value)
+    return f"{words.name(key)} = {amount(text, words.unit(key) * is_measured)}"
+
+
+def event_name(words: Vocabulary, key: str, event: str, is_timed: bool = False) -> str:
+    name, level = words.name(key), words.level(key, event)
+    if is_timed and key not in words.names:
+        return f"the event ({name}{f' = {level}' * (level != 'TRUE')})"
+    plain = spelling(level) in _PRESENT or (is_timed and level == event == "2")
+    return name if plain else f"{name} = {level}"
+
+
+def opened(text: str) -> str:
+    """For a text that may start with a column's name, which must not turn from bmi into Bmi."""
+    word = text.partition(" ")[0].rstrip(",:")
+    is_word = word.isalpha() and (len(word) > 4 or word in _SHORT_WORDS)
+    return capital(text) if is_word or not word.islower() else f"The variable {text}"
 
 
 def capital(text: str) -> str:

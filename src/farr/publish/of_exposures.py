@@ -1,0 +1,78 @@
+"""An exposure's estimate by subgroup, and before and after adjustment, in words."""
+
+import math
+from collections.abc import Iterator
+from itertools import cycle
+from typing import NamedTuple
+
+from farr.analysis.confounding import Confounding
+from farr.analysis.effects import Comparison, Effect, steps_of
+from farr.analysis.estimates import Estimates
+from farr.analysis.subjects import find_subject, plain_text, subjects_of
+from farr.publish.explanation import Explanation
+from farr.publish.figures import p_phrase
+from farr.publish.findings import Sized, at_most, difference_in, evidence
+from farr.publish.of_estimates import figures_in, others_than
+from farr.publish.wording import Wording, setting
+
+
+class Reading(NamedTuple):
+    """How one of an exposure's coefficients is read."""
+
+    cause: str
+    quantity: str
+    times: float  # from the coefficient to the comparison that `cause` names
+
+
+def _readings(wording: Wording, name: str, level: float) -> Iterator[Reading]:
+    subject = find_subject(subjects_of(wording.fit), name)
+    for outcome in wording.outcomes:
+        quantity = wording.quantity(outcome)
+        if subject.shape in ("curve", "basis"):
+            yield Reading(f"each additional unit of {name}", quantity, 1.0)
+            continue
+        step, changes = steps_of(subject, wording.words.per)
+        values = subject.levels if step is None else [None, None]
+        effect = Effect(subject, wording.scale, level, step, values[0], [], [])
+        for value, times in zip(values[1:], changes, strict=False):
+            blank = Comparison(outcome, (), value, *[math.nan] * 4)
+            yield Reading(difference_in(wording, effect, blank), quantity, times)
+
+
+def explain_subgroups(wording: Wording, result: Estimates) -> Explanation:
+    readings = list(_readings(wording, result.variable, result.level))
+    subject = find_subject(subjects_of(wording.fit), result.variable)
+    findings = []
+    for table in result.table.partition_by("by", maintain_order=True):
+        key, p_value = plain_text(table["by"][0]), table["p_interaction"][0]
+        what = f"the association of {wording.name(subject)} with {wording.outcome} differed by "
+        what += wording.words.name(key)
+        findings.append(
+            f"There is no test of whether {what}."
+            if math.isnan(p_value)
+            else f"There was {evidence(p_value, result.level)} that {what} "
+            f"({p_phrase(p_value, 'p for interaction')})."
+        )
+        sentences = []
+        for row, (cause, quantity, times) in zip(table.iter_rows(named=True), cycle(readings)):
+            figures = figures_in(row, wording.scale, times)
+            size = Sized(wording.scale, result.level, figures, quantity, wording.outcome_unit)
+            opening = f"where {setting(wording.words, key, row['group'])}, "
+            sentences.append(size.sentence(cause, opening=opening))
+        findings += at_most(sentences)
+    return Explanation.saying(findings, result.notes)
+
+
+def explain_confounding(wording: Wording, result: Confounding) -> Explanation:
+    ending = others_than(wording, wording.fit.design.variables[result.variable].columns)
+    readings, findings = _readings(wording, result.variable, result.level), []
+    for row, (cause, quantity, times) in zip(
+        result.table.iter_rows(named=True), readings, strict=True
+    ):
+        for model, opening in (("crude", "before adjustment"), ("adjusted", ending[2:])):
+            ends = {"conf_low": row[f"{model}_low"], "conf_high": row[f"{model}_high"]}
+            figures = figures_in({"estimate": row[model], **ends}, wording.scale, times)
+            size = Sized(wording.scale, result.level, figures, quantity, wording.outcome_unit)
+            findings.append(size.sentence(cause, opening=f"{opening or model}, "))
+        ending = ending and ", after adjustment"
+    return Explanation.saying([*at_most(findings), "Both models used the same rows."], result.notes)

@@ -1,7 +1,7 @@
 """The first look at a table, and measurements cut into groups."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from farr.data.columns import MISSING, Array, Column, Factor, code_type, is_miss
 from farr.data.memory import load_values
 from farr.data.sources import Data, Source, find_column, open_source
 from farr.data.table import Loaded, as_series, to_column
+from farr.data.vocabulary import Vocabulary
 from farr.display.numbers import label
 from farr.errors import FarrError, Note, announce, check_choice, count, listing, warn
 from farr.formula import categories
@@ -27,6 +28,7 @@ from farr.models.sample import rows_line, why_fewer
 from farr.threads import in_order
 
 Names = str | Sequence[str] | None
+Summariser = Callable[[str, Loaded, Groups], tuple[Summary, list[Note]]]
 MAX_GROUPS = 2000
 _THREADED_ROWS = 50_000
 
@@ -50,13 +52,18 @@ def describe(
     ('age', 'female', None)
     """
     table: Any = {own_name(data, "x"): data} if is_column(data) else data
-    source = open_source(table)
+    return described(open_source(table), columns, by, subset, summarise)
+
+
+def described(
+    source: Source, columns: Names, by: Names, subset: PerRow, summariser: Summariser
+) -> Description:
     notes: list[Note] = []
-    grouping = _fetch(source, _texts("by", by), notes)
+    grouping = _fetch(source, name_list("by", by), notes)
     if columns is None:
         wanted = _readable(source, [n for n in source.names if n not in grouping], notes)
     else:
-        wanted = _fetch(source, _texts("columns", columns), notes)
+        wanted = _fetch(source, name_list("columns", columns), notes)
     if not wanted:
         raise FarrError(" ".join(["There are no columns to describe.", *(n.text for n in notes)]))
     height = len(next(iter(wanted.values())))
@@ -67,21 +74,25 @@ def describe(
     groups, tally = _grouped(factors, condition, height)
 
     def one(name: str) -> tuple[Summary, list[Note]]:
-        return summarise(name, wanted[name], groups)
+        return summariser(name, wanted[name], groups)
 
     found = list((in_order if height > _THREADED_ROWS else map)(one, list(wanted)))
     variables = [summary for summary, _ in found]
     notes += [note for _, own in found for note in own]
     if empty := [variable.name for variable in variables if not variable.counts.any()]:
         notes.append(Note(f"Every value is missing in {listing(empty)}.", warns=False))
-    if coded := [v.name for v in variables if columns is None and looks_coded(v, wanted[v.name])]:
+    hints = columns is None and summariser is summarise
+    if coded := [v.name for v in variables if hints and looks_coded(v, wanted[v.name])]:
         text = f"Only a few whole numbers occur in {listing(coded, limit=5)}. If they are codes"
         notes.append(Note(f"{text}, describe factor({quoted(coded[0])}) for counts.", warns=False))
     facts = [rows_line(tally), *(f"Subset: {name}" for name in condition)]
-    return Description(variables, ", ".join(factors), groups.labels, tally, facts, announce(notes))
+    names, words = ", ".join(factors), Vocabulary.of_source(source)
+    return Description(
+        variables, names, groups.labels, groups.sizes, tally, facts, announce(notes), words
+    )
 
 
-def _texts(option: str, given: Names) -> list[str]:
+def name_list(option: str, given: Names) -> list[str]:
     texts = [] if given is None else [given] if isinstance(given, str) else given
     if not isinstance(texts, list | tuple) or not all(isinstance(text, str) for text in texts):
         raise FarrError(f'{option} must be a name or a list of names, such as ["age", "log(crp)"].')

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ import polars as pl
 
 from farr.data.columns import Array, Floats
 from farr.data.table import MICROSECONDS_A_DAY
+from farr.data.vocabulary import Vocabulary
 from farr.display import numbers
 from farr.display.page import Lines, Page, Printable, Table, note_lines
 from farr.formula.frame import Tally
@@ -33,6 +34,7 @@ class Summary(NamedTuple):
     missing: Array
     levels: Sequence[str] = ()
     figures: Floats | None = None  # a column for each of FIGURES
+    overall: "Summary | None" = None  # of all the groups together, if that was asked for
 
     @property
     def percents(self) -> Floats:
@@ -62,9 +64,11 @@ class Description(Printable):
     variables: Sequence[Summary]
     by: str  # empty without groups
     groups: Sequence[str]
+    sizes: Array  # of the groups
     rows: Tally
     facts: Sequence[str]
     notes: tuple[str, ...]
+    vocabulary: Vocabulary = field(default_factory=Vocabulary)
 
     def tidy(self) -> pl.DataFrame:
         """A row for each variable, group and level. A figure that does not apply is null.
@@ -80,7 +84,7 @@ class Description(Printable):
         rest = [f"{hidden} more groups: ask for CSV, or .tidy(), to get them all."] * (hidden > 0)
         tables = [
             *self._figures("Measurements", ("number", "span"), FIGURES, _measurement_cells),
-            *self._figures("Dates and times", ("date", "time"), FIGURES[2::2], _moment_cells),
+            *self._figures("Dates and times", ("date", "time"), FIGURES[2::2], moment_cells),
             *self._categories(),
         ]
         return Page.of([Lines([*self.facts, *rest]), *tables, note_lines(self.notes)])
@@ -153,7 +157,7 @@ def _measurement_cells(figures: Floats, _: Kind) -> list[str]:
     ]
 
 
-def _moment_cells(figures: Floats, kind: Kind) -> list[str]:
+def moment_cells(figures: Floats, kind: Kind) -> list[str]:
     """The first, middle and last, with the time of day only if an end has one."""
     days = figures[2::2]
     if not (np.abs(days) < _MOST_DAYS).all():

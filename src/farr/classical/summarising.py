@@ -31,6 +31,9 @@ class Groups:
     def _starts(self) -> Array:
         return np.cumsum(self.sizes)[:-1]
 
+    def pooled(self) -> "Groups":
+        return Groups([""], self.sizes.sum(keepdims=True), self.rows)
+
     def used(self, values: Array) -> Array:
         return values if self.rows is None else values.take(self.rows)
 
@@ -38,14 +41,16 @@ class Groups:
         return np.split(self.used(values), self._starts)
 
 
-def summarise(name: str, loaded: Loaded, groups: Groups) -> tuple[Summary, list[Note]]:
+def summarise(
+    name: str, loaded: Loaded, groups: Groups, most_levels: int = MOST_LEVELS
+) -> tuple[Summary, list[Note]]:
     loaded = _with_dates(loaded)
     try:
         column = to_column(name, loaded)
     except FarrError:
         return _unread(name, as_series(name, loaded), groups)
     if isinstance(column, Factor):
-        return _categories(name, column, groups)
+        return _categories(name, column, groups, most_levels)
     return _measurement(name, _kind(loaded), column, groups)
 
 
@@ -109,14 +114,16 @@ def _figures(values: Array) -> Floats:
         return np.concatenate([found.mean, np.sqrt(found.variance), five])
 
 
-def _categories(name: str, column: Factor, groups: Groups) -> tuple[Summary, list[Note]]:
+def _categories(
+    name: str, column: Factor, groups: Groups, most_levels: int
+) -> tuple[Summary, list[Note]]:
     notes = _suspicions(column)
     codes, levels = column.codes, list(column.levels)
-    if len(levels) > MOST_LEVELS:
+    if len(levels) > most_levels:
         totals = Factor(groups.used(codes), column.levels).counts()
         found = int(np.count_nonzero(totals))
         kept = np.flatnonzero(totals)
-        if found > MOST_LEVELS:
+        if found > most_levels:
             commonest = np.argsort(-totals, kind="stable")[:COMMONEST]
             kept = commonest[totals[commonest] > 1]  # an identifier has no commonest values
         rest = f"({found - len(kept)} {'other' if len(kept) else 'different'} values)"

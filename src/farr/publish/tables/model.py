@@ -1,7 +1,8 @@
 """One journal table, apart from the form in which it is shown or saved."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -104,7 +105,7 @@ class JournalTable(Printable):
         """The table as "text", "html", "md", "tex" or "csv"."""
         from farr.publish.tables import html, latex, plain
 
-        forms = {
+        forms: dict[str, Callable[[JournalTable], str]] = {
             "text": lambda table: f"{table}\n",
             "html": html.table_page,
             "md": plain.markdown,
@@ -112,12 +113,14 @@ class JournalTable(Printable):
             "csv": plain.csv,
         }
         check_choice("form", form, list(forms))
-        return str(forms[form](self))  # type: ignore[operator]
+        return forms[form](self)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a Word, HTML, Markdown, LaTeX or CSV file, as the name's ending says."""
         is_name = isinstance(path, str | os.PathLike) and "\0" not in str(path)
-        file = Path(os.path.expanduser(path) if is_name else "")
+        file = Path(path if is_name else "")
+        with suppress(RuntimeError):  # a name that starts with ~ but is nobody's home
+            file = file.expanduser()
         form = _ENDINGS.get(file.suffix[1:].lower())
         if form is None:
             raise FarrError(
@@ -138,6 +141,6 @@ def files_of(source: object) -> list[str]:
     """The file that data came from, if it is known."""
     while source is not None:
         if isinstance(path := getattr(source, "path", None), str | os.PathLike):
-            return [os.path.abspath(path)]
-        source = getattr(source, "source", None)
+            return [str(Path(path).absolute())]
+        source = getattr(source, "source", None) or getattr(source, "origin", None)
     return []

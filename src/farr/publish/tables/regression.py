@@ -1,0 +1,274 @@
+"""One or more fitted models as a journal's table of estimates."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+import polars as pl
+
+from farr.analysis.effects import Effect, crude_subject, effect_of
+from farr.analysis.group_counts import Count, counts_weights, has_events
+from farr.analysis.patterns import require_fit
+from farr.analysis.subjects import Subject, find_subject, subjects_of
+from farr.data.vocabulary import Labels, Per, Units
+from farr.errors import FarrError, check_choice, check_level, listing, quietly
+from farr.models.categorical.chances import Chances
+from farr.models.fit import Fit
+from farr.models.refitting import formula_with
+from farr.publish.figures import interval_name, whole
+from farr.publish.of_fits import adjustment, rows_sentence
+from farr.publish.tables.entries import REFERENCE, Entry, Place, entries_of
+from farr.publish.tables.model import JournalTable, Row, Spanner, files_of
+from farr.publish.wording import Wording, capital
+
+_TEXTS = ("model", "outcome", "variable", "section", "level")
+_NUMBERS = ("n", "events", "estimate", "conf_low", "conf_high", "p_value")
+
+
+def regression_table(
+    *fits: Fit | Mapping[str, Fit],
+    crude: bool = False,
+    exposure: str | Sequence[str] | None = None,
+    labels: Labels = None,
+    units: Units = None,
+    per: Per = None,
+    level: float = 0.95,
+    title: str | None = None,
+) -> JournalTable:
+    """Each predictor's estimates, with reference rows and counts, for models side by side.
+
+    Give fits, or one dict of named fits. `crude=True` adds each predictor's estimate without the
+    others, on the same rows. With an `exposure`, only its rows are shown.
+
+    >>> fit = farr.glm("diabetes ~ smoking + age", "example:cohort", family="binomial")
+    >>> farr.regression_table(fit, crude=True, per={"age": 10}).rows[-1].cells[0]
+    'Age, per 10 units'
+    """
+    check_choice("crude", crude, (True, False))
+    check_level(level)
+    named = _named(fits)
+    chosen = _chosen(list(named.values()), exposure)
+    models = []
+    for (name, fit), subjects in zip(named.items(), chosen, strict=True):
+        wording = Wording.of(fit, labels, units, per)
+        with quietly():
+            effects = [effect_of(subject, wording.words.per, level) for subject in subjects]
+        models.append(_Model(name, wording, effects, level))
+    if not any(chosen):
+        raise FarrError("The model has no predictors, so there is nothing to tabulate.")
+    blocks = list(_blocks(models, crude))
+    headings, spanners = ["Characteristic"], []
+    for block in blocks:
+        headings += block.headings
+        spanners += [Spanner(block.name, len(headings) - 2, 2)] * bool(block.name)
+    places = _places(blocks)
+    rows = [
+        Row(
+            [place.line or place.section, *(cell for b in blocks for cell in b.cells(place))],
+            indent=bool(place.line),
+            heading=not place.line and any(following.line for following in places[i + 1 : i + 2]),
+        )
+        for i, place in enumerate(places)
+    ]
+    if title is None:
+        outcomes = dict.fromkeys(model.wording.outcome for model in models)
+        title = f"Associations with {listing(outcomes)}"
+    files = [file for fit in named.values() for file in files_of(fit.sample.source)]
+    footnotes = _footnotes(models, crude)
+    return JournalTable(title, headings, rows, spanners, footnotes, _figures(blocks), files)
+
+
+def _named(given: Sequence[Fit | Mapping[str, Fit]]) -> dict[str, Fit]:
+    fits: Sequence[object] = given
+    if len(given) == 1 and isinstance(given[0], list | tuple):
+        fits = given[0]
+    named: Mapping[str, object] = {f"Model {i}" * bool(fits[1:]): f for i, f in enumerate(fits, 1)}
+    if len(given) == 1 and isinstance(given[0], Mapping):
+        named = given[0]
+    pairs = named.items() or [("", None)]
+    return {str(name): require_fit(fit, "regression_table") for name, fit in pairs}
+
+
+def _chosen(fits: Sequence[Fit], exposure: str | Sequence[str] | None) -> list[list[Subject]]:
+    """An exposure need not be in every model, but it must be in one."""
+    everything = [subjects_of(fit) for fit in fits]
+    if exposure is None:
+        return everything
+    pool = [subject for subjects in everything for subject in subjects]
+    given = exposure if isinstance(exposure, list | tuple) else [exposure]
+    names = dict.fromkeys(find_subject(pool, name).name for name in given)
+    if not names:
+        raise FarrError("exposure is empty. Name a predictor, or leave it out to show them all.")
+    return [[s for name in names for s in subjects if s.name == name] for subjects in everything]
+
+
+@dataclass(frozen=True, eq=False)
+class _Model:
+    name: str
+    wording: Wording
+    effects: Sequence[Effect]
+    level: float
+
+    def has_rows_of(self, other: "_Model") -> bool:
+        """Whether the two have the same outcome in the same rows, and so the same counts."""
+        first, second = self.wording.fit, other.wording.fit
+        if first.sample.outcome != second.sample.outcome or first.event != second.event:
+            return False
+        return bool(np.array_equal(first.sample.positions, second.sample.positions))
+
+    def crude(self, effect: Effect) -> Effect:
+        """An interaction is kept, so that each crude estimate answers the same question."""
+        subject, fit = effect.subject, self.wording.fit
+        with quietly():
+            if effect.modifiers:
+                kept = {v.name for s in (subject, *effect.modifiers) for v in s.variables}
+                terms = [term for term in fit.design.terms if kept.issuperset(term.variables)]
+                alone = fit.refit(formula_with(fit.sample, [t for t in terms if t.variables]))
+                subject = find_subject(subjects_of(alone), subject.variables[0].name)
+            else:
+                subject = crude_subject(subject)
+            return effect_of(subject, self.wording.words.per, self.level)
+
+
+@dataclass(frozen=True, eq=False)
+class _Block:
+    """An estimate and its p-value, after a column of counts if there is one."""
+
+    model: _Model
+    kind: str
+    outcome: str | None
+    entries: dict[Place, Entry]
+    counts: dict[Place, Count] | None
+
+    @property
+    def name(self) -> str:
+        outcome = self.outcome and capital(self.model.wording.category(self.outcome))
+        return ", ".join(filter(None, [self.model.name, outcome, self.kind]))
+
+    @property
+    def headings(self) -> list[str]:
+        wording = self.model.wording
+        counted = "Events/N (%)" if has_events(wording.fit) else "n"
+        estimate = f"{capital(wording.scale.measure)} ({interval_name(self.model.level)})"
+        return [*[counted] * (self.counts is not None), estimate, "p"]
+
+    def cells(self, place: Place) -> list[str]:
+        cells = self.entries[place].cells if place in self.entries else ["", ""]
+        return cells if self.counts is None else [_count_cell(self.counts.get(place)), *cells]
+
+
+def _count_cell(count: Count | None) -> str:
+    if count is None or count.events is None:
+        return whole(count.n) if count else ""
+    share = f" ({100 * count.events / count.n:.1f})" if count.n else ""
+    return f"{whole(count.events)}/{whole(count.n)}{share}"
+
+
+def _blocks(models: Sequence[_Model], crude: bool) -> Iterator[_Block]:
+    """Neighbouring models share their counts, and their crude estimates, if those are the same."""
+    counts: dict[Place, Count] = {}
+    crudes: dict[str | None, dict[Place, Entry]] = {}
+    for i, model in enumerate(models):
+        wording = model.wording
+        entries = [entry for effect in model.effects for entry in entries_of(wording, effect)]
+        own = {entry.place: entry.count for entry in entries if entry.count}
+        is_new = not i or not model.has_rows_of(models[i - 1])
+        is_new = is_new or any(counts.get(place, count) != count for place, count in own.items())
+        if is_new:
+            counts, crudes = {}, {}
+        counts |= own
+        effects = map(model.crude, model.effects) if crude else ()
+        alone = [entry for effect in effects for entry in entries_of(wording, effect, False)]
+        for outcome in wording.fit.naming.outcomes or [None]:
+            found = {entry.place: entry for entry in alone if entry.outcome == outcome}
+            known = crudes.get(outcome)
+            if known and all(known.get(place, e).cells == e.cells for place, e in found.items()):
+                known |= found
+            elif crude:
+                crudes[outcome] = found
+                yield _Block(model, "Crude", outcome, found, counts if is_new else None)
+                is_new = False
+            found = {entry.place: entry for entry in entries if entry.outcome == outcome}
+            kind = "Adjusted" * (crude and not model.name)
+            yield _Block(model, kind, outcome, found, counts if is_new else None)
+            is_new = False
+
+
+def _places(blocks: Sequence[_Block]) -> list[Place]:
+    """Every block's places, with each predictor's together and each section under its own row."""
+    found: dict[str, dict[str, dict[Place, None]]] = {}
+    for place in (place for block in blocks for place in block.entries):
+        sections = found.setdefault(place.subject, {})
+        sections.setdefault(place.section, {Place(*place[:2]): None})[place] = None
+    return [place for sections in found.values() for own in sections.values() for place in own]
+
+
+def _figures(blocks: Sequence[_Block]) -> pl.DataFrame:
+    records, counts = [], dict[Place, Count]()
+    for block in blocks:
+        counts = counts if block.counts is None else block.counts
+        model = "crude" if block.kind == "Crude" else block.model.name or "adjusted"
+        for place, entry in block.entries.items():
+            found = entry.comparison
+            numbers = [found.estimate, found.conf_low, found.conf_high] if found else [None] * 3
+            if entry.estimate == REFERENCE:
+                numbers[0] = block.model.wording.scale.null
+            names = [model, block.outcome, place.subject, place.section, place.line or None]
+            records.append([*names, *counts.get(place, (None, None)), *numbers, entry.p_value])
+    schema = {**dict.fromkeys(_TEXTS, pl.String), **dict.fromkeys(_NUMBERS, pl.Float64)}
+    return pl.DataFrame(records, schema, orient="row").fill_nan(None)
+
+
+def _footnotes(models: Sequence[_Model], crude: bool) -> list[str]:
+    """What holds for every model is said once."""
+    notes = [list(_model_notes(model)) for model in models]
+    shared = [note for note in notes[0] if all(note in own for own in notes)]
+    lines = [
+        f"{model.name}: {' '.join(rest)}"
+        for model, own in zip(models, notes, strict=True)
+        if (rest := [note for note in own if note not in shared])
+    ]
+    effects = [effect for model in models for effect in model.effects]
+    keys = {
+        "ref: the reference for comparison.": any(e.reference is not None for e in effects),
+        "Crude estimates leave out the other predictors, and use the same rows.": crude,
+        "They keep what the predictor interacts with.": crude and any(e.modifiers for e in effects),
+        "A curve is shown at a low and a high value, against the median.": any(
+            e.subject.shape == "curve" for e in effects
+        ),
+        "A p-value with no estimate is a Wald test of all the terms concerned.": any(
+            e.modifiers or e.subject.groups[2:] or e.subject.shape in ("curve", "basis")
+            for e in effects
+        ),
+    }
+    key = " ".join(["CI: confidence interval.", *(text for text, holds in keys.items() if holds)])
+    remarks = {note for model in models for note in model.wording.fit.notes}
+    merged = [" ".join(group) for _, group in groupby(shared, remarks.__contains__)]
+    return [*lines, *merged, key]
+
+
+def _model_notes(model: _Model) -> Iterator[str]:
+    wording, fit = model.wording, model.wording.fit
+    subjects = subjects_of(fit)
+    unit = wording.outcome_unit if wording.scale.measure == "difference" else ""
+    yield f"{fit.title}; estimates compare the {wording.quantity()}{f' ({unit})' * bool(unit)}."
+    if isinstance(fit.response, Chances):
+        order = " < ".join(map(wording.category, fit.response.categories))
+        joint = "A test of several terms covers all the outcomes."
+        yield joint if fit.naming.outcomes else f"The order is {order}."
+    shown = [s for e in model.effects for s in (e.subject, *e.modifiers)]
+    if len(model.effects) == 1:
+        others = [s for s in subjects if s.name not in {own.name for own in shown}]
+        ending = adjustment(wording, others)
+    else:
+        ending = adjustment(wording, subjects).replace("for ", "for the others among ", 1)
+    yield capital(ending[2:] or "not adjusted") + "."
+    yield rows_sentence(wording)
+    if fit.sample.rows.recipe.weights:
+        yield f"Counts are {'sums of the weights' if counts_weights(fit) else 'unweighted'}."
+    method = "profile-likelihood" if fit.interval_method == "profile" else "Wald"
+    method = "t" if method == "Wald" and fit.df_inference < np.inf else method
+    errors = f". Standard errors: {fit.robust}" * bool(fit.robust)
+    yield f"Intervals are {method} intervals{errors}."
+    yield from fit.notes

@@ -1,0 +1,248 @@
+"""Table 1: who was in the study, by group."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from farr.classical import characteristics
+from farr.classical.describing import Names, described, name_list
+from farr.classical.description import Description, Summary, moment_cells
+from farr.data.columns import Floats
+from farr.data.sources import Data, Source, find_column, open_source
+from farr.data.suspects import spelling
+from farr.data.vocabulary import Labels, Units, Vocabulary
+from farr.errors import FarrError, check_choice, listing, quietly, suggestion
+from farr.formula.binding import PerRow
+from farr.formula.parser import parse_expression
+from farr.publish.figures import decimals_for, fixed, p_cell, whole
+from farr.publish.tables.model import JournalTable, Row, Spanner, files_of
+from farr.publish.wording import capital
+
+MOST_GROUPS = 30
+_NO_AND_YES = (("0", "1"), ("false", "true"), ("no", "yes"))
+_KEEPS_MEANING = ("factor", "as.factor", "as.numeric", "relevel", "cut", "I")
+
+
+def table_one(
+    data: Data,
+    columns: Names = None,
+    by: str | None = None,
+    *,
+    subset: PerRow = None,
+    median: Names = None,
+    tests: bool = False,
+    overall: bool = True,
+    labels: Labels = None,
+    units: Units = None,
+    title: str = "Characteristics of the participants",
+) -> JournalTable:
+    """Describe the participants, by group. Agrees with R's `tableone::CreateTableOne`.
+
+    Measurements get a mean (SD), but those in `median`, by default the clearly skewed ones, get a
+    median (quartiles). Categories, and columns of a few whole codes, get counts and percentages;
+    `as.numeric(x)` keeps codes as numbers. `tests=True` adds p-values, by Welch's test for means.
+
+    >>> farr.table_one("example:cohort", ["age", "smoking"], by="sex").rows[0].cells[0]
+    'Age, mean (SD)'
+    """
+    for option, value in (("tests", tests), ("overall", overall)):
+        check_choice(option, value, (True, False))
+    if len(grouping := name_list("by", by)) > 1:
+        raise FarrError("by takes one column. To cross two, make a column that combines them.")
+    if tests and not grouping:
+        raise FarrError("Tests compare groups. Name a column of groups with by=.")
+    source = open_source(data)
+    words = Vocabulary.of_source(source).updated(labels, units)
+    medians = [find_column(name, source.names) or name for name in name_list("median", median)]
+    expressions = [n for n in name_list("columns", columns) if not find_column(n, source.names)]
+    numbers = {*medians, *(text for text in expressions if text.startswith("as.numeric("))}
+    summariser = partial(characteristics.characterise, numbers=numbers, codes=words.levels)
+    with quietly():  # its notes become footnotes
+        found = described(source, columns, grouping, subset, summariser)
+    if len(found.groups) > MOST_GROUPS:
+        raise FarrError(
+            f"{found.by} has {len(found.groups)} values, too many for a column each. "
+            "Use cut() to put a measurement into groups, or use describe()."
+        )
+    left_out = [
+        v.name
+        for v in found.variables
+        if columns is None and characteristics.is_identifier(v.overall or v)
+    ]
+    variables = [v for v in found.variables if v.name not in left_out]
+    if not variables:
+        raise FarrError(f"{listing(left_out)} seem to be identifiers. Name the columns to show.")
+    measured = [v.name for v in variables if v.figures is not None]
+    for name in (name for name in medians if name not in measured):
+        hint = suggestion(name, measured, "measurements") if measured else "Leave it out."
+        raise FarrError(f"median names {name}, which is no measurement in the table. {hint}")
+    if median is None:
+        medians = [v.name for v in variables if characteristics.is_skewed(v.overall or v)]
+    layout = _Layout(replace(found, variables=variables), words, source, medians, overall)
+    p_values, test_notes = layout.tested(subset) if tests else (None, [])
+    notes = [f"Left out as identifiers or free text: {listing(left_out)}."] * bool(left_out)
+    return layout.table(title, p_values, [*test_notes, *notes])
+
+
+@dataclass(frozen=True)
+class _Layout:
+    found: Description
+    words: Vocabulary
+    source: Source
+    medians: Sequence[str]
+    overall: bool
+
+    @property
+    def has_overall(self) -> bool:
+        """Without groups, the one column is the overall one."""
+        return self.overall and bool(self.found.by)
+
+    def key(self, name: str) -> str:
+        """factor(race) has the labels of race."""
+        if name in self.source.names or name in self.words.names:
+            return name
+        node = parse_expression(name)
+        while node.is_call(*_KEEPS_MEANING) and node.children[0].kind != "keyword":
+            node = node.children[0]
+        return (node.kind == "name" and find_column(node.value, self.source.names)) or node.text
+
+    def level(self, name: str, level: str) -> str:
+        text = self.words.level(self.key(name), level)
+        return {"TRUE": "yes", "FALSE": "no"}.get(text, text)
+
+    def tested(self, subset: PerRow) -> tuple[dict[str, float], list[str]]:
+        p_values, methods = {}, dict[str, list[str]]()
+        for v in self.found.variables:
+            try:
+                with quietly():
+                    test = (
+                        characteristics.rank_test(v, self.found.by, self.source, subset)
+                        if v.name in self.medians or v.kind in ("date", "time")
+                        else characteristics.summary_test(v)
+                    )
+                p_values[v.name], method = test.p_value, test.method
+            except FarrError:
+                p_values[v.name], method = (
+                    math.nan,
+                    "none, for too few values or too little variation",
+                )
+            methods.setdefault(method, []).append(self.words.name(self.key(v.name)))
+        parts = (f"{method} ({', '.join(names)})" for method, names in methods.items())
+        return p_values, [f"Tests: {'; '.join(parts)}."]
+
+    def table(
+        self, title: str, p_values: dict[str, float] | None, notes: list[str]
+    ) -> JournalTable:
+        found = self.found
+        groups = [capital(self.level(found.by, g)) if found.by else "Overall" for g in found.groups]
+        sizes = [*[("Overall", found.rows.used)] * self.has_overall]
+        sizes += zip(groups, found.sizes.tolist(), strict=True)
+        extras: dict[str, dict[str, float]] = {}
+        if groups[1:]:
+            smd = characteristics.standardised_difference
+            extras["smd"] = {v.name: smd(v) for v in found.variables}
+        if p_values is not None:
+            extras["p_value"] = p_values
+        rows = []
+        for v in found.variables:
+            first, *rest = self._rows(v)
+            cells = [*first.cells, *[""] * (1 + len(sizes) - len(first.cells))]
+            cells += [_extra_cell(kind, own[v.name]) for kind, own in extras.items()]
+            rows += [first._replace(cells=cells), *rest]
+        headings = ["Characteristic", *(f"{name} (n = {whole(n)})" for name, n in sizes)]
+        headings += [{"smd": "SMD", "p_value": "p"}[kind] for kind in extras]
+        by = capital(self.words.heading(self.key(found.by))) if found.by else ""
+        spanners = [Spanner(by, 1 + self.has_overall, len(groups))] * bool(by)
+        footnotes = [*self._footnotes(), *notes, *found.notes]
+        figures = self._figures(extras)
+        return JournalTable(
+            title, headings, rows, spanners, footnotes, figures, files_of(self.source)
+        )
+
+    def _rows(self, v: Summary) -> Iterator[Row]:
+        total = v.overall or v
+        parts = [*[total] * self.has_overall, v]
+        name = capital(self.words.heading(self.key(v.name)))
+        if total.figures is not None:
+            what = "median (quartiles)" if v.name in self.medians else "mean (SD)"
+            what = "median (range)" if v.kind in ("date", "time") else what
+            name += " (days)" * (v.kind == "span")
+            decimals = _decimals(total.figures[0].tolist(), v.name in self.medians)
+            lines = np.concatenate([part.figures for part in parts if part.figures is not None])
+            if v.name in self.medians and not (lines[:, 3:6].round() - lines[:, 3:6]).any():
+                decimals = 0
+            yield Row([f"{name}, {what}", *(self._cell(v, line, decimals) for line in lines)])
+        else:
+            counts = np.concatenate([part.counts for part in parts]).T.tolist()
+            shares = np.concatenate([part.percents for part in parts]).T.tolist()
+            shown = [
+                (self.level(v.name, level), list(map(_count_cell, counts[j], shares[j])))
+                for j, level in enumerate(v.levels)
+                if total.counts[0, j]
+            ]
+            if tuple(spelling(level) for level, _ in shown) in _NO_AND_YES:
+                yield Row([f"{name}, n (%)", *shown[1][1]])
+            else:
+                yield Row([f"{name}, n (%)"], heading=True)
+                yield from (Row([level, *cells], indent=True) for level, cells in shown)
+        if v.missing.any():
+            missing = np.concatenate([part.missing for part in parts]).tolist()
+            yield Row(["Missing", *map(whole, missing)], indent=True)
+
+    def _cell(self, v: Summary, line: Floats, decimals: int) -> str:
+        mean, sd, _, q1, median, q3, _ = (fixed(value, decimals) for value in line.tolist())
+        if np.isnan(line).all():
+            return ""
+        if v.kind in ("date", "time"):
+            first, middle, last = moment_cells(line, v.kind)
+            return f"{middle} ({first} to {last})"
+        return f"{median} ({q1} to {q3})" if v.name in self.medians else f"{mean} ({sd})"
+
+    def _footnotes(self) -> Iterator[str]:
+        found = self.found
+        if any(v.levels and v.missing.any() for v in found.variables):
+            yield "Percentages are of the values that are not missing."
+        if found.groups[1:]:
+            pairs = ", averaged over all pairs of groups" * bool(found.groups[2:])
+            yield f"SMD: absolute standardised mean difference{pairs}."
+        if lacking := found.rows.incomplete:
+            names = [
+                self.words.name(self.key(n)) if n == found.by else n for n in found.rows.missing
+            ]
+            either = listing(names, last="or")
+            yield f"Rows with no value for {either} are left out: {whole(lacking)}."
+
+    def _figures(self, extras: dict[str, dict[str, float]]) -> pl.DataFrame:
+        """As `describe` gives them, with a null group for all groups together."""
+        frames = []
+        for v in self.found.variables:
+            own = v.frame(self.found.groups)
+            if self.has_overall and v.overall:
+                total = v.overall.frame([""]).with_columns(group=pl.lit(None, pl.String))
+                own = pl.concat([total, own])
+            added = {kind: pl.lit(values[v.name], pl.Float64) for kind, values in extras.items()}
+            frames.append(own.with_columns(**added))
+        frame = pl.concat(frames).fill_nan(None)
+        return frame if self.found.by else frame.drop("group")
+
+
+def _decimals(figures: list[float], is_median: bool) -> int:
+    """Enough for two digits of the spread, and one decimal for a mean unless it is in hundreds."""
+    mean, sd, _, q1, _, q3, _ = figures
+    spread = (q3 - q1 if is_median else 0) or sd or abs(mean)
+    return max(decimals_for(spread), int(not is_median and spread < 100), 0)
+
+
+def _count_cell(count: int, percent: float) -> str:
+    if math.isnan(percent):
+        return ""
+    text = "<0.1" if 0 < percent < 0.05 else ">99.9" if 99.95 <= percent < 100 else f"{percent:.1f}"
+    return f"{whole(count)} ({text})"
+
+
+def _extra_cell(kind: str, value: float) -> str:
+    return p_cell(value) if kind == "p_value" or math.isnan(value) else fixed(value, 2)

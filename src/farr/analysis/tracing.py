@@ -1,0 +1,84 @@
+"""What a fit says along one predictor, and its likelihood around two coefficients."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from farr.analysis.binning import raw, typical_rows
+from farr.analysis.estimates import combinations, response_figures
+from farr.analysis.patterns import Patterns
+from farr.data.columns import Factor, Floats
+from farr.engine.products import Block
+from farr.formula.frame import Frame
+from farr.models.fit import Fit
+from farr.models.likelihood import weighted
+
+EXACT_ROWS = 5000  # beyond this the log-likelihood is all but quadratic, and dear to evaluate
+_FIGURES = ("estimate", "conf_low", "conf_high")
+
+
+def traced_means(patterns: Patterns, given: Mapping[str, Sequence[Any]], level: float) -> Floats:
+    """Estimates, then each bound. Terms that use none of the given columns are at their means."""
+    fit = patterns.fit
+    rows, offset = patterns.rows(given)
+    own = {place for column in given for place in patterns.places(column)}
+    if others := [i for i in range(fit.design.intercept, len(fit.design)) if i not in own]:
+
+        def sums(frame: Frame) -> tuple[Floats, float]:
+            block: Block = fit.block(frame)
+            weights = weighted(np.ones(len(frame)), frame)
+            return block.transposed_times(weights), float(weights.sum())
+
+        totals, weight = fit.sample.rows.total(sums)
+        rows[:, others] = totals[others] / weight
+    linear, root, _ = combinations(fit, rows)
+    figures, _ = response_figures(fit, linear + offset, root, level)
+    return np.array([figures[name] for name in _FIGURES])
+
+
+def typical_person(patterns: Patterns, apart_from: Sequence[str]) -> dict[str, Any]:
+    """The commonest group or a middle value of each other column, strata included."""
+    fit, found = patterns.fit, dict[str, Any]()
+    frame, strata = typical_rows(fit), [c for v in fit.sample.rows.recipe.strata for c in v.columns]
+    for name in (name for name in [*patterns.columns, *strata] if name not in apart_from):
+        values = raw(fit, frame, name)
+        if isinstance(values, Factor):
+            level = values.levels[values.counts().argmax()]
+            found[name] = level == "TRUE" if values.kind == "logical" else level
+        elif name in strata or patterns.levels(name):
+            distinct, counts = np.unique(values, return_counts=True)
+            found[name] = distinct[counts.argmax()].item()
+        else:
+            found[name] = np.nanquantile(values, 0.5, method="lower").item()
+    return found
+
+
+def traced_predictions(
+    fit: Fit,
+    given: Mapping[str, Sequence[Any]],
+    held: Mapping[str, Any],
+    level: float,
+    times: Sequence[float] | None = None,
+) -> Floats:
+    """Estimates and bounds, by pattern, by category or time."""
+    size = len(next(iter(given.values())))
+    new = {name: [value] * size for name, value in held.items()} | dict(given)
+    table = fit.predict(new, level=level, times=times)
+    return np.asarray(table.select(_FIGURES).to_numpy().T.reshape(3, size, -1))
+
+
+def likelihood_surface(fit: Fit, pair: Sequence[int]) -> tuple[Floats, Floats, bool]:
+    """Points round two estimates, the root of the likelihood ratio there, and whether it is exact.
+
+    The other coefficients follow along the ridge that the information at the estimates gives.
+    """
+    root, top = fit.model.unit_root * np.sqrt(fit.model.dispersion), fit.parameters.coefficients
+    moves = root @ np.linalg.qr(root[list(pair)].T).Q
+    radius, angle = np.meshgrid([0, 0.7, 1.4, 2.1, 2.8, 3.6, 5, 8], np.linspace(0, 2 * np.pi, 49))
+    points = top + np.stack([radius * np.cos(angle), radius * np.sin(angle)], axis=-1) @ moves.T
+    if is_exact := fit.rows.given <= EXACT_ROWS:
+        with np.errstate(all="ignore"):
+            values = np.array([[fit.log_likelihood(at) for at in ray] for ray in points])
+        radius = np.sqrt(np.clip(2 * (fit.log_likelihood() - values), 0, 400))
+    return points[..., list(pair)], radius, is_exact

@@ -1,0 +1,219 @@
+"""Forest plots and dose-response curves, of a fit and of the analyses that follow from it."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from farr.analysis.confounding import Confounding
+from farr.analysis.dose_response import DoseResponse
+from farr.analysis.effects import Effect, Scale, effect_of
+from farr.analysis.estimates import Estimates
+from farr.analysis.patterns import as_text
+from farr.analysis.subjects import Subject, find_subject, subjects_of
+from farr.data.columns import Floats
+from farr.display.numbers import percent
+from farr.errors import FarrError, listing
+from farr.publish.figures import p_cell, rough, whole
+from farr.publish.plots.figure import Plot
+from farr.publish.plots.forest import Row, forest
+from farr.publish.plots.style import (
+    GREY,
+    MAX_BANDS,
+    band,
+    legend,
+    look,
+    panel,
+    ratio_ticks,
+    require_few,
+)
+from farr.publish.wording import Wording, amount, capital
+
+_FIGURES = ("estimate", "conf_low", "conf_high")
+
+
+def _axis(say: Wording, measure: str) -> str:
+    if measure != "difference":
+        return f"{measure} for {say.outcome}"
+    return f"difference in {say.quantity()}" + f" ({say.outcome_unit})" * bool(say.outcome_unit)
+
+
+def _effect_rows(say: Wording, effect: Effect) -> list[Row]:
+    subject, rows = effect.subject, []
+    name = capital(say.name(subject))
+    for (outcome, where), own in groupby(effect.comparisons, lambda c: (c.outcome, c.where)):
+        context = [*say.where(effect, where), *([say.category(outcome)] if outcome else [])]
+        suffix = f" ({'; '.join(context)})" * bool(context)
+        if effect.reference is None:
+            rows += [Row(f"{name}, per {say.step(effect)}{suffix}", c[3:6]) for c in own]
+            continue
+        reference = Row(" " + say.value(subject, effect.reference), is_reference=True)
+        rows += [Row(name + suffix), reference]
+        rows += [Row(" " + say.value(subject, c.value or ""), c[3:6]) for c in own]
+    return rows or [Row(name, [np.nan] * 3)]
+
+
+def of_predictors(say: Wording, names: Sequence[str], level: float) -> Plot:
+    subjects = subjects_of(say.fit)
+    chosen = [find_subject(subjects, name) for name in names] or subjects
+    effects = [effect_of(subject, say.words.per, level) for subject in chosen]
+    rows = [row for effect in effects for row in _effect_rows(say, effect)]
+    axis = _axis(say, say.scale.measure)
+    what = "adjusted " * (len(subjects) > 1) + f"{axis}, by {listing(map(say.name, chosen))}"
+    remark = f"Each compares the {say.quantity()}." * (
+        not say.fit.has_mean and not say.fit.is_timed
+    )
+    return forest(
+        rows, what, axis, level, is_ratio=say.scale.is_ratio, null=say.scale.null, remark=remark
+    )
+
+
+def _scale(say: Wording, result: Estimates | Confounding) -> Scale:
+    return say.scale if result.measure == say.fit.measure else Scale(result.measure, result.is_log)
+
+
+def _term(say: Wording, subject: Subject, term: str) -> tuple[str, float]:
+    """What one of an exposure's coefficients compares, and its multiple for the step."""
+    variable, outcomes = subject.variables[0], say.fit.naming.outcomes
+    outcome = next((o for o in outcomes if term.startswith(f"{o}:{variable.name}")), None)
+    suffix = f" ({say.category(outcome)})" if outcome else ""
+    if variable.levels:
+        level = term.removeprefix(f"{outcome}:").removeprefix(variable.name)
+        return f"{say.value(subject, level)} vs {say.value(subject, variable.levels[0])}{suffix}", 1
+    if subject.shape not in ("slope", "log"):
+        return f"per unit of {variable.name}{suffix}", 1
+    effect = effect_of(subject, say.words.per)
+    step = effect.step or 1
+    start = (
+        0.0 if subject.column is None else subject.landmarks[1] if subject.shape == "log" else 1.0
+    )
+    ends = subject.at([start, start * step if subject.shape == "log" else start + step])
+    return f"per {say.step(effect)}{suffix}", float(np.diff(ends[variable.name].ravel())[0])
+
+
+def _stretched(scale: Scale, figures: Sequence[float], factor: float) -> list[float]:
+    estimate, low, high = scale.shown(np.array(figures, float) * factor).tolist()
+    return [estimate, low, high] if factor > 0 else [estimate, high, low]
+
+
+def of_subgroups(say: Wording, result: Estimates) -> Plot:
+    subject, scale = find_subject(subjects_of(say.fit), result.variable), _scale(say, result)
+    terms = {term: _term(say, subject, term) for term in result.table["term"].unique()}
+    has_events, rows = "events" in result.table.columns, []
+    for (by,), table in result.table.group_by("by", maintain_order=True):
+        rows.append(Row(capital(say.words.name(by)), cells=["", p_cell(table["p_interaction"][0])]))
+        for own in table.iter_rows(named=True):
+            words, factor = terms[own["term"]]
+            label = " " + say.words.level(by, own["group"]) + f": {words}" * (len(terms) > 1)
+            size = (f"{whole(own['events'])}/" if has_events else "") + whole(own["n"])
+            rows.append(
+                Row(label, _stretched(scale, [own[k] for k in _FIGURES], factor), [size, ""])
+            )
+    which = f", {next(iter(terms.values()))[0]}" * (len(terms) == 1)
+    axis = f"{_axis(say, scale.measure)}: {say.name(subject)}{which}"
+    headings = ["Events/n" if has_events else "n", "p for interaction"]
+    return forest(
+        rows, f"{axis}, in each subgroup", axis, result.level,
+        is_ratio=scale.is_ratio, null=scale.null, headings=headings,
+    )  # fmt: skip
+
+
+def of_confounding(say: Wording, result: Confounding) -> Plot:
+    subject, scale = find_subject(subjects_of(say.fit), result.variable), _scale(say, result)
+    rows = []
+    for own in result.table.iter_rows(named=True):
+        words, factor = _term(say, subject, own["term"])
+        rows.append(Row(f"{capital(say.name(subject))}, {words}"))
+        for name in ("crude", "adjusted"):
+            figures = [own[name + end] for end in ("", "_low", "_high")]
+            rows.append(Row(" " + name, _stretched(scale, figures, factor)))
+    axis = _axis(say, scale.measure)
+    what = f"crude and adjusted {axis}, by {say.name(subject)}"
+    return forest(rows, what, axis, result.level, is_ratio=scale.is_ratio, null=scale.null)
+
+
+def _label(say: Wording, result: Estimates, column: str, value: Any) -> str:
+    text, words = as_text(value), say.words
+    if column == "outcome":
+        return say.category(text)
+    if column == "contrast":
+        for link in (" minus ", " divided by "):
+            if len(sides := text.split(link)) == 2:
+                return link.join(words.level(result.variable, side) for side in sides)
+    if column in ("contrast", "term"):
+        return words.name(text)
+    text = words.level(column, text)
+    return text if column == result.variable else f"{words.name(column)} = {text}"
+
+
+def of_estimates(say: Wording, result: Estimates) -> Plot:
+    """Means, pairs, contrasts, marginal effects and bootstraps."""
+    table, scale = result.table, _scale(say, result)
+    if result.question == "bootstrap" and result.is_log:  # these have no ratio to show
+        naming = say.fit.naming
+        levels = [
+            naming.names[i]
+            for i in naming.thresholds + naming.of_columns([0] * say.fit.design.intercept)
+        ]
+        table = table.filter(~pl.col("term").is_in(levels)) if len(levels) < len(table) else table
+    names = table.columns[: table.columns.index("estimate")]
+    rows = [
+        Row(
+            "; ".join(_label(say, result, n, own[n]) for n in names),
+            _stretched(scale, [own[k] for k in _FIGURES], 1),
+        )
+        for own in table.iter_rows(named=True)
+    ]
+    is_mean, axis = result.measure in ("mean", "risk"), _axis(say, scale.measure)
+    if is_mean:
+        axis = f"adjusted {result.measure} of {outcome_axis(say)}"
+    elif result.question == "marginal" and say.scale.measure == "ratio of geometric means":
+        axis = f"{result.measure} for {outcome_axis(say)}"
+    by = f", by {say.words.name(result.variable)}" * bool(result.variable)
+    remarks = {
+        "bootstrap": "The intervals are bootstrap percentiles.",
+        "pairs": f"{result.facts[0]}.",
+    }
+    remarks["marginal"] = "The estimates are standardised over the sample."
+    return forest(
+        rows, axis + by, axis, result.level, is_ratio=scale.is_ratio,
+        null=None if is_mean else scale.null, remark=remarks.get(result.question, ""),
+    )  # fmt: skip
+
+
+def outcome_axis(say: Wording) -> str:
+    """The outcome on the scale on which it was fitted."""
+    if say.scale.measure == "ratio of geometric means":
+        return f"{say.fit.sample.outcome.partition('(')[0]} of {say.words.heading(say.outcome_key)}"
+    return say.outcome + f" ({say.outcome_unit})" * bool(say.outcome_unit)
+
+
+def of_dose_response(say: Wording, result: DoseResponse) -> Plot:
+    scale, column, outcomes = _scale(say, result), result.variable, say.fit.naming.outcomes
+    axis, size = _axis(say, scale.measure), len(outcomes) or 1
+    require_few(size, "curves")
+    figure, axes = panel(say.words.heading(column), axis + " (log scale)" * scale.is_ratio)
+    doses = result.table[:, int(bool(outcomes))].to_numpy().reshape(size, -1)[0]
+    order = doses.argsort()
+    values: Floats = result.table.select(_FIGURES).to_numpy().T.reshape(3, size, -1)[..., order]
+    if not np.isfinite(values[0]).any() or not values[0][np.isfinite(values[0])].any():
+        raise FarrError(f"{column} has no finite curve to draw. See the notes of the fit.")
+    if scale.is_ratio:
+        seen = np.append(values[np.isfinite(values)] * scale.factor, 0).clip(-14, 14)
+        ends = np.exp([seen.min() - 0.05 * np.ptp(seen), seen.max() + 0.05 * np.ptp(seen)])
+        axes.set_yscale("log")
+        axes.set_ylim(*ends)
+        ratio_ticks(axes.yaxis, *ends)
+    for i in range(size):
+        band(axes, doses[order], scale.shown(values[:, i]), look(i), size <= MAX_BANDS)
+    axes.axhline(scale.null, color=GREY, lw=0.8, ls="--")
+    axes.plot(result.reference, scale.null, "s", ms=5, color=GREY, mfc="white", zorder=4)
+    if outcomes:
+        legend(figure, [say.category(name) for name in outcomes], say.outcome, markers=False)
+    reference = amount(rough(result.reference, 4), say.words.unit(column))
+    shaded = f", with a pointwise {percent(result.level)} confidence band" * (size <= MAX_BANDS)
+    return figure.finished(
+        f"{capital(axis)} along {say.words.name(column)}, against {reference} (square){shaded}."
+    )

@@ -1,0 +1,207 @@
+"""How well a model suits its data: residual panels, calibration, ROC and the likelihood."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from farr.analysis import binning
+from farr.analysis.diagnostics import require_residuals
+from farr.analysis.patterns import Patterns
+from farr.analysis.roc import Roc, roc
+from farr.analysis.tracing import likelihood_surface
+from farr.data.columns import Array
+from farr.display.numbers import percent
+from farr.errors import FarrError, listing
+from farr.publish.figures import figures_of, interval_name
+from farr.publish.plots import style
+from farr.publish.plots.figure import Plot
+from farr.publish.plots.fitted import Along
+from farr.publish.plots.style import BLUE, GREY, INK, RED, SIZE, dots, look, panel, styled, wrapped
+from farr.publish.wording import Wording
+
+MAX_PREDICTORS = 8
+MAX_SCHOENFELD = 6
+EXACT_ROC_ROWS = 50_000
+
+
+def _with_trend(axes: Axes, x: Array, y: Array, even: Array, centre: float | None = 0) -> None:
+    dots(axes, x, y)
+    if centre is not None:
+        axes.axhline(centre, color=GREY, lw=0.8, ls="--")
+    axes.plot(*binning.trend(x[even], y[even]), color=RED, lw=1.4, marker="s", ms=2.5, gid="trend")
+
+
+def _against(axes: Axes, along: Along, x: Array, y: Array, even: Array) -> None:
+    if not along.groups:
+        _with_trend(axes, x, y, even)
+        return
+    size = len(along.groups)
+    dots(axes, x + 0.5 * (np.arange(len(x)) * 0.618034 % 1 - 0.5), y)  # spread, the same each time
+    axes.axhline(0, color=GREY, lw=0.8, ls="--")
+    names = [
+        wrapped(name, 26 // size if size <= 3 else 12, 2 if size <= 3 else 1)
+        for name in along.names
+    ]
+    axes.set_xticks(*((range(size), names) if size <= 12 else ([], [])), rotation=90 * (size > 3))
+
+
+def of_diagnostics(say: Wording, names: Sequence[str]) -> Plot:
+    fit, patterns = require_residuals(say.fit, "this plot"), Patterns(say.fit)
+    columns = [patterns.column(n) for n in names] or list(filter(patterns.places, patterns.columns))
+    shown = [Along.of(say, patterns, column) for column in columns[:MAX_PREDICTORS]]
+    rows = binning.residual_rows(fit, [along.read for along in shown])
+    (left, hat, cook, linear, number, *values), even = rows.columns, rows.even
+    is_normal = fit.has_mean and fit.model.kind.startswith(("linear", "gaussian"))
+    has_spread = fit.has_mean and fit.mean.mean_range != (0, 1)
+    finite = np.flatnonzero(fit.parameters.finite).tolist() if fit.is_timed else []
+    places = {place for column in columns for place in patterns.places(column)}
+    timed = [i for i in finite if i + 1 in places]
+    timed = timed[:MAX_SCHOENFELD]
+    size = 2 + len(shown) + is_normal + has_spread + len(timed)
+    across = 2 if size in (2, 4) else 3
+    figure = Plot.of_size(2.7 * across, 2.3 * -(-size // across))
+    grid = figure.add_gridspec(-(-size // across), across)
+
+    def new(x: str, y: str) -> Axes:
+        return styled(figure.add_subplot(grid[len(figure.axes)]), x, y, 26)
+
+    kind = "standardised" if is_normal else "Pearson" if fit.has_mean else "score"
+    residual = f"{'martingale' if fit.is_timed else kind} residual"
+    fitted = "fitted value" if fit.model.kind == "linear" else "linear predictor"
+    _with_trend(new(fitted, residual), linear, left, even)
+    for along, x in zip(shown, values, strict=True):
+        _against(new(along.heading, residual), along, x, left, even)
+    parts = [f"{residual}s against the {fitted}" + " and each predictor" * bool(shown)]
+    if is_normal:
+        dots(axes := new("normal quantile", residual), *binning.normal_scores(rows))
+        axes.axline((0, 0), slope=1, color=GREY, lw=0.8, ls="--")
+        parts.append("a normal Q-Q plot")
+    if has_spread:
+        _with_trend(new(fitted, "root of |residual|"), linear, np.sqrt(np.abs(left)), even, None)
+        parts.append("scale-location")
+    x, y = (hat, left) if fit.has_mean else (number, cook)
+    dots(
+        axes := new(*(("leverage", residual) if fit.has_mean else ("row", "Cook's distance"))), x, y
+    )
+    axes.margins(0.12)
+    if np.isfinite(cook).any():
+        top = np.nanargmax(cook)
+        axes.annotate(
+            f"row {number[top]:.0f}",
+            (x[top], y[top]),
+            (0, 4),
+            textcoords="offset points",
+            size=SIZE - 1,
+            ha="center",
+            color=INK,
+        )
+    parts.append(
+        f"{'leverage' if fit.has_mean else 'influence'}, with the most influential row named"
+    )
+    events = ""
+    if timed:
+        found = binning.schoenfeld_rows(fit, timed)
+        for place, own in zip(timed, found.columns, strict=False):
+            axes = new(
+                "time of event", f"log hazard ratio: {say.words.name(fit.naming.names[place])}"
+            )
+            _with_trend(
+                axes, found.columns[-1], own, found.even, fit.parameters.coefficients[place]
+            )
+        parts.append("scaled Schoenfeld residuals, which stay level if hazards are proportional")
+        events = style.thinning(found, "events")
+    outcomes, hidden = (
+        fit.naming.outcomes,
+        len(columns) > len(shown) or len(timed) == MAX_SCHOENFELD < len(finite),
+    )
+    return figure.finished(
+        f"Checks of the model for {say.outcome}: {'; '.join(parts)}.",
+        "Lines with squares join means in bins." * bool(even.sum() >= 24),
+        f"The residuals are those for {say.category(outcomes[0])}." if outcomes else "",
+        "Only the first predictors are shown; x= chooses others." * hidden,
+        style.thinning(rows),
+        events,
+    )
+
+
+def _square(x: str, y: str) -> tuple[Plot, Axes]:
+    figure, axes = panel(x, y, 4.6, 4.4)
+    axes.axline((0, 0), slope=1, color=GREY, lw=0.8, ls="--")
+    style.as_percent(axes.xaxis)
+    style.as_percent(axes.yaxis)
+    return figure, axes
+
+
+def of_calibration(say: Wording, level: float) -> Plot:
+    bins = binning.risk_bins(say.fit, int(np.clip(say.fit.rows.weight / 15, 3, 10)))
+    figure, axes = _square(f"fitted chance of {say.outcome}", "observed proportion")
+    observed = np.array([bins.mean, *bins.wilson(level)]).reshape(3, -1)
+    style.whiskers(axes, bins.x[0], observed, look(0))
+    top = max(np.nanmax(observed), np.nanmax(bins.x))
+    axes.set(xlim=(-0.02 * top, 1.04 * top), ylim=(-0.02 * top, 1.04 * top))
+    return figure.finished(
+        f"Observed proportion with {say.outcome} in {np.count_nonzero(bins.weight)} bins of fitted "
+        f"chance, with {percent(level)} confidence intervals; the diagonal is perfect calibration.",
+        "The model was fitted to these same rows.",
+    )
+
+
+def of_roc(say: Wording, level: float, result: Roc | None = None) -> Plot:
+    if result is None and say.fit.rows.used > EXACT_ROC_ROWS:
+        false, true, area = binning.binned_roc(say.fit)
+        text = f"about {area:.2f}"
+    else:
+        result = result or roc(say.fit, level=level)
+        size = len(result.curve)
+        curve = result.curve[np.linspace(0, size - 1, min(size, 4000)).round().astype(int)]
+        false, true = 1 - curve["specificity"].to_numpy(), curve["sensitivity"].to_numpy()
+        shown = figures_of(result.estimate, *result.conf_int, False)
+        text = (
+            shown.estimate + f" ({interval_name(result.level)} {shown.span})" * shown.has_interval
+        )
+    figure, axes = _square("false positives (1 - specificity)", "sensitivity")
+    axes.plot(false, true, color=BLUE, lw=1.6, gid="curve")
+    axes.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.01))
+    axes.text(0.98, 0.03, f"AUC {text}", ha="right", size=SIZE, color=INK)
+    return figure.finished(
+        f"ROC curve for {say.outcome} in the fitted rows; the area under it is {text}.",
+        "It is drawn from all rows, in bins of fitted risk." * (result is None),
+    )
+
+
+def of_likelihood(say: Wording, names: Sequence[str], level: float) -> Plot:
+    fit = require_residuals(say.fit, "this plot")
+    finite = np.flatnonzero(fit.parameters.finite).tolist()
+    slopes = [i for i in finite if fit.slopes[:, i].any()]
+    pair = [fit.coef.place(name) for name in names] or (slopes if slopes[1:] else finite)[:2]
+    if len(pair) != 2 or pair[0] == pair[1] or not set(pair) <= set(finite):
+        known = listing(fit.naming.names[i] for i in finite)
+        raise FarrError(f"The contour needs two finite coefficients in x. This model has {known}.")
+    if fit.parameters.drift or fit.interval_method == "profile":
+        raise FarrError(
+            'The likelihood does not peak at separated or penalised estimates. Use kind="forest".'
+        )
+    points, distance, is_exact = likelihood_surface(fit, pair)
+    first, second = (say.words.name(fit.naming.names[i]) for i in pair)
+    figure, axes = panel(f"coefficient of {first}", f"coefficient of {second}", 5.2, 4.4)
+    shares = np.array(sorted({0.5, 0.8, level, 0.99}))
+    heights = np.sqrt(-2 * np.log1p(-shares))  # chi-square on 2 degrees of freedom
+    widths = np.where(shares == level, 1.8, 0.8).tolist()
+    lines = axes.contour(
+        *points.transpose(2, 0, 1), distance, heights, colors=BLUE, linewidths=widths
+    )
+    drawn = np.vstack([np.asarray(path.vertices) for path in lines.get_paths()] + [points[0, :2]])
+    margin = 0.08 * np.ptp(drawn, axis=0)
+    xlim, ylim = zip(drawn.min(axis=0) - margin, drawn.max(axis=0) + margin, strict=True)
+    axes.set(xlim=xlim, ylim=ylim)
+    axes.locator_params("x", nbins=4)
+    axes.clabel(lines, fmt=dict(zip(heights, map(percent, shares), strict=True)), fontsize=SIZE - 1)
+    axes.plot(*points[0, 0], "+", color=INK, ms=9, gid="estimates")
+    return figure.finished(
+        f"Contours of the likelihood for the coefficients of {first} and {second}: each bounds a "
+        "joint confidence region, and the cross is the estimate.",
+        "The other coefficients follow their approximate best values." * (len(finite) > 2),
+        "With so many rows, the quadratic approximation is drawn." * (not is_exact),
+        "They trust the model's own variance, not the robust one." * bool(fit.robust),
+    )

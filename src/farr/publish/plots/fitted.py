@@ -1,0 +1,297 @@
+"""The data and the fit together, against one predictor."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch
+
+from farr.analysis import binning
+from farr.analysis.patterns import Patterns, as_text
+from farr.analysis.subjects import find_subject, subjects_of
+from farr.analysis.tracing import traced_means, traced_predictions, typical_person
+from farr.data.columns import Array, Floats
+from farr.display.numbers import percent
+from farr.errors import FarrError, listing
+from farr.formula.frame import Frame
+from farr.models.categorical.chances import Chances
+from farr.models.survival.hazards import Hazards
+from farr.publish.figures import rough
+from farr.publish.plots import style
+from farr.publish.plots.comparisons import outcome_axis
+from farr.publish.plots.figure import Plot
+from farr.publish.plots.style import INK, MAX_BANDS, Look, band, legend, look, panel, whiskers
+from farr.publish.plots.summaries import draw_box
+from farr.publish.wording import Wording, amount, capital
+
+GRID = 80
+
+
+class Along(NamedTuple):
+    """A column of the data that is an axis, or that divides the rows."""
+
+    column: str
+    groups: list[Any]  # none for a measurement
+    names: list[str]
+    name: str
+    heading: str
+    read: binning.Reader
+
+    @classmethod
+    def of(cls, say: Wording, patterns: Patterns, column: str) -> "Along":
+        groups, words = patterns.levels(column) or [], say.words
+        names = [words.level(column, as_text(group)) for group in groups]
+        read = binning.reader(say.fit, column, groups)
+        return cls(column, groups, names, words.name(column), words.heading(column), read)
+
+
+UNDIVIDED = Along("", [None], [], "", "", binning.no_groups)
+
+
+class Scene:
+    """Which predictor runs along the bottom, and which one has a line for each of its groups."""
+
+    def __init__(self, say: Wording, x: str | None, by: str | None, boxed: bool = False) -> None:
+        self.say, self.fit, self.patterns = say, say.fit, Patterns(say.fit)
+        patterns = self.patterns
+        self.columns = [name for name in patterns.columns if patterns.places(name)]
+        by = None if by is None else self._column(by)
+        free = [name for name in self.columns if name != by]
+        if x is None and not free:
+            raise FarrError("This plot needs a predictor for x, besides any in by. Add one.")
+        if x is None:
+            suited = (name for name in free if bool(patterns.levels(name)) == boxed)
+            x = free[0] if self.fit.is_timed else next(suited, free[0])
+        self.x = Along.of(say, patterns, self._column(x))
+        if by is None and self.fit.has_mean:
+            by = next(filter(patterns.levels, patterns.interacting([self.x.column])), None)
+        self.by = UNDIVIDED if by is None else Along.of(say, patterns, by)
+        if not self.by.groups or by == self.x.column:
+            raise FarrError(
+                f"by takes a predictor that has groups and is not x, which {by} is not."
+            )
+        self.size = len(self.by.groups)
+        style.require_few(self.size, f"groups of {by}")
+        style.require_few(self.size * len(self.x.groups), "groups", style.MAX_ROWS)
+        self.subject = self.x.name + f" and {self.by.name}" * bool(by)
+
+    def _column(self, name: str) -> str:
+        subjects = subjects_of(self.fit)
+        if name not in self.patterns.columns and any(name == s.name for s in subjects):
+            name = find_subject(subjects, name).variables[0].name
+        return self.patterns.column(name)
+
+    def given(self, values: Sequence[Any]) -> dict[str, list[Any]]:
+        """The values of x, in each group in turn."""
+        groups = {self.by.column: [group for group in self.by.groups for _ in values]}
+        return {self.x.column: list(values) * self.size} | (groups if self.by.column else {})
+
+    def values(self, x: Array) -> list[Any]:
+        """Where the fit is drawn."""
+        x = x[np.isfinite(x)]
+        return self.x.groups or np.linspace(float(x.min()), float(x.max()), GRID).tolist()
+
+    def places(self, group: int, groups: int) -> Floats:
+        """Side by side at each group of x."""
+        return np.arange(len(self.x.groups)) + 0.8 * ((group + 0.5) / groups - 0.5)
+
+    def averaged(self) -> str:
+        shown = (self.x.column, self.by.column)
+        others = [self.say.words.name(name) for name in self.patterns.columns if name not in shown]
+        return f"The fit is at the average of {listing(others)}." * bool(others)
+
+    def person(self) -> tuple[dict[str, Any], str]:
+        held, words = typical_person(self.patterns, [self.x.column, self.by.column]), self.say.words
+        texts = [f"{words.name(n)} = {words.level(n, as_text(v))}" for n, v in held.items()]
+        return held, f"The fit is for {listing(texts)}." * bool(held)
+
+    def label(self, figure: Plot, axes: Axes, below: Sequence[str] = ()) -> None:
+        if self.x.groups:
+            style.group_ticks(axes, self.x.names, below)
+        if self.by.column:
+            legend(figure, self.by.names, self.by.heading)
+
+
+def is_share(say: Wording) -> bool:
+    return say.fit.has_mean and say.fit.mean.mean_range == (0, 1)
+
+
+def of_fit(say: Wording, x: str | None, by: str | None, level: float) -> Plot:
+    scene = Scene(say, x, by)
+    if say.fit.is_timed:
+        return _survival(scene, level)
+    if is_share(say) or not say.fit.has_mean:
+        return _proportions(scene, level)
+    return box_plot(scene, level) if scene.x.groups else scatter(scene, level)
+
+
+def scatter(scene: Scene, level: float | None) -> Plot:
+    """With no level, the data alone."""
+    rows = binning.thinned(
+        scene.fit, lambda f: [scene.x.read(f), f.outcomes[0], scene.by.read(f)], 2
+    )
+    (x, y, codes), outcome = rows.columns, outcome_axis(scene.say)
+    figure, axes = panel(scene.x.heading, outcome)
+    for i in range(scene.size):
+        style.dots(axes, x[codes == i], y[codes == i], look(i), len(x))
+    what = f"{capital(outcome)} against {scene.subject}"
+    scene.label(figure, axes)
+    if level is None:
+        return figure.finished(f"{what}.", style.thinning(rows))
+    grid = np.array(scene.values(x))
+    curves = traced_means(scene.patterns, scene.given(grid.tolist()), level).reshape(
+        3, scene.size, -1
+    )
+    for i in range(scene.size):
+        own = x[codes == i] if (codes == i).sum() > 1 else x
+        inside = (grid >= own.min() - np.ptp(grid) / GRID) & (
+            grid <= own.max() + np.ptp(grid) / GRID
+        )
+        line = look(i) if scene.by.column else look(0)._replace(color=INK)
+        band(axes, grid[inside], curves[:, i, inside], line, scene.size <= MAX_BANDS)
+    shaded = f" and its {percent(level)} confidence band" * (scene.size <= MAX_BANDS)
+    return figure.finished(
+        f"{what}, with the fitted mean{shaded}.", scene.averaged(), style.thinning(rows)
+    )
+
+
+def box_plot(scene: Scene, level: float | None = None) -> Plot:
+    """With a level, the fitted means and their intervals too."""
+    if not scene.x.groups:
+        raise FarrError(
+            f'Box plots need groups, and {scene.x.column} is a measurement. Use kind="fit".'
+        )
+    size, across, outcome = scene.size, len(scene.x.groups), outcome_axis(scene.say)
+    found, is_all = binning.boxes(
+        scene.fit, lambda f: scene.by.read(f) * across + scene.x.read(f), size * across
+    )
+    figure, axes = panel(scene.x.heading, outcome)
+    for i in range(size):
+        for place, box in zip(scene.places(i, size), found[i * across :], strict=False):
+            draw_box(axes, place, 0.55 / size, box.figures, look(i), box.beyond)
+    fitted = ""
+    if level is not None:
+        means = traced_means(scene.patterns, scene.given(scene.x.groups), level).reshape(
+            3, size, -1
+        )
+        for i in range(size):
+            whiskers(
+                axes, scene.places(i, size) + 0.35 / size, means[:, i], look(i)._replace(color=INK)
+            )
+        fitted = f"Beside each is the fitted mean with its {percent(level)} confidence interval. "
+        fitted = (fitted + scene.averaged()).strip()
+    style.group_ticks(
+        axes, scene.x.names, [f"n = {sum(b.n for b in found[j::across]):,}" for j in range(across)]
+    )
+    if scene.by.column:
+        keys = [
+            Patch(fc=(look(i).color, 0.25), ec=look(i).color, ls=look(i).linestyle)
+            for i in range(size)
+        ]
+        legend(figure, scene.by.names, scene.by.heading, handles=keys)
+    return figure.finished(
+        f"{capital(outcome)} by {scene.subject}: boxes show the median and quartiles, and whiskers "
+        "reach the furthest values within 1.5 box lengths.",
+        fitted,
+        "The boxes take no account of weights." * bool(scene.fit.sample.rows.recipe.weights),
+        "Boxes of large groups are of an even sample and the extremes." * (not is_all),
+    )
+
+
+def _proportions(scene: Scene, level: float) -> Plot:
+    fit, say, x, chances = scene.fit, scene.say, scene.x, scene.fit.response
+    if isinstance(chances, Chances) and scene.by.column:
+        raise FarrError("This plot has a line for each category of the outcome, so leave out by.")
+    typical = x.read(binning.typical_rows(fit))
+    parts = int(np.clip(fit.rows.weight / (15 * scene.size), 3, 10))
+    edges = np.arange(1, len(x.groups)) if x.groups else binning.edges_for(typical, parts)
+    bins = binning.binned(fit, x.read, edges, scene.by.read, scene.size)
+    values = scene.values(np.concatenate([typical, bins.x.ravel()]))
+    if isinstance(chances, Chances):
+        held, remark = scene.person()
+        curves = traced_predictions(fit, scene.given(values), held, level).swapaxes(1, 2)
+        what = f"chance of each category of {say.outcome}"
+    else:
+        curves = traced_means(scene.patterns, scene.given(values), level).reshape(3, scene.size, -1)
+        what, remark = f"chance of {say.outcome}", scene.averaged()
+    size = curves.shape[1]
+    style.require_few(size, "categories")
+    observed = np.array([bins.mean, *bins.wilson(level)]).reshape(3, size, -1)
+    figure, axes = panel(x.heading, what)
+    if size > MAX_BANDS:
+        observed[1:] = np.nan
+    for i in range(size):
+        if x.groups:
+            whiskers(axes, scene.places(i, size) - 0.1 / size, observed[:, i], look(i), hollow=True)
+            whiskers(axes, scene.places(i, size) + 0.1 / size, curves[:, i], look(i))
+        else:
+            whiskers(axes, bins.x[i % scene.size], observed[:, i], look(i), hollow=True)
+            band(axes, np.array(values), curves[:, i], look(i), size <= MAX_BANDS)
+    top = min(1, axes.get_ylim()[1])
+    axes.set_ylim(-0.02 * top, 1.02 * top)
+    style.as_percent(axes.yaxis)
+    scene.label(figure, axes)
+    if isinstance(chances, Chances):
+        legend(figure, [say.category(name) for name in chances.categories], say.outcome)
+    bounds = f", with {percent(level)} confidence intervals" * (size <= MAX_BANDS)
+    return figure.finished(
+        f"Fitted {what} by {scene.subject}, and the unadjusted observed proportions (hollow marks)"
+        f"{'' if x.groups else ' in bins'}{bounds}.",
+        remark,
+    )
+
+
+def _survival(scene: Scene, level: float) -> Plot:
+    fit, x, words, hazards = scene.fit, scene.x, scene.say.words, scene.fit.response
+    assert isinstance(hazards, Hazards)
+    values, names = x.groups, x.names
+    if not values:
+        values = np.unique(
+            np.nanquantile(x.read(binning.typical_rows(fit)), [0.1, 0.5, 0.9], method="nearest")
+        ).tolist()
+        values = [float(f"{value:.4g}") if abs(value) < 1000 else value for value in values]
+        names = [amount(rough(value, 6), words.unit(x.column)) for value in values]
+    names = [f"{name}; {group}" for group in scene.by.names for name in names] or names
+    style.require_few(len(names), "curves")
+    line = hazards.cox.line
+    times = line.time[hazards.cox.tallies.events > 0]
+    times = np.unique(np.append(0, times) if len(times) < 200 else np.linspace(0, times.max(), 200))
+    held, remark = scene.person()
+    curves = traced_predictions(fit, scene.given(values), held, level, times[times >= 0].tolist())
+    figure, axes = panel(words.heading(line.clocks[-1]), "predicted survival")
+    for i in range(len(names)):
+        band(axes, times[times >= 0], curves[:, i], look(i), len(names) <= MAX_BANDS, step=True)
+    axes.set_ylim(0, 1.02)
+    style.as_percent(axes.yaxis)
+    legend(figure, names, scene.subject, markers=False)
+    shaded = f", with {percent(level)} confidence bands" * (len(names) <= MAX_BANDS)
+    return figure.finished(
+        f"Survival that the Cox model predicts, by {scene.subject}{shaded}.", remark
+    )
+
+
+def of_residuals(say: Wording, x: str | None) -> Plot:
+    """With other predictors there is no one line along x, so the fitted value is the axis."""
+    fit, scene = say.fit, Scene(say, x, None)
+    along_x = x is not None or (len(scene.patterns.columns) == 1 and not scene.x.groups)
+    if along_x and scene.x.groups:
+        raise FarrError(f"x must be a measurement here, and {x} has groups. Leave out x.")
+
+    def measures(frame: Frame) -> list[Array]:
+        mean, y = fit.mean.link(fit.linear_predictor(frame)).mean, frame.outcomes[0]
+        return [scene.x.read(frame) if along_x else mean, y - mean, mean]
+
+    rows, outcome = binning.thinned(fit, measures, 2), outcome_axis(say)
+    across, left, mean = rows.columns[:, rows.columns[0].argsort()]
+    figure, axes = panel(scene.x.heading if along_x else f"fitted {outcome}", outcome)
+    faint = 0.9 if len(mean) <= 100 else 0.25
+    axes.vlines(across, mean, mean + left, color=style.RED, lw=0.8, alpha=faint, gid="residuals")
+    style.dots(axes, across, mean + left)
+    if is_line := not along_x or len(scene.patterns.columns) == 1:
+        axes.plot(across, mean, **Look(INK, "", "-").line, gid="curve")
+    return figure.finished(
+        f"{capital(outcome)} against {scene.x.name if along_x else 'its fitted value'}: each "
+        f"segment is a residual, from {'the line' if is_line else 'the fit'} to the data.",
+        style.thinning(rows),
+    )

@@ -1,0 +1,237 @@
+"""Plots of results that have no model: survival curves, descriptions, tables and tests."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch, Rectangle
+from matplotlib.ticker import MaxNLocator
+
+from farr.classical.correlation_matrix import Correlations
+from farr.classical.crosstab import Crosstab
+from farr.classical.description import Description
+from farr.classical.kaplan_meier import KaplanMeier
+from farr.classical.result import Test
+from farr.data.columns import Array
+from farr.data.vocabulary import Vocabulary
+from farr.display.numbers import percent
+from farr.errors import FarrError, listing, suggestion
+from farr.publish.figures import p_phrase, whole
+from farr.publish.plots import style
+from farr.publish.plots.figure import Plot
+from farr.publish.plots.forest import Row, forest
+from farr.publish.plots.style import INK, MAX_BANDS, SIZE, Look, inches, look, styled, wrapped
+from farr.publish.wording import capital
+
+MAX_CENSOR_MARKS = 200
+MAX_STEPS = 1500
+MAX_PANELS = 12
+HATCHES = ("", "///", "...", "xxx", "\\\\\\")
+
+
+def draw_box(
+    axes: Axes, at: float, width: float, figures: Array, own: Look, beyond: Array | None = None
+) -> None:
+    if np.isnan(figures).any():
+        return
+    (lowest, low, middle, high, highest), left = figures, at - width / 2
+    axes.add_patch(
+        Rectangle(
+            (left, low), width, high - low, fc=(own.color, 0.25), ec=own.color, ls=own.linestyle
+        )
+    )
+    axes.plot([at] * 5, [lowest, low, np.nan, high, highest], color=own.color, lw=1)
+    axes.plot(
+        [left, left + width],
+        [middle] * 2,
+        color=own.color,
+        lw=2,
+        solid_capstyle="butt",
+        gid="median",
+    )
+    if beyond is not None and len(beyond):
+        axes.plot(
+            [at] * len(beyond),
+            beyond,
+            ls="",
+            marker=own.marker,
+            color=own.color,
+            ms=3,
+            mew=0,
+            alpha=0.6,
+        )
+
+
+def of_kaplan_meier(result: KaplanMeier, words: Vocabulary) -> Plot:
+    line, tallies, groups = result.line, result.tallies, result._groups
+    style.require_few(len(groups), "curves")
+    labels = line.labels(np.array([slots[0] for slots in groups]))
+    names = [
+        ", ".join(words.level(n, v[i]) for n, v in labels.items()) or "All"
+        for i in range(len(groups))
+    ]
+    stubs, end = (
+        [wrapped(name, 26, 1) for name in names],
+        max(line.time[slots[-1]] for slots in groups) or 1,
+    )
+    ticks = np.asarray(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(0, end))
+    ticks, tall = ticks[(ticks >= 0) & (ticks <= end)], 0.19 * len(groups) + 0.1
+    figure = Plot.of_size(5.6 + inches(stubs), 4.2 + tall)
+    axes, table = figure.subplots(2, 1, height_ratios=[3.3, tall])
+    styled(axes, words.heading(line.clocks[-1]), "survival")
+    censored = tallies.leaving - tallies.events > 1e-9
+    is_marked = 0 < censored.sum() <= MAX_CENSOR_MARKS
+    for i, slots in enumerate(groups):
+        times = line.time[slots]
+        if len(slots) > MAX_STEPS:  # steps this close cannot be told apart
+            places = np.searchsorted(times, np.linspace(times[0], times[-1], MAX_STEPS), "right")
+            slots = slots[np.unique(places - 1)]
+        figures = [
+            np.append(1, result._bands[k][slots]) for k in ("estimate", "conf_low", "conf_high")
+        ]
+        x = np.append(min(0, times[0]), line.time[slots])
+        style.band(axes, x, np.array(figures), look(i), len(groups) <= MAX_BANDS, step=True)
+        if is_marked:
+            own = groups[i][censored[groups[i]]]
+            axes.plot(line.time[own], result.survival[own], "|", color=look(i).color, ms=6)
+    limits = (-0.02 * end, 1.02 * end)
+    axes.set(xlim=limits, ylim=(0, 1.02), xticks=ticks)
+    style.as_percent(axes.yaxis)
+    at_risk = result.at(ticks.tolist())["n_risk"].to_numpy().reshape(len(groups), -1)
+    for (i, j), n in np.ndenumerate(at_risk):
+        table.text(
+            ticks[j], i, whole(round(n)), ha="center", va="center", size=SIZE - 0.5, color=INK
+        )
+    table.set(xlim=limits, ylim=(len(groups) - 0.5, -0.5), xticks=[], frame_on=False)
+    table.set_yticks(range(len(groups)), stubs)
+    table.tick_params(length=0, labelsize=SIZE, pad=6 + 2.6 * len(whole(round(at_risk.max()))))
+    table.set_title("Number at risk", loc="left", size=SIZE, color=INK)
+    by = listing(map(words.name, labels)) if labels else ""
+    if labels:
+        style.legend(figure, names, by, markers=False)
+    shaded = f"{percent(result.level)} confidence bands and " * (len(groups) <= MAX_BANDS)
+    return figure.finished(
+        f"Kaplan-Meier survival{f' by {by}' * bool(by)}, with {shaded}the numbers at risk.",
+        "Ticks mark censored times." * bool(is_marked),
+    )
+
+
+def of_description(result: Description, words: Vocabulary, names: Sequence[str]) -> Plot:
+    known = {own.name: own for own in result.variables if own.kind in ("number", "span")}
+    for name in (name for name in names if name not in known):
+        raise FarrError(
+            f"No measurement {name} was described. {suggestion(name, known, 'measurements')}"
+        )
+    if not (chosen := [known[name] for name in names or known]):
+        raise FarrError("Box plots need a measurement. For categories, plot farr.crosstab(...).")
+    if len(chosen) > MAX_PANELS:
+        raise FarrError(f"That is {len(chosen)} measurements. Choose up to {MAX_PANELS} with x=.")
+    groups = [words.level(result.by, group) for group in result.groups]
+    style.require_few(len(groups), "groups", style.MAX_ROWS)
+    stubs = [wrapped(group, 30, 2 if len(groups) < 8 else 1) for group in groups]
+    across = min(3, len(chosen))
+    down = -(-len(chosen) // across)
+    figure = Plot.of_size(max(2.4 * across, 4.5) + inches(stubs), down * (1 + 0.3 * len(groups)))
+    for i, own in enumerate(chosen):
+        axes = styled(figure.add_subplot(down, across, i + 1), words.heading(own.name), width=26)
+        assert own.figures is not None
+        keys = ("whislo", "q1", "med", "q3", "whishi")
+        for y, figures in enumerate(own.figures[:, 2:]):
+            box = dict(zip(keys, figures, strict=True))
+            axes.hlines([y, y], figures[[0, 3]], figures[[1, 4]], color=style.BLUE, lw=1)
+            axes.add_patch(
+                Rectangle(
+                    (box["q1"], y - 0.3),
+                    box["q3"] - box["q1"],
+                    0.6,
+                    fc=(style.BLUE, 0.25),
+                    ec=style.BLUE,
+                )
+            )
+            axes.plot(
+                [box["med"]] * 2,
+                [y - 0.3, y + 0.3],
+                color=style.BLUE,
+                lw=2,
+                solid_capstyle="butt",
+                gid="median",
+            )
+        axes.set_ylim(len(groups) - 0.4, -0.6)
+        axes.set_yticks(
+            *((range(len(groups)), stubs) if result.by and not i % across else ([], []))
+        )
+    by = f" by {words.name(result.by)}" * bool(result.by)
+    return figure.finished(
+        f"{capital(listing(words.name(own.name) for own in chosen))}{by}: boxes show the median "
+        "and quartiles, and whiskers the whole range."
+    )
+
+
+def of_crosstab(result: Crosstab, words: Vocabulary) -> Plot:
+    counts = result.counts
+    levels = [
+        [words.level(n, v) for v in own] for n, own in zip(counts.names, counts.levels, strict=True)
+    ]
+    first, table = words.name(counts.names[0]), counts.table
+    if table.ndim == 1:
+        figure, axes = style.panel(first, "count")
+        style.group_ticks(axes, levels[0])
+        axes.bar(range(len(table)), table, 0.6, color=style.BLUE)
+        return figure.finished(f"Counts of {first}.")
+    style.require_few(table.shape[1], "categories")
+    second, totals, keys = words.name(counts.names[1]), table.sum(axis=1), []
+    figure, axes = style.panel(first, "share of the group")
+    style.group_ticks(axes, levels[0], [f"n = {whole(total)}" for total in totals])
+    shares = table / np.where(totals, totals, 1)[:, None]
+    for i, (own, top) in enumerate(zip(shares.T, shares.cumsum(axis=1).T, strict=True)):
+        colour, hatch = look(i).color, HATCHES[i % len(HATCHES)]
+        keys.append(Patch(fc=(colour, 0.35), ec=colour, hatch=hatch))
+        axes.bar(range(len(own)), own, 0.6, top - own, fc=(colour, 0.35), ec=colour, hatch=hatch)
+    axes.set_ylim(0, 1)
+    style.as_percent(axes.yaxis)
+    style.legend(figure, levels[1][::-1], second, handles=keys[::-1])
+    return figure.finished(f"The share in each category of {second}, by {first}.")
+
+
+def of_correlations(result: Correlations, words: Vocabulary) -> Plot:
+    size = len(result.names)
+    style.require_few(size, "columns", 30)
+    names = [wrapped(words.name(name), 24, 2) for name in result.names]
+    side = max(2.6, 0.48 * size) + inches(names)
+    figure, axes = style.panel("", "", side + 0.2, side)
+    below = np.where(np.tri(size, k=-1), result.matrix, np.nan)[1:, :-1]
+    axes.imshow(below, cmap="RdBu", vmin=-1, vmax=1, interpolation="nearest")
+    for i, j in zip(*np.tril_indices(size - 1), strict=True):
+        text = "NA" if np.isnan(r := below[i, j]) else f"{round(r, 2) + 0:.2f}"
+        axes.text(
+            j,
+            i,
+            text,
+            ha="center",
+            va="center",
+            size=SIZE - 1,
+            color="white" if abs(r) > 0.6 else INK,
+        )
+    axes.set_xticks(range(size - 1), names[:-1], rotation=90)
+    axes.set_yticks(range(size - 1), names[1:])
+    axes.set_frame_on(False)
+    axes.tick_params(length=0)
+    return figure.finished(
+        f"{result.method} for each pair of {listing(map(words.name, result.names))}."
+    )
+
+
+def of_test(result: Test, words: Vocabulary) -> Plot:
+    if math.isnan(result.estimate) or all(map(math.isnan, result.conf_int)):
+        raise FarrError(
+            f"This result ({result.method}) has no interval to draw. Plot its data: "
+            'farr.plot("outcome ~ group", data), or the result of crosstab or kaplan_meier.'
+        )
+    subject = " by ".join(map(words.name, result.subject.split(" by ")))
+    is_ratio = "ratio" in result.measure.split()
+    null = 1.0 if is_ratio else 0.0 if result.null_value == 0 else None
+    row = Row(result.comparison or subject, [result.estimate, *result.conf_int])
+    axis, p = f"{result.measure}: {subject}", p_phrase(result.p_value)
+    remark = result.method + f", {p}" * bool(p) + "."
+    return forest([row], axis, axis, result.conf_level, is_ratio=is_ratio, null=null, remark=remark)

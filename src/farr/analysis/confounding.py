@@ -127,12 +127,7 @@ def confounding(fit: Fit, exposure: str, *, level: float = 0.95) -> Confounding:
             )
             notes.append(Note(text))
     covariates = _covariates(fit, chosen, notes)
-    if fit.is_ratio and ("odds" in fit.measure or "hazard" in fit.measure):
-        text = (
-            "Odds ratios and hazard ratios change with adjustment even without confounding, as "
-            "they are not collapsible."
-        )
-        text += " marginal() gives a risk difference or ratio, which is." * ("odds" in fit.measure)
+    if text := collapsing_note(fit):
         notes.append(Note(text, warns=False))
     text = "A change does not show that a covariate is a confounder: a mediator gives one too."
     return Confounding(
@@ -146,6 +141,18 @@ def confounding(fit: Fit, exposure: str, *, level: float = 0.95) -> Confounding:
         level=level,
         facts=["Every estimate uses the same rows.", *chosen.reference_lines(), *shared_facts(fit)],
         notes=announce([*notes, Note(text, warns=False)]),
+    )
+
+
+def collapsing_note(fit: Fit) -> str:
+    if not fit.is_ratio or not ("odds" in fit.measure or "hazard" in fit.measure):
+        return ""
+    text = (
+        "Odds ratios and hazard ratios change with adjustment even without confounding, as "
+        "they are not collapsible."
+    )
+    return text + " marginal() gives a risk difference or ratio, which is." * (
+        "odds" in fit.measure
     )
 
 

@@ -87,7 +87,10 @@ class Effect:
     def p_interaction(self) -> float:
         own = {variable.name for variable in self.subject.variables}
         mixed = [term for term in self.subject.terms if not own.issuperset(term.variables)]
-        return _p_value(self.subject.fit, mixed)
+        # Without the simpler terms that they contain, these terms hold more than the interaction.
+        fitted = {frozenset(term.variables) for term in self.subject.fit.design.terms}
+        simpler = {frozenset(term.variables) - {name} for term in mixed for name in term.variables}
+        return _p_value(self.subject.fit, mixed) if simpler <= fitted else math.nan
 
     @property
     def p_nonlinear(self) -> float:
@@ -151,7 +154,9 @@ def _points(subject: Subject, per: float | None) -> tuple[list[Any], float, floa
         return subject.groups, 1.0, None
     if subject.shape == "curve":
         low, middle, high = subject.landmarks
-        return list(dict.fromkeys([middle, low, high])), 1.0, None
+        ends = (float(subject.observed.min()), float(subject.observed.max()))
+        others = [_apart(subject, middle, own) for own in zip((low, high), ends, strict=True)]
+        return [middle, *(point for own in others for point in own)], 1.0, None
     is_plain = subject.column is None or isinstance(subject.variables[0].expression, Lookup)
     low, high = (0.0, 1.0) if is_plain else (subject.observed.min(), subject.observed.max())
     if subject.shape == "slope":
@@ -160,6 +165,13 @@ def _points(subject: Subject, per: float | None) -> tuple[list[Any], float, floa
     if per is not None and per <= 1:
         raise FarrError(f"{subject.name} is logged, so its per is a factor, such as 2 or 1.1.")
     return [float(low), float(high)], math.log(per or 2) / math.log(high / low), per or 2.0
+
+
+def _apart(subject: Subject, reference: float, choices: Sequence[float]) -> list[float]:
+    """The first choice that the model can tell from the reference, as a flat stretch cannot."""
+    columns = np.column_stack(list(subject.at([reference, *choices]).values()))
+    differs = (columns[1:] != columns[0]).any(axis=1)
+    return [point for point, kept in zip(choices, differs, strict=True) if kept][:1]
 
 
 def steps_of(subject: Subject, per: Mapping[str, float]) -> tuple[float | None, list[float]]:

@@ -64,12 +64,23 @@ class Subject:
     def column(self) -> str | None:
         """The column whose values it is described by, if it is not by its one variable's."""
         first = self.variables[0]
-        if len(first.columns) > 1 or (first.levels and not self.variables[1:]):
+        if len(first.columns) > 1 or (first.levels and not self.variables[1:]) or self._switch:
             return None
         is_text = isinstance(
             self.fit.sample.rows.table.batch(range(0)).columns[first.columns[0]], Factor
         )
         return None if is_text and not self.variables[1:] else first.columns[0]
+
+    @cached_property
+    def _switch(self) -> list[float]:
+        """The two values of a variable such as ifelse(age > 50, 1, 0), which is two groups."""
+        first = self.variables[0]
+        is_worked = not isinstance(first.expression, Lookup) and set(first.name) & set("<>=%")
+        if self.variables[1:] or first.levels or first.width > 1 or not is_worked:
+            return []
+        values = self.fit.sample.rows.collect(lambda frame: frame.values[first.name])
+        ends = [float(values.min()), float(values.max())]
+        return ends if ends[0] < ends[1] and np.isin(values, ends).all() else []
 
     @cached_property
     def name(self) -> str:
@@ -89,7 +100,7 @@ class Subject:
     def groups(self) -> list[Any]:
         """The values that stand for its groups, the reference first; none for a measurement."""
         if self.column is None:
-            return list(self.variables[0].levels or ())
+            return list(self.variables[0].levels or self._switch)
         return self._patterns.levels(self.column) or []
 
     @property

@@ -85,8 +85,7 @@ def explain(
     if kind in _OF_FITS:
         return _OF_FITS[kind](Wording.of(result.fit, labels, units, per), result)
     holder = result.topic if kind is Test else result.counts if kind is Crosstab else result
-    words = getattr(holder, "vocabulary", Vocabulary())
-    return _OF_DATA[kind](result, words.updated(labels, units, per))
+    return _OF_DATA[kind](result, holder.vocabulary.updated(labels, units, per))
 
 
 def labelled(subject: Any, labels: Labels = None, *, units: Units = None, per: Per = None) -> Any:

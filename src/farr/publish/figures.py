@@ -36,7 +36,7 @@ def fixed(value: float, decimals: int) -> str:
     if abs(value) >= 1e9 or (value and decimals > MOST_DECIMALS):
         return f"{value:.2e}"
     rounded = round(value, decimals) + 0.0  # adding zero clears a negative zero
-    return f"{rounded:{',' * (abs(rounded) >= 1e4)}.{max(decimals, 0)}f}"
+    return f"{rounded:{',' if abs(rounded) >= 1e4 else ''}.{max(decimals, 0)}f}"
 
 
 def decimals_for(size: float, digits: int = 2) -> int:
@@ -113,6 +113,6 @@ def estimate_phrase(
     """An estimate and its bounds as "12 kg (95% CI 10 to 14)"."""
     if math.isnan(figures[0]):
         return "not estimable"
-    text = figures_of(figures[0], figures[1], figures[2], is_ratio)
+    text = figures_of(float(figures[0]), float(figures[1]), float(figures[2]), is_ratio)
     interval = f" ({interval_name(level, one_sided)} {text.span})" if text.has_interval else ""
     return amount(text.estimate, unit) + interval

@@ -7,7 +7,7 @@ from itertools import groupby
 from farr.analysis.effects import Comparison, Effect, Scale
 from farr.errors import listing
 from farr.publish.figures import Figures, figures_of, fixed, interval_name, p_phrase
-from farr.publish.wording import Wording, amount, capital, opened
+from farr.publish.wording import Wording, amount, band, capital, opened
 
 MOST_COMPARISONS = 12
 READINGS = {
@@ -18,7 +18,7 @@ READINGS = {
     "rate ratio": "A rate ratio compares expected counts over the same time or exposure.",
     "ratio of geometric means": "The outcome was logged, so percentages compare geometric means.",
 }
-_MEASURES = {"difference": "difference in means"}
+_MEASURES = dict.fromkeys(("difference", "mean difference"), "difference in means")
 
 
 class Sized:
@@ -32,7 +32,11 @@ class Sized:
         self.scale, self.level, self.quantity = scale, level, quantity
         self.estimate, self.low, self.high, self.p_value = figures
         in_points = scale.measure == "risk difference"
-        self.unit = "percentage points" if in_points else unit * (scale.measure == "difference")
+        self.unit = (
+            "percentage points"
+            if in_points
+            else unit * (scale.measure in ("difference", "mean difference"))
+        )
         shown = (value * (100 if in_points else 1) for value in figures[:3])
         self.text: Figures = figures_of(next(shown), next(shown), next(shown), scale.is_ratio)
 
@@ -89,6 +93,8 @@ class Sized:
                 f"{cause} went with {direction} {self.quantity}, but there is no finite estimate "
                 "of how much, because some outcomes were predicted perfectly (separation)"
             )
+        elif self.low == self.high == self.scale.null:
+            text = f"the model's form leaves the {self.quantity} the same for {cause}"
         elif self.is_clear:
             text = f"{cause} was associated with {self.change} ({self.support}){ending}"
         elif not self.text.has_interval:
@@ -118,7 +124,9 @@ def difference_in(wording: Wording, effect: Effect, comparison: Comparison) -> s
     subject, name = effect.subject, wording.name(effect.subject)
     if comparison.value is None or effect.reference is None:
         return f"each {'additional ' * (subject.shape == 'slope')}{wording.step(effect)} of {name}"
-    value, reference = (wording.value(subject, v) for v in (comparison.value, effect.reference))
+    value, reference = (
+        band(wording.value(subject, v)) for v in (comparison.value, effect.reference)
+    )
     return f"{name} ({value} compared with {reference})"
 
 
@@ -143,8 +151,8 @@ def effect_sentences(wording: Wording, effect: Effect, ending: str = "") -> list
     if effect.modifiers and not math.isnan(p_value := effect.p_interaction):
         others = listing(map(wording.name, effect.modifiers), last="or")
         sentences.append(
-            f"There was {evidence(p_value, effect.level)} that the association of {name} differed "
-            f"by {others} ({p_phrase(p_value, 'p for interaction')})."
+            f"There was {evidence(p_value, effect.level)} that the association of {name} with "
+            f"{wording.outcome} differed by {others} ({p_phrase(p_value, 'p for interaction')})."
         )
     return sentences
 

@@ -18,16 +18,26 @@ from farr.publish.explanation import Explanation
 from farr.publish.figures import estimate_phrase, p_phrase, rough
 from farr.publish.findings import READINGS, Sized, at_most, evidence
 from farr.publish.of_fits import adjustment
-from farr.publish.wording import Wording, capital, setting
+from farr.publish.wording import Wording, capital, setting, value_name
 
 _METHODS = {"tukey": "Tukey's", "holm": "Holm's", "bonferroni": "Bonferroni's"}
 
 
+def _text(value: Any) -> str:
+    return rough(value, 6) if isinstance(value, float) else as_text(value)
+
+
 def pattern(wording: Wording, values: Mapping[str, Any]) -> str:
-    return listing(
-        setting(wording.words, name, rough(v, 6) if isinstance(v, float) else as_text(v))
-        for name, v in values.items()
-    )
+    return listing(setting(wording.words, name, _text(v)) for name, v in values.items())
+
+
+def _difference(wording: Wording, first: Mapping[str, Any], second: Mapping[str, Any]) -> str:
+    one, other = pattern(wording, first), pattern(wording, second)
+    if len(first) > 1:
+        return f"having {one}, compared with {other},"
+    (column,) = first
+    one, other = (value_name(wording.words, column, _text(own[column])) for own in (first, second))
+    return f"{wording.words.name(column)} ({one} compared with {other})"
 
 
 def others_than(wording: Wording, columns: Sequence[str]) -> str:
@@ -59,9 +69,8 @@ def _compared(
         if first != second:
             figures = figures_in(row, scale)
             size = Sized(scale, result.level, figures, quantity, wording.outcome_unit)
-            cause = f"{pattern(wording, first)}, compared with {pattern(wording, second)},"
             opening = f"where {pattern(wording, where)}, " * bool(where)
-            yield size.sentence(f"having {cause}", ending, opening)
+            yield size.sentence(_difference(wording, first, second), ending, opening)
             ending = ""
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import cycle
 from typing import NamedTuple
 
-from farr.analysis.confounding import Confounding
+from farr.analysis.confounding import Confounding, collapsing_note
 from farr.analysis.effects import Comparison, Effect, steps_of
 from farr.analysis.estimates import Estimates
 from farr.analysis.subjects import find_subject, plain_text, subjects_of
@@ -75,4 +75,7 @@ def explain_confounding(wording: Wording, result: Confounding) -> Explanation:
             size = Sized(wording.scale, result.level, figures, quantity, wording.outcome_unit)
             findings.append(size.sentence(cause, opening=f"{opening or model}, "))
         ending = ending and ", after adjustment"
-    return Explanation.saying([*at_most(findings), "Both models used the same rows."], result.notes)
+    # The printed note names other measures too, which a paper's reader could take for this one.
+    own = f"The {result.measure} can change with adjustment even without confounding."
+    cautions = [own if note == collapsing_note(result.fit) else note for note in result.notes]
+    return Explanation.saying([*at_most(findings), "Both models used the same rows."], cautions)

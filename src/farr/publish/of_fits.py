@@ -53,7 +53,9 @@ def explain_fit(
     if not subjects:
         findings.append(_overall_level(wording, level))
     cautions = [
+        *_unused_words(wording, chosen),
         *_readings(wording, chosen),
+        *_methods(wording),
         *(_of_model(wording, subjects) if exposure is None else ()),
     ]
     return Explanation.saying([*findings, rows_sentence(wording)], [*cautions, *wording.fit.notes])
@@ -102,6 +104,37 @@ def _overall_level(wording: Wording, level: float) -> str:
         f"{amount(text.estimate, '%' if is_share else wording.outcome_unit)} "
         f"({interval_name(level)} {text.span})."
     )
+
+
+def _unused_words(wording: Wording, chosen: Sequence[Subject]) -> Iterator[str]:
+    """Words are given once for many models, so one that does not apply is no error."""
+    for subject in chosen:
+        name, labelled = subject.name, wording.words.levels.get(subject.name, {})
+        if name in wording.words.per and subject.shape not in ("slope", "log"):
+            yield f"The step given in per was not used for {name}, as it is not fitted as a slope."
+        if labelled and not subject.groups:
+            yield f"The labels for values of {name} were not used. For groups, fit factor({name})."
+        elif unknown := [value for value in labelled if value not in subject.levels]:
+            yield (
+                f"The labels for {listing(unknown)} match no group of {name}, which has "
+                f"{listing(subject.levels)}."
+            )
+
+
+def _methods(wording: Wording) -> Iterator[str]:
+    fit = wording.fit
+    if fit.interval_method == "profile":
+        yield "The estimates are from Firth's penalised likelihood."
+    if wording.scale.measure == "rate ratio" and not fit.sample.rows.recipe.offsets:
+        counts = fit.sample.rows.collect(lambda frame: frame.outcomes[0])
+        if ((counts == 0) | (counts == 1)).all():
+            yield "Here the outcome is 0 or 1 with no offset, so the ratio compares proportions."
+    if fit.robust:
+        yield "Intervals and p-values use robust standard errors."
+    if weights := fit.sample.rows.recipe.weights:
+        yield f"Rows were weighted by {wording.words.name(plain_name(weights))}."
+    if not fit.design.intercept and fit.design.terms and not fit.design.sizes:
+        yield "The model has no intercept, which forces it through zero and can distort slopes."
 
 
 def _readings(wording: Wording, chosen: Sequence[Subject]) -> Iterator[str]:

@@ -97,12 +97,14 @@ def explain_curves(result: KaplanMeier, words: Vocabulary) -> Explanation:
     keys = [plain_text(variable.name) for variable, _ in result.line.strata]
     for *groups, n, events, median, low, high in result.median().iter_rows():
         where = listing(setting(words, *own) for own in zip(keys, groups, strict=True))
-        text = f"where {where}, " * bool(where) + f"{whole(events)} of {whole(n)} had {event}, and "
+        text = (
+            f"where {where}, " * bool(where) + f"{whole(events)} of {whole(n)} had an event, and "
+        )
         if median is None:
-            text += "the median time to it was not reached"
+            text += f"the median time to {event} was not reached"
         else:
             span = " to ".join("not reached" if end is None else rough(end) for end in (low, high))
-            text += f"the median time to it was {amount(rough(median), unit)} "
+            text += f"the median time to {event} was {amount(rough(median), unit)} "
             text += f"({interval_name(result.level)} {span})"
         findings.append(capital(f"{text}." if where else f"in all, {text}."))
     cautions = [

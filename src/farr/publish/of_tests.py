@@ -29,7 +29,7 @@ _SHARES = ("proportion", "difference in proportions", "risk difference")
 _RELATIONS = {"two_sided": "differed from", "less": "was below", "greater": "was above"}
 _CLAIMS = {
     "means": "the mean {outcome} differed between {groups}",
-    "ranks": "{outcome} tended to be higher in some of {groups} than in others",
+    "ranks": "{values} tended to be higher in some of {groups} than in others",
     "table": "{variable} was associated with {exposure}{within}",
     "proportions": "the proportion with {outcome} differed between {groups}",
     "given": "the proportions with {outcome} differed from those given",
@@ -119,9 +119,13 @@ class _Reader:
             size = Sized(scale, test.conf_level, [*figures, math.nan], quantity, self.unit)
             size.is_one_sided = one_sided
             first, second = self.sides
-            what = f"the estimate for {first} was"
-            what = f"{first} was associated with" if _is_clear(test) and size.is_clear else what
-            return f"Compared with {second}, {what} {size.change} ({size.support}){self.within}."
+            change = size.change.removesuffix(f" {quantity}")
+            verb = "were" if quantity.startswith("odds") else "was"
+            joint = "as" if change == "almost the same" else "than"
+            return (
+                f"The {quantity} {verb} {change} for {first} {joint} for {second} "
+                f"({size.support}){self.within}."
+            )
         phrase = estimate_phrase(shown, test.conf_level, self.unit, one_sided, is_ratio)
         return f"The {self.estimand} was {phrase}."
 
@@ -132,11 +136,12 @@ class _Reader:
             return []
         if topic.kind == "means":
             what = f"The mean {self.outcome} was"
-            places = max(0, decimals_for(max(table["sd"].fill_nan(0).to_list()), 3))
+            spread = max(table["sd"].fill_nan(0).to_list())
+            places = max(0, decimals_for(spread, 2 + (spread >= 10)))
             cells = [amount(fixed(mean, places), self.unit) for mean in table["mean"]]
         elif topic.kind == "ranks":
-            what = f"The mean rank of {self.outcome} was"
-            cells = [rough(rank, 4) for rank in table["mean_rank"]]
+            what = f"The mean rank{f' of {self.outcome}' * bool(topic.outcome)} was"
+            cells = [fixed(rank, 1) for rank in table["mean_rank"]]
         elif topic.kind == "survival" and topic.shares:
             what = "Events numbered"
             cells = [f"{whole(seen)} ({rough(due)} expected)" for seen, due in topic.shares]
@@ -159,6 +164,7 @@ class _Reader:
         exposure = listing(map(self.name, topic.exposures))
         text = _CLAIMS[topic.kind].format(
             outcome=self.outcome,
+            values=self.outcome if topic.outcome else "values",
             variable=self.name(topic.outcome) or "the column",
             exposure=exposure or "the row",
             groups=f"the groups of {exposure}" if exposure else "the groups",

@@ -1,6 +1,7 @@
 """The phrases for a fit's outcome and predictors, which sentences, tables and plots share."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -25,8 +26,7 @@ _QUANTITIES = {
     "probit difference": "probit of {}",
 }
 _SHORT_WORDS = frozenset(
-    {"age", "arm", "care", "diet", "dose", "drug", "each", "low", "high", "pain", "race", "sex"}
-    | {"body", "case", "hip", "lung", "site", "size", "the", "time", "type", "use", "ward", "year"}
+    {"age", "arm", "care", "diet", "dose", "drug", "each", "pain", "race", "sex", "site", "time"}
 )
 
 
@@ -138,13 +138,31 @@ def level_name(words: Vocabulary, key: str, level: str) -> str:
     return {"TRUE": "yes", "FALSE": "no"}.get(text, text)
 
 
+def band(level: str) -> str:
+    """An interval of cut() as it is said: (50,60] is "over 50 to 60"."""
+    found = re.fullmatch(r"([(\[])([-+.\de]+|-Inf), ?([-+.\de]+|Inf)([)\]])", level)
+    if not found:
+        return level
+    left, low, high, right = found.groups()
+    if low == "-Inf":
+        return f"{'under' if right == ')' else 'up to'} {high}"
+    if high == "Inf":
+        return f"over {low}" if left == "(" else f"{low} or more"
+    return f"{'over ' * (left == '(')}{low} to {'under ' * (right == ')')}{high}"
+
+
+def value_name(words: Vocabulary, key: str, value: str) -> str:
+    """A group's label, or a number with its unit."""
+    text = level_name(words, key, value)
+    return amount(band(text), words.unit(key) * (text == value and reads_as_number(value)))
+
+
 def setting(words: Vocabulary, key: str, value: str) -> str:
     """A column at one value: "sex = female", "age = 50 years", or "age >= 65 is true"."""
-    text = level_name(words, key, value)
     if key not in words.names and value in ("TRUE", "FALSE") and any(c in key for c in "<>="):
         return f"{key} is {value.lower()}"
-    is_measured = text == value and reads_as_number(value)
-    return f"{words.name(key)} = {amount(text, words.unit(key) * is_measured)}"
+    joint = "=" if band(value) == value else "is"
+    return f"{words.name(key)} {joint} {value_name(words, key, value)}"
 
 
 def event_name(words: Vocabulary, key: str, event: str, is_timed: bool = False) -> str:
@@ -157,9 +175,11 @@ def event_name(words: Vocabulary, key: str, event: str, is_timed: bool = False) 
 
 def opened(text: str) -> str:
     """For a text that may start with a column's name, which must not turn from bmi into Bmi."""
-    word = text.partition(" ")[0].rstrip(",:")
+    word, _, rest = text.partition(" ")
+    is_alone = word.endswith(",") or not rest[:1].isalpha()  # not the start of a longer label
+    word = word.rstrip(",")
     is_word = word.isalpha() and (len(word) > 4 or word in _SHORT_WORDS)
-    return capital(text) if is_word or not word.islower() else f"The variable {text}"
+    return f"The variable {text}" if is_alone and word.islower() and not is_word else capital(text)
 
 
 def capital(text: str) -> str:

@@ -39,7 +39,7 @@ def characterise(
         if is_labelled or looks_coded(whole, loaded) or _is_flag(whole):
             factor = as_factor(to_column(name, loaded))
             counted, _ = summarise(name, factor, groups.pooled(), MOST_CATEGORIES)
-            present = [counted.levels[i] for i in np.flatnonzero(counted.counts[0])]
+            present = [counted.levels[i] for i in np.flatnonzero(counted.counts[0]).tolist()]
             most = 2 * MAX_CODES if is_labelled else MAX_CODES
             if len(present) <= most and (is_labelled or all(map(str.isdigit, present))):
                 loaded, whole = factor, counted

@@ -26,7 +26,7 @@ class Entry(NamedTuple):
     outcome: str | None  # which of a multinomial model's
     estimate: str = ""
     p_value: float = math.nan
-    count: Count | None = None
+    tally: Count | None = None
     comparison: Comparison | None = None
 
     @property
@@ -60,7 +60,7 @@ def entries_of(wording: Wording, effect: Effect, counted: bool = True) -> Iterat
                     yield Entry(Place(subject.name, section), first, p_value=effect.p_overall)
                 base = effect.reference
                 own = Place(subject.name, section, wording.value(subject, base), base)
-                yield Entry(own, found.outcome, REFERENCE, count=counts.get((*found.where, base)))
+                yield Entry(own, found.outcome, REFERENCE, tally=counts.get((*found.where, base)))
         yield Entry(
             place, found.outcome, _cell(effect, found), found.p_value, counts.get(key), found
         )
@@ -68,7 +68,8 @@ def entries_of(wording: Wording, effect: Effect, counted: bool = True) -> Iterat
         tests = {"p for interaction": effect.p_interaction}
         for line, p in (tests | ({"p overall": effect.p_overall} if is_curve else {})).items():
             row = (place.section, line) if effect.reference is None else (f"{name}, {line}", "")
-            yield Entry(Place(subject.name, *row), first, p_value=p)
+            if not math.isnan(p):
+                yield Entry(Place(subject.name, *row), first, p_value=p)
 
 
 def _cell(effect: Effect, found: Comparison) -> str:

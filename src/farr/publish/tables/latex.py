@@ -28,11 +28,11 @@ _TEXT = {
 _GREEK = re.compile(r"GREEK (SMALL|CAPITAL) LETTER (?!OMICRON)(\w+)")
 _CAPITALS = ("Gamma", "Delta", "Theta", "Lambda", "Xi", "Pi", "Sigma", "Phi", "Psi", "Omega")
 _MINUS = re.compile(r"(?<![^\s(])-(?=\d)")
-_SIZES = {76: "small", 88: "footnotesize", 10**9: "scriptsize"}  # by the letters across
+_SIZES = {84: "small", 98: "footnotesize", 10**9: "scriptsize"}  # by the letters across
 
 
 def latex(table: JournalTable) -> str:
-    widths = [width + 2 for width in table.widths()]
+    widths = [width + 3 for width in table.widths()]
     size = next(name for most, name in _SIZES.items() if sum(widths) <= most)
     shares = [width / sum(widths) for width in widths]
     columns = "".join(
@@ -63,7 +63,7 @@ def latex(table: JournalTable) -> str:
         name, *cells = map(_escaped, row.cells)
         name = r"\quad " * row.indent + (rf"\textbf{{{name}}}" if row.heading else name)
         lines.append(" & ".join([name, *cells]) + r" \\" + "*" * row.heading)
-    lines.append(r"\bottomrule")
+    lines.append(r"\bottomrule\addlinespace[2pt]")
     across = rf"\multicolumn{{{len(widths)}}}{{{_box(1)}}}"
     lines += [rf"{across}{{\scriptsize {_escaped(note)}}} \\" for note in table.footnotes]
     return "\n".join([*lines, r"\end{longtable}", r"\endgroup", ""])

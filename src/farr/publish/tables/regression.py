@@ -57,6 +57,7 @@ def regression_table(
         models.append(_Model(name, wording, effects, level))
     if not any(chosen):
         raise FarrError("The model has no predictors, so there is nothing to tabulate.")
+    crude = crude and any(subjects_of(fit)[1:] for fit in named.values())  # or it only repeats
     blocks = list(_blocks(models, crude))
     headings, spanners = ["Characteristic"], []
     for block in blocks:
@@ -120,11 +121,17 @@ class _Model:
     def crude(self, effect: Effect) -> Effect:
         """An interaction is kept, so that each crude estimate answers the same question."""
         subject, fit = effect.subject, self.wording.fit
+        # In y ~ 0 + sex + age, sex stands in for the intercept, which age still needs without it.
+        variables = fit.design.variables
+        has_stand_in = not fit.design.intercept and any(
+            all(variables[name].levels for name in term.variables) for term in fit.design.terms
+        )
         with quietly():
-            if effect.modifiers:
+            if effect.modifiers or has_stand_in:
                 kept = {v.name for s in (subject, *effect.modifiers) for v in s.variables}
                 terms = [term for term in fit.design.terms if kept.issuperset(term.variables)]
-                alone = fit.refit(formula_with(fit.sample, [t for t in terms if t.variables]))
+                formula = formula_with(fit.sample, [t for t in terms if t.variables])
+                alone = fit.refit(formula + " + 1" * has_stand_in)
                 subject = find_subject(subjects_of(alone), subject.variables[0].name)
             else:
                 subject = crude_subject(subject)
@@ -172,7 +179,7 @@ def _blocks(models: Sequence[_Model], crude: bool) -> Iterator[_Block]:
     for i, model in enumerate(models):
         wording = model.wording
         entries = [entry for effect in model.effects for entry in entries_of(wording, effect)]
-        own = {entry.place: entry.count for entry in entries if entry.count}
+        own = {entry.place: entry.tally for entry in entries if entry.tally}
         is_new = not i or not model.has_rows_of(models[i - 1])
         is_new = is_new or any(counts.get(place, count) != count for place, count in own.items())
         if is_new:
@@ -211,9 +218,10 @@ def _figures(blocks: Sequence[_Block]) -> pl.DataFrame:
         model = "crude" if block.kind == "Crude" else block.model.name or "adjusted"
         for place, entry in block.entries.items():
             found = entry.comparison
-            numbers = [found.estimate, found.conf_low, found.conf_high] if found else [None] * 3
-            if entry.estimate == REFERENCE:
-                numbers[0] = block.model.wording.scale.null
+            null = block.model.wording.scale.null if entry.estimate == REFERENCE else None
+            numbers = (
+                (found.estimate, found.conf_low, found.conf_high) if found else (null, None, None)
+            )
             names = [model, block.outcome, place.subject, place.section, place.line or None]
             records.append([*names, *counts.get(place, (None, None)), *numbers, entry.p_value])
     schema = {**dict.fromkeys(_TEXTS, pl.String), **dict.fromkeys(_NUMBERS, pl.Float64)}

@@ -3,6 +3,7 @@
 import io
 import re
 from datetime import UTC, datetime
+from itertools import compress
 from typing import Any
 
 import docx
@@ -18,7 +19,9 @@ from farr.publish.tables.model import JournalTable, Row
 
 _FONT = "Arial"
 _SIZES = (9.0, 8.5, 8.0, 7.5, 7.0)  # in points; the first that fits the page is used
-_LETTER, _PADDING, _INDENT = 0.52, 12.0, 10.0  # a letter's width in ems, then points
+_LETTER, _DIGIT = 0.55, 0.68  # in ems, with room for a wider font where Arial is not installed
+_MARGIN, _INDENT = 3, 10  # in points
+_ONE_FIGURE = 9  # a column of up to so many letters has nowhere to wrap
 _NARROWEST_LABEL = 18
 _ROWS_ON_ONE_PAGE = 25
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
@@ -69,9 +72,12 @@ def add_table(document: Document, table: JournalTable) -> None:
     size, widths = _fitted(table.widths(), _room(document))
     grid = document.add_table(0, len(widths))
     grid.autofit = False
+    margins = _element("tblCellMar")
+    margins.extend(_element(side, w=str(20 * _MARGIN), type="dxa") for side in ("left", "right"))
+    grid._tbl.tblPr.insert_element_before(margins, "w:tblLook")
     for column, width in zip(grid.columns, widths, strict=True):
         column.width = Pt(width)
-    head = [Row(table.headings)]
+    head = [Row([text.replace("(n = ", "(n\xa0=\xa0") for text in table.headings])]
     if table.spanners:
         head.insert(0, Row([t for s in table.spans() for t in [s.text, *[""] * (s.width - 1)]]))
     rows = [*head, *table.body]
@@ -108,14 +114,19 @@ def _room(document: Document) -> float:
 def _needed(letters: list[int], size: float) -> list[float]:
     """Labels can wrap, but figures should not."""
     least = [min(letters[0], _NARROWEST_LABEL), *letters[1:]]
-    return [count * size * _LETTER + _PADDING for count in least]
+    return [n * size * (_DIGIT if n <= _ONE_FIGURE else _LETTER) + 2 * _MARGIN for n in least]
 
 
 def _fitted(letters: list[int], room: float) -> tuple[float, list[float]]:
     size = next((size for size in _SIZES if sum(_needed(letters, size)) <= room), _SIZES[-1])
     widths = _needed(letters, size)
     widths[0] += max(0, min(room - sum(widths), (letters[0] - _NARROWEST_LABEL) * size * _LETTER))
-    return size, [width * room / sum(widths) for width in widths]
+    rigid = [not i or count <= _ONE_FIGURE for i, count in enumerate(letters)]
+    kept = sum(compress(widths, rigid))
+    if sum(widths) <= room or kept > 0.6 * room:
+        return size, [width * room / sum(widths) for width in widths]
+    share = (room - kept) / (sum(widths) - kept)
+    return size, [w if stays else w * share for w, stays in zip(widths, rigid, strict=True)]
 
 
 def _write(paragraph: Any, text: str, size: float, is_bold: bool = False) -> None:
@@ -123,6 +134,9 @@ def _write(paragraph: Any, text: str, size: float, is_bold: bool = False) -> Non
     run.font.size, run.bold = Pt(size), is_bold or None
     layout = paragraph.paragraph_format
     layout.space_before, layout.space_after, layout.line_spacing = Pt(2), Pt(2), 1
+    mark = _element("rPr")  # the size of its end mark sets an empty cell's height
+    mark.append(_element("sz", val=str(round(2 * size))))
+    paragraph._p.get_or_add_pPr().append(mark)
 
 
 def _rule(cell: Any, **eighths: int) -> None:

@@ -89,7 +89,7 @@ class Means(Estimates):
             sides=[
                 Sides(self.sides[at + i].first, self.sides[at + j].first, self.sides[at].where)
                 for at in range(0, len(self.sides), size)
-                for i, j in zip(first, second, strict=True)
+                for i, j in zip(first.tolist(), second.tolist(), strict=True)
             ],
             adjustment=adjust if len(first) > 1 else "",
             variable=self.variable,

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from math import prod
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from farr.classical.follow_up import follow_up, require_groups
 from farr.classical.result import Test, Topic
+from farr.classical.selection import inputs
 from farr.data.columns import Array, Floats
 from farr.data.sources import Data
 from farr.engine.groups import Entry, Ladder, distinct, grouped_total
@@ -24,9 +26,11 @@ FEW_EXPECTED = 5
 
 
 def logrank_test(
-    formula: str,
-    data: Data,
+    x: Any = None,
+    y: Any = None,
     *,
+    formula: str | None = None,
+    data: Data | None = None,
     rho: float = 0.0,
     event: object = None,
     weights: PerRow = None,
@@ -42,7 +46,10 @@ def logrank_test(
     """
     if not isinstance(rho, int | float | np.integer | np.floating) or not 0 <= rho <= 100:
         raise FarrError(f"rho must be a number from 0, usually 0 or 1, not {rho!r}.")
-    given = follow_up(formula, data, event, weights=weights, subset=subset)
+    x, y = inputs(x, y, formula, data)
+    if not isinstance(x, str) or y is None:
+        raise FarrError('Give a formula and its data, as in ("Surv(time, status) ~ arm", data).')
+    given = follow_up(x, y, event, weights=weights, subset=subset)
     if not given.groups:
         raise FarrError('Name the groups to compare, as in "Surv(time, status) ~ treatment".')
     rows, line = on_timeline(given.rows, given.status, given.strata)

@@ -273,7 +273,7 @@ def normal_scores(rows: Thinned) -> tuple[Floats, Floats]:
 
     def shares(n: int, ranks: Array) -> Array:
         shift = 3 / 8 if n <= 10 else 0.5
-        return (ranks + 1 - shift) / (n + 1 - 2 * shift)
+        return np.asarray((ranks + 1 - shift) / (n + 1 - 2 * shift))
 
     values, known = rows.columns[0], np.isfinite(rows.columns[0])
     y = np.sort(values[known & rows.even])

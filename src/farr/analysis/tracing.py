@@ -9,8 +9,8 @@ from farr.analysis.binning import raw, typical_rows
 from farr.analysis.estimates import combinations, response_figures
 from farr.analysis.patterns import Patterns
 from farr.data.columns import Factor, Floats
-from farr.engine.products import Block
 from farr.formula.frame import Frame
+from farr.models.categorical.chances import NO_CHANCE, Chances
 from farr.models.fit import Fit
 from farr.models.likelihood import weighted
 
@@ -26,15 +26,32 @@ def traced_means(patterns: Patterns, given: Mapping[str, Sequence[Any]], level: 
     if others := [i for i in range(fit.design.intercept, len(fit.design)) if i not in own]:
 
         def sums(frame: Frame) -> tuple[Floats, float]:
-            block: Block = fit.block(frame)
+            block = fit.block(frame)
             weights = weighted(np.ones(len(frame)), frame)
             return block.transposed_times(weights), float(weights.sum())
 
         totals, weight = fit.sample.rows.total(sums)
         rows[:, others] = totals[others] / weight
-    linear, root, _ = combinations(fit, rows)
-    figures, _ = response_figures(fit, linear + offset, root, level)
+    linear, root, _ = combinations(fit, fit.naming.lift(rows))
+    if isinstance(fit.response, Chances):
+        is_known = ~np.isnan(linear).reshape(-1, len(rows)).any(axis=0)
+        linear, root = _logits(fit, fit.response, rows, np.where(is_known, offset, np.nan))
+    else:
+        linear += offset
+    figures, _ = response_figures(fit, linear, root, level)
     return np.array([figures[name] for name in _FIGURES])
+
+
+def _logits(fit: Fit, own: Chances, rows: Floats, offset: Floats) -> tuple[Floats, Floats]:
+    """Of each category's chance in turn, and a root of their covariance."""
+    by_channel, found = own.likelihood.by_channel, fit.parameters
+    channels = (rows @ by_channel(found.coefficients[:, None]))[..., 0] - offset
+    with np.errstate(all="ignore"):
+        chances = own.likelihood.chances(channels)
+        root = np.einsum("kcn,cnr->knr", own.slopes(channels), rows @ by_channel(found.root))
+        root /= 1 - chances[..., None]
+        root[np.minimum(chances, 1 - chances) < NO_CHANCE] = np.nan
+        return np.log(chances / (1 - chances)).ravel(), root.reshape(chances.size, -1)
 
 
 def typical_person(patterns: Patterns, apart_from: Sequence[str]) -> dict[str, Any]:
@@ -54,14 +71,14 @@ def typical_person(patterns: Patterns, apart_from: Sequence[str]) -> dict[str, A
     return found
 
 
-def traced_predictions(
+def traced_survival(
     fit: Fit,
     given: Mapping[str, Sequence[Any]],
     held: Mapping[str, Any],
     level: float,
-    times: Sequence[float] | None = None,
+    times: Sequence[float],
 ) -> Floats:
-    """Estimates and bounds, by pattern, by category or time."""
+    """Estimates and bounds, by pattern, by time."""
     size = len(next(iter(given.values())))
     new = {name: [value] * size for name, value in held.items()} | dict(given)
     table = fit.predict(new, level=level, times=times)

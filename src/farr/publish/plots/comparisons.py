@@ -115,9 +115,14 @@ def of_subgroups(say: Wording, result: Estimates) -> Plot:
     axis = f"{_axis(say, scale.measure)}: {say.name(subject)}{which}"
     headings = ["Events/n" if has_events else "n", "p for interaction"]
     return forest(
-        rows, f"{axis}, in each subgroup", axis, result.level,
-        is_ratio=scale.is_ratio, null=scale.null, headings=headings,
-    )  # fmt: skip
+        rows,
+        f"{axis}, in each subgroup",
+        axis,
+        result.level,
+        is_ratio=scale.is_ratio,
+        null=scale.null,
+        headings=headings,
+    )
 
 
 def of_confounding(say: Wording, result: Confounding) -> Plot:
@@ -169,6 +174,8 @@ def of_estimates(say: Wording, result: Estimates) -> Plot:
     is_mean, axis = result.measure in ("mean", "risk"), _axis(say, scale.measure)
     if is_mean:
         axis = f"adjusted {result.measure} of {outcome_axis(say)}"
+    elif result.measure == "estimate":
+        axis = f"estimate from the model for {outcome_axis(say)}"
     elif result.question == "marginal" and say.scale.measure == "ratio of geometric means":
         axis = f"{result.measure} for {outcome_axis(say)}"
     by = f", by {say.words.name(result.variable)}" * bool(result.variable)
@@ -178,9 +185,14 @@ def of_estimates(say: Wording, result: Estimates) -> Plot:
     }
     remarks["marginal"] = "The estimates are standardised over the sample."
     return forest(
-        rows, axis + by, axis, result.level, is_ratio=scale.is_ratio,
-        null=None if is_mean else scale.null, remark=remarks.get(result.question, ""),
-    )  # fmt: skip
+        rows,
+        axis + by,
+        axis,
+        result.level,
+        is_ratio=scale.is_ratio,
+        null=None if is_mean else scale.null,
+        remark=remarks.get(result.question, ""),
+    )
 
 
 def outcome_axis(say: Wording) -> str:
@@ -214,6 +226,6 @@ def of_dose_response(say: Wording, result: DoseResponse) -> Plot:
         legend(figure, [say.category(name) for name in outcomes], say.outcome, markers=False)
     reference = amount(rough(result.reference, 4), say.words.unit(column))
     shaded = f", with a pointwise {percent(result.level)} confidence band" * (size <= MAX_BANDS)
-    return figure.finished(
+    return figure.captioned(
         f"{capital(axis)} along {say.words.name(column)}, against {reference} (square){shaded}."
     )

@@ -115,7 +115,7 @@ def of_diagnostics(say: Wording, names: Sequence[str]) -> Plot:
         fit.naming.outcomes,
         len(columns) > len(shown) or len(timed) == MAX_SCHOENFELD < len(finite),
     )
-    return figure.finished(
+    return figure.captioned(
         f"Checks of the model for {say.outcome}: {'; '.join(parts)}.",
         "Lines with squares join means in bins." * bool(even.sum() >= 24),
         f"The residuals are those for {say.category(outcomes[0])}." if outcomes else "",
@@ -140,7 +140,7 @@ def of_calibration(say: Wording, level: float) -> Plot:
     style.whiskers(axes, bins.x[0], observed, look(0))
     top = max(np.nanmax(observed), np.nanmax(bins.x))
     axes.set(xlim=(-0.02 * top, 1.04 * top), ylim=(-0.02 * top, 1.04 * top))
-    return figure.finished(
+    return figure.captioned(
         f"Observed proportion with {say.outcome} in {np.count_nonzero(bins.weight)} bins of fitted "
         f"chance, with {percent(level)} confidence intervals; the diagonal is perfect calibration.",
         "The model was fitted to these same rows.",
@@ -164,7 +164,7 @@ def of_roc(say: Wording, level: float, result: Roc | None = None) -> Plot:
     axes.plot(false, true, color=BLUE, lw=1.6, gid="curve")
     axes.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.01))
     axes.text(0.98, 0.03, f"AUC {text}", ha="right", size=SIZE, color=INK)
-    return figure.finished(
+    return figure.captioned(
         f"ROC curve for {say.outcome} in the fitted rows; the area under it is {text}.",
         "It is drawn from all rows, in bins of fitted risk." * (result is None),
     )
@@ -198,7 +198,7 @@ def of_likelihood(say: Wording, names: Sequence[str], level: float) -> Plot:
     axes.locator_params("x", nbins=4)
     axes.clabel(lines, fmt=dict(zip(heights, map(percent, shares), strict=True)), fontsize=SIZE - 1)
     axes.plot(*points[0, 0], "+", color=INK, ms=9, gid="estimates")
-    return figure.finished(
+    return figure.captioned(
         f"Contours of the likelihood for the coefficients of {first} and {second}: each bounds a "
         "joint confidence region, and the cross is the estimate.",
         "The other coefficients follow their approximate best values." * (len(finite) > 2),

@@ -33,8 +33,12 @@ class Plot(Figure):
         FigureCanvasAgg(figure)
         return figure
 
-    def finished(self, *sentences: str) -> "Plot":
+    def captioned(self, *sentences: str) -> "Plot":
         self.caption = " ".join(sentence for sentence in sentences if sentence)
+        return self
+
+    def with_fonts(self) -> "Plot":
+        """Each text is taken as written, in a font that has its characters."""
         texts = [text for text in self.findobj(Text) if text.get_text()]
         families, lacking = _fonts_for(frozenset("".join(text.get_text() for text in texts)))
         for text in texts:
@@ -76,7 +80,7 @@ class Plot(Figure):
 
 @contextmanager
 def _no_glyph_warnings() -> Iterator[None]:
-    """`finished` has said it once."""
+    """`with_fonts` has said it once."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         yield

@@ -10,8 +10,8 @@ from matplotlib.patches import Patch
 from farr.analysis import binning
 from farr.analysis.patterns import Patterns, as_text
 from farr.analysis.subjects import find_subject, subjects_of
-from farr.analysis.tracing import traced_means, traced_predictions, typical_person
-from farr.data.columns import Array, Floats
+from farr.analysis.tracing import traced_means, traced_survival, typical_person
+from farr.data.columns import Array
 from farr.display.numbers import percent
 from farr.errors import FarrError, listing
 from farr.formula.frame import Frame
@@ -92,7 +92,7 @@ class Scene:
         x = x[np.isfinite(x)]
         return self.x.groups or np.linspace(float(x.min()), float(x.max()), GRID).tolist()
 
-    def places(self, group: int, groups: int) -> Floats:
+    def places(self, group: int, groups: int) -> Array:
         """Side by side at each group of x."""
         return np.arange(len(self.x.groups)) + 0.8 * ((group + 0.5) / groups - 0.5)
 
@@ -138,7 +138,7 @@ def scatter(scene: Scene, level: float | None) -> Plot:
     what = f"{capital(outcome)} against {scene.subject}"
     scene.label(figure, axes)
     if level is None:
-        return figure.finished(f"{what}.", style.thinning(rows))
+        return figure.captioned(f"{what}.", style.thinning(rows))
     grid = np.array(scene.values(x))
     curves = traced_means(scene.patterns, scene.given(grid.tolist()), level).reshape(
         3, scene.size, -1
@@ -151,7 +151,7 @@ def scatter(scene: Scene, level: float | None) -> Plot:
         line = look(i) if scene.by.column else look(0)._replace(color=INK)
         band(axes, grid[inside], curves[:, i, inside], line, scene.size <= MAX_BANDS)
     shaded = f" and its {percent(level)} confidence band" * (scene.size <= MAX_BANDS)
-    return figure.finished(
+    return figure.captioned(
         f"{what}, with the fitted mean{shaded}.", scene.averaged(), style.thinning(rows)
     )
 
@@ -190,7 +190,7 @@ def box_plot(scene: Scene, level: float | None = None) -> Plot:
             for i in range(size)
         ]
         legend(figure, scene.by.names, scene.by.heading, handles=keys)
-    return figure.finished(
+    return figure.captioned(
         f"{capital(outcome)} by {scene.subject}: boxes show the median and quartiles, and whiskers "
         "reach the furthest values within 1.5 box lengths.",
         fitted,
@@ -208,13 +208,8 @@ def _proportions(scene: Scene, level: float) -> Plot:
     edges = np.arange(1, len(x.groups)) if x.groups else binning.edges_for(typical, parts)
     bins = binning.binned(fit, x.read, edges, scene.by.read, scene.size)
     values = scene.values(np.concatenate([typical, bins.x.ravel()]))
-    if isinstance(chances, Chances):
-        held, remark = scene.person()
-        curves = traced_predictions(fit, scene.given(values), held, level).swapaxes(1, 2)
-        what = f"chance of each category of {say.outcome}"
-    else:
-        curves = traced_means(scene.patterns, scene.given(values), level).reshape(3, scene.size, -1)
-        what, remark = f"chance of {say.outcome}", scene.averaged()
+    curves = traced_means(scene.patterns, scene.given(values), level).reshape(3, -1, len(values))
+    what = f"chance of {'each category of ' * (not fit.has_mean)}{say.outcome}"
     size = curves.shape[1]
     style.require_few(size, "categories")
     observed = np.array([bins.mean, *bins.wilson(level)]).reshape(3, size, -1)
@@ -235,10 +230,10 @@ def _proportions(scene: Scene, level: float) -> Plot:
     if isinstance(chances, Chances):
         legend(figure, [say.category(name) for name in chances.categories], say.outcome)
     bounds = f", with {percent(level)} confidence intervals" * (size <= MAX_BANDS)
-    return figure.finished(
+    return figure.captioned(
         f"Fitted {what} by {scene.subject}, and the unadjusted observed proportions (hollow marks)"
         f"{'' if x.groups else ' in bins'}{bounds}.",
-        remark,
+        scene.averaged(),
     )
 
 
@@ -258,7 +253,7 @@ def _survival(scene: Scene, level: float) -> Plot:
     times = line.time[hazards.cox.tallies.events > 0]
     times = np.unique(np.append(0, times) if len(times) < 200 else np.linspace(0, times.max(), 200))
     held, remark = scene.person()
-    curves = traced_predictions(fit, scene.given(values), held, level, times[times >= 0].tolist())
+    curves = traced_survival(fit, scene.given(values), held, level, times[times >= 0].tolist())
     figure, axes = panel(words.heading(line.clocks[-1]), "predicted survival")
     for i in range(len(names)):
         band(axes, times[times >= 0], curves[:, i], look(i), len(names) <= MAX_BANDS, step=True)
@@ -266,7 +261,7 @@ def _survival(scene: Scene, level: float) -> Plot:
     style.as_percent(axes.yaxis)
     legend(figure, names, scene.subject, markers=False)
     shaded = f", with {percent(level)} confidence bands" * (len(names) <= MAX_BANDS)
-    return figure.finished(
+    return figure.captioned(
         f"Survival that the Cox model predicts, by {scene.subject}{shaded}.", remark
     )
 
@@ -290,7 +285,7 @@ def of_residuals(say: Wording, x: str | None) -> Plot:
     style.dots(axes, across, mean + left)
     if is_line := not along_x or len(scene.patterns.columns) == 1:
         axes.plot(across, mean, **Look(INK, "", "-").line, gid="curve")
-    return figure.finished(
+    return figure.captioned(
         f"{capital(outcome)} against {scene.x.name if along_x else 'its fitted value'}: each "
         f"segment is a residual, from {'the line' if is_line else 'the fit'} to the data.",
         style.thinning(rows),

@@ -68,31 +68,38 @@ def forest(
         for i, heading in enumerate(headings)
     ]
     widths = [inches(column) + 0.2 for column in columns]
-    width, height = 3.3 + 1.1 * inches(labels) + sum(widths), 1.15 + 0.24 * heights.sum()
+    width, height = 3.3 + 1.1 * inches(labels) + sum(widths), 0.95 + 0.25 * heights.sum()
     figure, axes = panel("", "", width, height)
     axes.set_xlabel(wrapped(capital(axis) + " (log scale)" * is_ratio, 40), size=SIZE + 0.5)
     axes.spines["left"].set_visible(False)
-    axes.set_ylim(heights.sum() + 0.2, -0.1)
+    axes.set_ylim(heights.sum() + 0.2, -1)
     axes.set_yticks([])
 
     def write(text: str, side: int, shift: float, y: float, is_bold: bool) -> None:
         if text:
             axes.annotate(
-                text, (side, y), (72 * shift, 0), ("axes fraction", "data"), "offset points",
-                va="center", size=SIZE, color=INK, weight="bold" if is_bold else "normal",
+                text,
+                (side, y),
+                (72 * shift, 0),
+                ("axes fraction", "data"),
+                "offset points",
+                va="center",
+                size=SIZE,
+                color=INK,
+                weight="bold" if is_bold else "normal",
                 annotation_clip=False,
-            )  # fmt: skip
+            )
 
     left, is_nested = -1.1 * inches(labels) - 0.25, False
     for row, label, y in zip(rows, labels, places, strict=True):
         is_nested = row.is_heading or (is_nested and row.label.startswith(" "))
         write(label, 0, left + 0.12 * (is_nested and not row.is_heading), y, row.is_heading)
     for column, shift in zip(columns, np.cumsum([0.12, *widths]), strict=False):
-        for text, y in zip(column, [-0.55, *places], strict=True):
+        for text, y in zip(column, [-0.5, *places], strict=True):
             write(text, 1, shift, y, False)
     _marks(axes, rows, places.tolist(), is_ratio, null)
     scale = ", on a log scale" * is_ratio
-    return figure.finished(
+    return figure.captioned(
         f"{capital(what)}, with {percent(level)} confidence intervals{scale}.", remark
     )
 
@@ -116,7 +123,7 @@ def _marks(
     axes.set_xlim(low, high)
     y = np.array(places)
     if null is not None:
-        axes.axvline(null, color=GREY, lw=0.8, ls="--")
+        axes.vlines(null, 0, axes.get_ylim()[0], color=GREY, lw=0.8, ls="--")
         own = y[[row.is_reference for row in rows]]
         axes.plot([null] * len(own), own, "s", ms=5, color=GREY, mfc="white")
     axes.hlines(y, *table[:, 1:].clip(low, high).T, color=BLUE, lw=1.5)

@@ -17,8 +17,11 @@ from farr.classical.kaplan_meier import KaplanMeier
 from farr.classical.result import Test
 from farr.data.vocabulary import Labels, Per, Units, Vocabulary
 from farr.errors import FarrError, check_level, listing, quietly
+from farr.formula.parser import parse_formula
+from farr.formula.specials import is_surv
 from farr.models.fit import Fit
 from farr.models.linear import lm
+from farr.models.sample import take_sample
 from farr.publish.plots import comparisons, diagnostics, fitted, summaries
 from farr.publish.plots.figure import Plot
 from farr.publish.plots.fitted import Scene
@@ -54,7 +57,7 @@ def plot(
     'plasma_volume against weight, with the fitted mean and its 95% confidence band.'
     """
     check_level(level)
-    names = [] if x is None else list(x) if isinstance(x, list | tuple) else [x]
+    names: list[Any] = [] if x is None else list(x) if isinstance(x, list | tuple) else [x]
     if not all(isinstance(name, str) for name in [*names, "" if by is None else by]):
         raise FarrError('x and by are names of predictors, as in x="age", by="sex".')
     with quietly():  # the result has given its warnings already
@@ -117,13 +120,15 @@ def _fit_to_data(formula: str, data: Any) -> Fit:
     """A linear model reads the rows and levels; its estimates are not drawn."""
     if data is None or "~" not in formula:
         raise FarrError('Give a result, or a formula and data: farr.plot("sbp ~ sex", data).')
-    try:
-        return lm(formula, data)
-    except FarrError as error:
-        other = "To draw categories or survival, plot the result of crosstab or kaplan_meier."
+    if is_surv(parse_formula(formula).left):
+        raise FarrError("For survival, use farr.plot(farr.kaplan_meier(formula, data)).")
+    sample = take_sample(formula, data)
+    if (outcome := sample.rows.recipe.outcomes[0]).levels:
         raise FarrError(
-            f"{error} {other}" if "glm" in str(error) or "Surv" in formula else str(error)
-        ) from None
+            f"{outcome.name} has categories, so use farr.plot(farr.crosstab(formula, data)), or "
+            "plot a fit. For numbers stored as text, write as.numeric() round it."
+        )
+    return lm(formula, sample.source)
 
 
 def _of_data(say: Wording, names: list[str], by: str | None) -> dict[str, Kind]:

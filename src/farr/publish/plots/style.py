@@ -41,7 +41,9 @@ class Look(NamedTuple):
 
 
 def look(group: int) -> Look:
-    return Look(*(own[group % len(own)] for own in (COLOURS, MARKERS, DASHES)))
+    return Look(
+        COLOURS[group % len(COLOURS)], MARKERS[group % len(MARKERS)], DASHES[group % len(DASHES)]
+    )
 
 
 def require_few(size: int, what: str, most: int = MAX_GROUPS) -> None:
@@ -85,7 +87,7 @@ def styled(axes: Axes, x: str = "", y: str = "", width: int = 48) -> Axes:
     axes.set_xlabel(wrapped(x and capital(x), width), size=SIZE + 0.5, color=INK)
     axes.set_ylabel(wrapped(y and capital(y), min(width, 40)), size=SIZE + 0.5, color=INK)
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(MaxNLocator(4 if width < 40 else 6, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(5 if width < 40 else 7, steps=[1, 2, 5, 10]))
         axis.set_major_formatter(FuncFormatter(_tick))
     return axes
 
@@ -107,7 +109,7 @@ def ratio_ticks(axis: Axis, low: float, high: float) -> None:
     """Round ratios on a log axis, few enough not to touch."""
     span = np.log10(high / low)
     if span < 0.6:
-        ticks = np.asarray(MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(low, high))
+        ticks = np.asarray(MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]).tick_values(low, high))
     else:
         stride = int(span // 4) + 1
         powers = np.arange(np.floor(np.log10(low) / stride) * stride, np.log10(high) + 1, stride)
@@ -145,12 +147,23 @@ def legend(
         Line2D([], [], **look(i).line, marker=look(i).marker if markers else "", markersize=4)
         for i in range(len(names))
     ]
-    texts, title = [wrapped(name, 26) for name in names], wrapped(title and capital(title), 28)
+    texts, title = (
+        [wrapped(name, *((26, 3) if len(names) < 10 else (40, 1))) for name in names],
+        wrapped(title and capital(title), 28),
+    )
     # Names are set afterwards, as Matplotlib drops any that starts with an underscore.
     box = figure.legend(
-        keys, ["-"] * len(names), loc="outside right upper", frameon=False, fontsize=SIZE,
-        title=title, title_fontsize=SIZE, alignment="left", handlelength=3, labelcolor=INK,
-    )  # fmt: skip
+        keys,
+        ["-"] * len(names),
+        loc="outside right upper",
+        frameon=False,
+        fontsize=SIZE,
+        title=title,
+        title_fontsize=SIZE,
+        alignment="left",
+        handlelength=3,
+        labelcolor=INK,
+    )
     for own, text in zip(box.get_texts(), texts, strict=True):
         own.set_text(text)
     tall = 0.3 + sum(0.21 + 0.15 * text.count("\n") for text in [title, *texts])
@@ -187,9 +200,16 @@ def whiskers(axes: Axes, x: Array, figures: Array, own: Look, hollow: bool = Fal
     estimate, low, high = np.where(np.isfinite(figures), figures, np.nan)
     axes.vlines(x, low, high, color=own.color, lw=0.8 if hollow else 1.6, zorder=3)
     axes.plot(
-        x, estimate, ls="", marker=own.marker, color=own.color, ms=5, zorder=4,
-        mfc="white" if hollow else own.color, gid="observed" if hollow else "estimates",
-    )  # fmt: skip
+        x,
+        estimate,
+        ls="",
+        marker=own.marker,
+        color=own.color,
+        ms=5,
+        zorder=4,
+        mfc="white" if hollow else own.color,
+        gid="observed" if hollow else "estimates",
+    )
 
 
 def thinning(rows: Thinned, noun: str = "rows") -> str:

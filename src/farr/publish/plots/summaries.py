@@ -26,7 +26,7 @@ from farr.publish.wording import capital
 
 MAX_CENSOR_MARKS = 200
 MAX_STEPS = 1500
-MAX_PANELS = 12
+MAX_PANELS = 24
 HATCHES = ("", "///", "...", "xxx", "\\\\\\")
 
 
@@ -111,7 +111,7 @@ def of_kaplan_meier(result: KaplanMeier, words: Vocabulary) -> Plot:
     if labels:
         style.legend(figure, names, by, markers=False)
     shaded = f"{percent(result.level)} confidence bands and " * (len(groups) <= MAX_BANDS)
-    return figure.finished(
+    return figure.captioned(
         f"Kaplan-Meier survival{f' by {by}' * bool(by)}, with {shaded}the numbers at risk.",
         "Ticks mark censored times." * bool(is_marked),
     )
@@ -162,7 +162,7 @@ def of_description(result: Description, words: Vocabulary, names: Sequence[str])
             *((range(len(groups)), stubs) if result.by and not i % across else ([], []))
         )
     by = f" by {words.name(result.by)}" * bool(result.by)
-    return figure.finished(
+    return figure.captioned(
         f"{capital(listing(words.name(own.name) for own in chosen))}{by}: boxes show the median "
         "and quartiles, and whiskers the whole range."
     )
@@ -178,7 +178,7 @@ def of_crosstab(result: Crosstab, words: Vocabulary) -> Plot:
         figure, axes = style.panel(first, "count")
         style.group_ticks(axes, levels[0])
         axes.bar(range(len(table)), table, 0.6, color=style.BLUE)
-        return figure.finished(f"Counts of {first}.")
+        return figure.captioned(f"Counts of {first}.")
     style.require_few(table.shape[1], "categories")
     second, totals, keys = words.name(counts.names[1]), table.sum(axis=1), []
     figure, axes = style.panel(first, "share of the group")
@@ -191,7 +191,7 @@ def of_crosstab(result: Crosstab, words: Vocabulary) -> Plot:
     axes.set_ylim(0, 1)
     style.as_percent(axes.yaxis)
     style.legend(figure, levels[1][::-1], second, handles=keys[::-1])
-    return figure.finished(f"The share in each category of {second}, by {first}.")
+    return figure.captioned(f"The share in each category of {second}, by {first}.")
 
 
 def of_correlations(result: Correlations, words: Vocabulary) -> Plot:
@@ -202,7 +202,7 @@ def of_correlations(result: Correlations, words: Vocabulary) -> Plot:
     figure, axes = style.panel("", "", side + 0.2, side)
     below = np.where(np.tri(size, k=-1), result.matrix, np.nan)[1:, :-1]
     axes.imshow(below, cmap="RdBu", vmin=-1, vmax=1, interpolation="nearest")
-    for i, j in zip(*np.tril_indices(size - 1), strict=True):
+    for i, j in np.argwhere(np.tri(size - 1)).tolist():
         text = "NA" if np.isnan(r := below[i, j]) else f"{round(r, 2) + 0:.2f}"
         axes.text(
             j,
@@ -217,7 +217,7 @@ def of_correlations(result: Correlations, words: Vocabulary) -> Plot:
     axes.set_yticks(range(size - 1), names[1:])
     axes.set_frame_on(False)
     axes.tick_params(length=0)
-    return figure.finished(
+    return figure.captioned(
         f"{result.method} for each pair of {listing(map(words.name, result.names))}."
     )
 

@@ -43,8 +43,8 @@ def test_table_one_cells_are_the_data():
     table = farr.table_one(COHORT, ["bmi", "crp", "smoking", "died"], by="sex")
     found, men = lines(table), COHORT.filter(sex="male")
     assert table.headings[3] == f"Male (n = {len(men)})"
-    assert_shows(found["Bmi, mean (SD)"][0], [COHORT["bmi"].mean(), COHORT["bmi"].std()])
-    assert_shows(found["Bmi, mean (SD)"][2], [men["bmi"].mean(), men["bmi"].std()])
+    assert_shows(found["bmi, mean (SD)"][0], [COHORT["bmi"].mean(), COHORT["bmi"].std()])
+    assert_shows(found["bmi, mean (SD)"][2], [men["bmi"].mean(), men["bmi"].std()])
     assert_shows(found["Crp, median (quartiles)"][2], np.quantile(men["crp"], [0.5, 0.25, 0.75]))
     assert found["Missing"][2] == str(men["bmi"].null_count())
     assert_shows(found["Died, n (%)"][2], [men["died"].sum(), 100 * men["died"].mean()])
@@ -121,7 +121,7 @@ def test_interactions_and_curves():
         farr.regression_table(fit).tidy().select(pl.coalesce("level", "section"), "p_value").rows()
     )
     smaller = fit.refit("sbp ~ age * sex")
-    assert p["Bmi (curve)"] == pytest.approx(
+    assert p["bmi (curve)"] == pytest.approx(
         farr.anova(smaller, fit).tidy()["p_value"][-1], 1e-6, 0
     )
     assert p["p for interaction"] == pytest.approx(

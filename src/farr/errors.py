@@ -70,6 +70,18 @@ def listing(items: Iterable[object], limit: int = 8, last: str = "and") -> str:
     return f" {last} ".join([", ".join(words[:-1]), words[-1]]) if words[1:] else "".join(words)
 
 
+def split_list(text: str) -> list[str]:
+    """Split at the commas that are outside brackets, as expressions hold commas too."""
+    items = [""]
+    for piece in text.split(","):
+        items[-1] += piece
+        if items[-1].count("(") > items[-1].count(")") or items[-1].count("`") % 2:
+            items[-1] += ","
+        else:
+            items.append("")
+    return [item.strip() for item in items if item.strip()]
+
+
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}" + ("" if number == 1 else "s")
 

@@ -35,6 +35,17 @@ class Check(Printable):
         """The names of the checks that found both evidence and a size that matters."""
         return list(dict.fromkeys(found.check for found in self.findings if found.concern))
 
+    @property
+    def remarks(self) -> list[tuple[str, str]]:
+        """For each check, of the findings that are no concern, the one nearest to being one."""
+        others, remarks = [found for found in self.findings if not found.concern], []
+        for name in dict.fromkeys(found.check for found in others):
+            own = [found for found in others if found.check == name]
+            largest = max(own, key=lambda found: np.nan_to_num(found.size, nan=-1))
+            among = f" That is the largest of {len(own)} with no concern." * (len(own) > 1)
+            remarks.append((name, largest.text + among))
+        return remarks
+
     def tidy(self) -> pl.DataFrame:
         """One row for each finding, with the fields of `Finding` as columns."""
         return pl.DataFrame(self.findings, Finding.__annotations__, orient="row")
@@ -44,13 +55,7 @@ class Check(Printable):
         parts = [Lines([verdict or "No large departure was detected.", *self.facts])]
         for found in (found for found in self.findings if found.concern):
             parts.append(Lines([f"Concern, {found.check}: {found.text}", f"Try: {found.remedy}"]))
-        others = [found for found in self.findings if not found.concern]
-        for name in dict.fromkeys(found.check for found in others):
-            # Of many predictors with nothing to report, the one nearest to a concern will do.
-            own = [found for found in others if found.check == name]
-            largest = max(own, key=lambda found: np.nan_to_num(found.size, nan=-1))
-            among = f" That is the largest of {len(own)} with no concern." * (len(own) > 1)
-            parts.append(Lines([f"{name.capitalize()}: {largest.text}{among}"]))
+        parts += [Lines([f"{name.capitalize()}: {text}"]) for name, text in self.remarks]
         return Page.of([*parts, Lines([self.reminder])])
 
 

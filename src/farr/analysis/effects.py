@@ -12,7 +12,7 @@ import numpy as np
 from farr.analysis.dose_response import dose_response
 from farr.analysis.estimates import differences
 from farr.analysis.patterns import as_text, require_room
-from farr.analysis.subjects import Subject, subjects_of
+from farr.analysis.subjects import Subject, find_subject, subjects_of
 from farr.data.columns import Array, Floats
 from farr.engine.products import Block, Layout
 from farr.errors import FarrError, check_level, quietly
@@ -75,6 +75,7 @@ class Effect:
     reference: str | None  # the group or point
     modifiers: Sequence[Subject]  # what it interacts with
     comparisons: Sequence[Comparison]  # by outcome, then by the modifiers' values
+    rows: Sequence[Floats] = ()  # each comparison, as multipliers of the coefficients
 
     @property
     def p_overall(self) -> float:
@@ -145,7 +146,9 @@ def effect_of(subject: Subject, per: Mapping[str, float], level: float = 0.95) -
         )
     ]
     reference = as_text(points[0]) if step is None else None
-    return Effect(subject, scale, level, step, reference, modifiers, comparisons)
+    return Effect(
+        subject, scale, level, step, reference, modifiers, comparisons, [*fit.naming.lift(steps)]
+    )
 
 
 def _points(subject: Subject, per: float | None) -> tuple[list[Any], float, float | None]:
@@ -212,9 +215,22 @@ def _figures(fit: Fit, steps: Floats, level: float) -> dict[str, Floats]:
     return figures
 
 
-def crude_subject(subject: Subject) -> Subject:
-    """The same predictor in a model of its own, on the same rows, with any offset and strata."""
-    fit = subject.fit
-    if len(subjects_of(fit)) == 1:
-        return subject
-    return subjects_of(fit.refit(formula_with(fit.sample, subject.main_terms)))[0]
+def crude_effect(effect: Effect, per: Mapping[str, float]) -> Effect:
+    """The same comparisons with no adjustment, on the same rows and with any offset and strata.
+
+    An interaction is kept, so that each crude estimate answers the same question.
+    """
+    subject, fit = effect.subject, effect.subject.fit
+    kept = {v.name for own in (subject, *effect.modifiers) for v in own.variables}
+    terms = [term for term in fit.design.terms if kept.issuperset(term.variables)]
+    if len(terms) == len(fit.design.terms):
+        return effect
+    # In y ~ 0 + sex + age, sex stands in for the intercept, which age still needs without it.
+    has_stand_in = not fit.design.intercept and any(
+        all(fit.design.variables[name].levels for name in term.variables)
+        for term in fit.design.terms
+    )
+    alone = fit.refit(formula_with(fit.sample, terms) + " + 1" * has_stand_in)
+    with quietly():
+        own = find_subject(subjects_of(alone), subject.variables[0].name)
+        return effect_of(own, per, effect.level)

@@ -1,6 +1,7 @@
 """An exposure's effect in each stratum, and whether the strata differ."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,12 @@ class Effects(NamedTuple):
     figures: pl.DataFrame
     test: str
     p_value: float
+    model: tuple[Fit, Floats] | None = None  # if there is just one, with the picks of the effects
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Subgroups(Estimates):
+    models: Mapping[str, tuple[Fit, Floats]]  # by grouping, as in `Effects`
 
 
 def subgroups(
@@ -35,7 +42,7 @@ def subgroups(
     *,
     separate: bool = False,
     level: float = 0.95,
-) -> Estimates:
+) -> Subgroups:
     """The exposure's effect in each group of `by`, and a test of whether the groups differ.
 
     `by` is a column or an expression such as "age >= 65", in the model or not; each of a list
@@ -53,7 +60,7 @@ def subgroups(
     names = list(by) if isinstance(by, list | tuple) else [by]
     if not names or not all(isinstance(name, str) and name.strip() for name in names):
         raise FarrError('by is a column, an expression such as "age >= 65", or a list of those.')
-    tables, tests, notes = [], [], []
+    tables, tests, notes, models = [], [], [], dict[str, tuple[Fit, Floats]]()
     for name in dict.fromkeys(map(str, names)):
         strata = Strata(fit, name)
         if chosen.name in _absorbed(strata):
@@ -64,6 +71,7 @@ def subgroups(
         chosen.require_no_interaction(except_with=_absorbed(strata))
         notes += strata.notes
         effects = (_separately if separate else _together)(chosen, strata, level, notes)
+        models |= {name: effects.model} if effects.model else {}
         tables.append(_table(chosen, strata, effects))
         notes += _gaps(tables[-1], name)
         p_value = numbers.p_values([effects.p_value])[0]
@@ -73,7 +81,8 @@ def subgroups(
         "Judge whether groups differ by the test of interaction, not by their own p-values. "
         "Among many groupings, some will differ by chance."
     )
-    return Estimates(
+    return Subgroups(
+        models=models,
         fit=fit,
         question="subgroups",
         variable=chosen.name,
@@ -126,13 +135,13 @@ def _together(exposure: Exposure, strata: Strata, level: float, notes: list[Note
     figures = pl.DataFrame(picked_figures(full, rows, level))
     if fit.robust:
         p_value = _heterogeneity(figures, rows @ full.parameters.root, strata, full.df_inference)
-        return Effects(figures, "robust Wald test", p_value)
+        return Effects(figures, "robust Wald test", p_value, (full, rows))
     is_penalised = fit.interval_method == "profile"  # then the smaller must be nested by name
     larger = model(exposure.term, product) if is_penalised else full
     comparison = anova(model(exposure.term), larger)
     p_value = comparison.table["p_value"][1]
     test = "F test" if comparison.test == "F" else "penalised " * is_penalised + "likelihood ratio"
-    return Effects(figures, test, np.nan if p_value is None else p_value)
+    return Effects(figures, test, np.nan if p_value is None else p_value, (full, rows))
 
 
 def _separately(exposure: Exposure, strata: Strata, level: float, notes: list[Note]) -> Effects:

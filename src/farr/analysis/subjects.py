@@ -14,8 +14,10 @@ from farr.data.sources import find_column, open_source
 from farr.errors import FarrError, suggestion
 from farr.formula.design import Term
 from farr.formula.expressions import Lookup
+from farr.formula.frame import Frame
 from farr.formula.parser import parse_expression
 from farr.formula.syntax import Node
+from farr.formula.values import labels
 from farr.formula.variables import Variable
 from farr.models.fit import Fit
 from farr.models.prediction import as_fitted
@@ -91,11 +93,6 @@ class Subject:
         names = {variable.name for variable in self.variables}
         return [term for term in self.fit.design.terms if not names.isdisjoint(term.variables)]
 
-    @property
-    def main_terms(self) -> list[Term]:
-        """Its variables on their own, as a crude model has them."""
-        return [Term(v.name, (v.name,), frozenset(), range(0)) for v in self.variables]
-
     @cached_property
     def groups(self) -> list[Any]:
         """The values that stand for its groups, the reference first; none for a measurement."""
@@ -154,6 +151,22 @@ class Subject:
         gap = min(abs(middle - end) for end in (low, high) if end != middle) if low < high else 1
         decimals = max(0 if gap < 1000 else -1, 1 - int(np.floor(np.log10(gap))) - (gap >= 3))
         return list(np.round([low, middle, high], decimals).clip(found[0], found[-1]).tolist())
+
+    def examples(self) -> dict[str, Any]:
+        """For groups that are made from one column, a value of it in each, by the group's name."""
+        (variable,), rows = self.variables, self.fit.sample.rows
+
+        def firsts(frame: Frame) -> dict[float, int]:
+            values, places = np.unique(frame.values[variable.name], return_index=True)
+            return dict(zip(values.tolist(), frame.positions[places].tolist(), strict=True))
+
+        found = rows.total(firsts, lambda earlier, later: later | earlier)
+        places = np.array([found[code] for code in self.at(self.groups)[variable.name].tolist()])
+        values = rows.table[variable.columns[0]][places]
+        if isinstance(values, Factor):
+            given = [v == "TRUE" if values.kind == "logical" else v for v in labels(values)]
+            return dict(zip(self.levels, given, strict=True))
+        return dict(zip(self.levels, values.tolist(), strict=True))
 
     def at(self, values: Sequence[Any]) -> dict[str, Array]:
         """Its variables, as the design takes them, at some of its values."""

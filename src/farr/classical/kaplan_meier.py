@@ -48,7 +48,7 @@ class KaplanMeier(Printable):
     notes: tuple[str, ...]
 
     @cached_property
-    def _bands(self) -> dict[str, Floats]:
+    def bands(self) -> dict[str, Floats]:
         estimate, margin = self.survival, critical_value(self.level, np.inf) * self.error
         with np.errstate(all="ignore"):
             if self.scale == "log":
@@ -62,7 +62,7 @@ class KaplanMeier(Printable):
         return {"estimate": estimate, "std_error": estimate * self.error, **bounds}
 
     @cached_property
-    def _groups(self) -> list[Array]:
+    def groups(self) -> list[Array]:
         """For each group that has rows, the slots at which some leave."""
         slots = np.flatnonzero(self.tallies.leaving)
         return np.split(slots, np.flatnonzero(np.diff(self.line.stratum[slots])) + 1)
@@ -86,7 +86,7 @@ class KaplanMeier(Printable):
         }
         figures = {"time": self.line.time[slots]}
         figures |= {name: self._counts(values[slots]) for name, values in counts.items()}
-        return self._table(slots, figures | {name: v[slots] for name, v in self._bands.items()})
+        return self._table(slots, figures | {name: v[slots] for name, v in self.bands.items()})
 
     def at(self, times: Sequence[float] | float) -> pl.DataFrame:
         """Each group's survival and number at risk at these times: R's `summary(fit, times)`.
@@ -98,8 +98,8 @@ class KaplanMeier(Printable):
         4
         """
         line, wanted = self.line, read_times(times)
-        last = np.array([slots[-1] for slots in self._groups]).repeat(len(wanted))
-        first, wanted = line.keys[last] // line.span * line.span, np.tile(wanted, len(self._groups))
+        last = np.array([slots[-1] for slots in self.groups]).repeat(len(wanted))
+        first, wanted = line.keys[last] // line.span * line.span, np.tile(wanted, len(self.groups))
         slots = line.slot_of(first + line.times.at_most(wanted * (1 + TIED)))
         coming = slots + (line.time[slots] < wanted * (1 - TIED))
         ended = coming > last
@@ -108,7 +108,7 @@ class KaplanMeier(Printable):
         figures = {"time": wanted, "n_risk": self._counts(at_risk)}
         figures["events_so_far"] = self._counts(events)
         unknown = ended & (self.survival[slots] > 0)
-        figures |= {name: np.where(unknown, np.nan, v[slots]) for name, v in self._bands.items()}
+        figures |= {name: np.where(unknown, np.nan, v[slots]) for name, v in self.bands.items()}
         return self._table(slots, figures)
 
     def quantile(self, share: float) -> pl.DataFrame:
@@ -116,13 +116,13 @@ class KaplanMeier(Printable):
         if not isinstance(share, float | int) or not 0 < share < 1:
             raise FarrError(f"The share must lie between 0 and 1, not {share!r}.")
         figures: dict[str, Array] = {
-            name: self._counts(np.array([values[slots].sum() for slots in self._groups]))
+            name: self._counts(np.array([values[slots].sum() for slots in self.groups]))
             for name, values in (("n", self.tallies.leaving), ("events", self.tallies.events))
         }
         for name in ("estimate", "conf_low", "conf_high"):
-            curves = ((self.line.time[slots], self._bands[name][slots]) for slots in self._groups)
+            curves = ((self.line.time[slots], self.bands[name][slots]) for slots in self.groups)
             figures[name] = np.array([_crossing(*curve, 1 - share) for curve in curves])
-        return self._table(np.array([slots[0] for slots in self._groups]), figures)
+        return self._table(np.array([slots[0] for slots in self.groups]), figures)
 
     def median(self) -> pl.DataFrame:
         """Each group's median time, with its interval: R's `quantile(fit, 0.5)`."""

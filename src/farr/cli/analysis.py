@@ -168,18 +168,20 @@ def _answer(
         result = (_ADAPTED.get(name) or getattr(farr, name))(fit, **given)
         notes = [*fit.notes, *getattr(result, "notes", ())]
         printer.show(
-            lambda: _text(result, output),
+            lambda: _text(result, fit, output),
             lambda: _table(result),
             lambda: {**details(fit), "notes": notes},
+            result,
         )
 
 
-def _text(result: Any, output: Path | None) -> str:
+def _text(result: Any, fit: "farr.Fit", output: Path | None) -> str:
     from farr.display.frames import frame_table
 
     if hasattr(result, "summary"):
         return str(result.summary())
-    return frame_table(result, limit=None if output else ROWS_SHOWN).text()
+    title = "\n".join([f"Model: {fit.formula}", *fit.facts()[:2]])
+    return frame_table(result, title, None if output else ROWS_SHOWN).text()
 
 
 def _table(result: Any) -> Any:

@@ -212,7 +212,7 @@ def _run(
         result = getattr(farr, name)(
             *inputs, **{k: v for k, v in given.items() if v not in (None, ())}
         )
-        printer.show(result.summary, result.tidy, lambda: _details(result))
+        printer.show(result.summary, result.tidy, lambda: _details(result), result)
 
 
 def _typed(name: str, texts: list[str]) -> list[Any]:

@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from farr.cli import analysis, classical, models
+from farr.cli import analysis, classical, models, publishing
 
 
 @click.group(
@@ -17,6 +17,7 @@ from farr.cli import analysis, classical, models
         models.predict,
         *analysis.commands,
         *classical.commands,
+        *publishing.commands,
     ],
     context_settings={
         "help_option_names": ["-h", "--help"],

@@ -63,6 +63,7 @@ def _show_fit(
             lambda: fit.summary("stata" if format == "stata" else "r", level, exponentiate, ci),
             lambda: fit.tidy(level, exponentiate, ci),
             lambda: {**details(fit), **shown, "glance": fit.glance()},
+            fit,
         )
 
 
@@ -71,7 +72,10 @@ def _fit_command(name: str, purpose: str, example: str, *own: options.Decorator)
         _show_fit(**{"family": name, **given})
 
     inputs = options.together(click.argument("formula"), click.argument("data"), *own)
-    decorated = options.together(inputs, options.rows, options.level, options.output("stata"))(run)
+    shown = options.together(
+        options.level, options.output("stata"), options.check, options.exposure
+    )
+    decorated = options.together(inputs, options.rows, shown)(run)
     text = f"{purpose}\n\nfarr {name} {example}"
     return click.command(name, help=text, no_args_is_help=True)(decorated)
 
@@ -153,6 +157,7 @@ def kaplan_meier(
             lambda: Page.of([title, medians, *asked, *rest]),
             lambda: table,
             lambda: {"formula": result.formula, "facts": result.facts, "notes": result.notes},
+            result,
         )
 
 
@@ -193,7 +198,7 @@ def anova(
         source = options.take_data(data, fitting)
         fits = [fit_model(formula, source, **fitting) for formula in formulas]
         result = farr.anova(*fits, type=type)
-        printer.show(result.summary, result.tidy, lambda: details(fits[-1]))
+        printer.show(result.summary, result.tidy, lambda: details(fits[-1]), result)
 
 
 @click.command(no_args_is_help=True)

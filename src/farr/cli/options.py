@@ -6,10 +6,11 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from click import BadParameter, Choice, Context, Parameter, option
+from click import BadParameter, Choice, Context, Parameter, get_current_context, option
 from click import Path as PathType
 
-from farr.errors import FarrError
+import farr
+from farr.errors import FarrError, split_list
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -30,6 +31,26 @@ def _separator(context: Context, parameter: Parameter, text: str | None) -> str 
     return "\t" if text in ("tab", "\\t") else text
 
 
+def _kept(*names: str, **settings: Any) -> Decorator:
+    """An option that no command needs to pass on, as whoever acts on it asks `kept`."""
+
+    def keep(context: Context, parameter: Parameter, value: Any) -> None:
+        context.meta[f"farr.{parameter.name}"] = value
+
+    return option(*names, callback=keep, expose_value=False, **settings)
+
+
+def kept(name: str) -> Any:
+    return get_current_context().meta.get(f"farr.{name}")
+
+
+extras = together(
+    _kept("--explain", is_flag=True, help="Say it in sentences too."),
+    _kept("--plot", type=PathType(path_type=Path), help="Draw it too: a .png, .svg or .pdf file."),
+    _kept("--plot-kind", metavar="KIND", help="Such as fit, forest, diagnostics or roc."),
+)
+check = _kept("--check", is_flag=True, help="Check the fit too.")
+exposure = _kept("--exposure", metavar="COLUMN", help="The one predictor to explain or draw.")
 OF_THE_FILE = ("sample", "seed", "sheet", "skip", "na", "encoding", "sep", "decimal", "dates")
 selection = together(
     option("--subset", metavar="CONDITION", help='Use only the rows where it holds: "age >= 65".'),
@@ -47,6 +68,9 @@ selection = together(
     option("--sep", callback=_separator, help="The separator, if it is not found."),
     option("--decimal", type=Choice([".", ","]), help="The decimal mark, if it is unclear."),
     option("--dates", type=Choice(["dmy", "mdy"]), help="Day or month first, if it is unclear."),
+    _kept("--label", multiple=True, metavar="COLUMN=TEXT", help="Or of a value: sex:1=men."),
+    _kept("--unit", multiple=True, metavar="COLUMN=UNIT", help="Such as lwt=lb."),
+    _kept("--per", multiple=True, metavar="COLUMN=STEP", help="A slope's step in words: age=10."),
 )
 rows = together(
     option("--weights", metavar="COLUMN", help="A column of weights, or an expression."),
@@ -65,21 +89,12 @@ def output(*more_formats: str) -> Decorator:
     return together(
         option("--format", type=formats, help="By default text, or the output file's kind."),
         option("--output", "-o", type=PathType(path_type=Path), help="Write to this file."),
+        extras,
     )
 
 
 def split_names(context: Context, parameter: Parameter, text: str | None) -> list[str] | None:
-    """Split at the commas that are outside brackets, as expressions hold commas too."""
-    if text is None:
-        return None
-    names = [""]
-    for piece in text.split(","):
-        names[-1] += piece
-        if names[-1].count("(") > names[-1].count(")") or names[-1].count("`") % 2:
-            names[-1] += ","
-        else:
-            names.append("")
-    return [name.strip() for name in names if name.strip()]
+    return None if text is None else split_list(text)
 
 
 def split_numbers(context: Context, parameter: Parameter, text: str | None) -> list[float] | None:
@@ -90,6 +105,7 @@ def split_numbers(context: Context, parameter: Parameter, text: str | None) -> l
 
 
 event = option("--event", metavar="LEVEL", help="Which value of the outcome is the event.")
+firth = option("--firth", is_flag=True, help="Firth's penalty, for separation or few events.")
 order = option("--order", metavar="A,B,...", callback=split_names, help="Categories, lowest first.")
 ties = option("--ties", type=Choice(["efron", "breslow"], False), help="Default: efron.")
 times = option("--times", metavar="T,T,...", callback=split_numbers, help="Survival at these.")
@@ -108,7 +124,7 @@ def family(default: str | None) -> Decorator:
         option("--family", default=default, help=f"{names}{others * (default is None)}."),
         option("--link", help="logit, probit, cloglog, log, identity or inverse. Default: R's."),
         event,
-        option("--firth", is_flag=True, help="Firth's penalty, for separation or few events."),
+        firth,
         *[order, base(), ties] * (default is None),
     )
 
@@ -125,8 +141,27 @@ def take_data(path: str, given: dict[str, Any]) -> Any:
     source = open_source(
         path, ReadOptions(*(given.pop(field.name) for field in fields(ReadOptions)))
     )
-    if sample is None:
-        return source
-    from farr.data.sampling import sampled
+    if sample is not None:
+        from farr.data.sampling import sampled
 
-    return sampled(source, sample, seed)
+        source = sampled(source, sample, seed)
+    return _with_words(source) if any(map(kept, ("label", "unit", "per"))) else source
+
+
+def _pairs(name: str) -> dict[str, str]:
+    pairs = [text.partition("=") for text in kept(name) or ()]
+    if not all(equals for _, equals, _ in pairs):
+        raise FarrError(f"Write --{name} COLUMN=VALUE, once for each column.")
+    return {column.strip(): value for column, _, value in pairs}
+
+
+def _with_words(source: Any) -> Any:
+    labels: dict[str, list[Any]] = {}
+    for key, text in _pairs("label").items():
+        column, of_value, value = (key, "", "") if key in source.names else key.partition(":")
+        labels.setdefault(column, []).append({value: text} if of_value else text)
+    try:
+        per = {column: float(step) for column, step in _pairs("per").items()}
+    except ValueError:
+        raise FarrError("--per takes a number, as in --per age=10.") from None
+    return farr.labelled(source, labels, units=_pairs("unit"), per=per)  # type: ignore[arg-type]

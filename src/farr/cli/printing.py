@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+import farr
+from farr.cli.options import kept
 from farr.errors import FarrError, FarrWarning
 
 if TYPE_CHECKING:
@@ -35,17 +37,21 @@ class Printer:
         text: Callable[[], str],
         table: Callable[[], "pl.DataFrame"],
         details: Callable[[], Mapping[str, Any]] = dict,
+        result: object = None,
     ) -> None:
         """Make only the form that was asked for. JSON has the details, then the table."""
         from farr.data.saving import csv_text, write_whole
 
+        extras = _extras(result)
         if self.format == "csv":
+            for extra in extras.values():
+                click.echo(extra, err=True)
             self.printed = csv_text(table())
         elif self.format == "json":
-            content = _plain({**details(), "table": table().to_dicts()})
+            content = _plain({**details(), **extras, "table": table().to_dicts()})
             self.printed = json.dumps(content, indent=2, ensure_ascii=False, default=str) + "\n"
         else:
-            self.printed = text() + "\n"
+            self.printed = "\n\n".join([text(), *extras.values()]) + "\n"
         if self.output:
             write_whole(self.output, self.printed.encode())
         else:
@@ -60,6 +66,29 @@ class Printer:
     def on_screen(self, message: str) -> bool:
         watched = not self.output and sys.stdout is not None and sys.stdout.isatty()
         return watched and " ".join(message.split()) in " ".join(self.printed.split())
+
+
+def _extras(result: Any) -> dict[str, str]:
+    """The texts that --explain and --check ask for. --plot is drawn here too."""
+    if result is None and (kept("explain") or kept("plot")):
+        raise FarrError("--explain and --plot are not for this command. Leave them out.")
+    if kept("plot_kind") and not kept("plot"):
+        raise FarrError("--plot-kind needs --plot, which names the picture's file.")
+    extras = {}
+    if kept("explain"):
+        extras["explanation"] = str(farr.explain(result, kept("exposure"), **_level(result)))
+    if kept("check"):
+        extras["check"] = str(farr.check(result))
+    if kept("plot"):
+        farr.plot(result, kept("plot_kind"), x=kept("exposure"), **_level(result)).save(
+            kept("plot")
+        )
+    return extras
+
+
+def _level(result: Any) -> dict[str, Any]:
+    level = click.get_current_context().params.get("level")
+    return {"level": level} if isinstance(result, farr.Fit) and level else {}
 
 
 def rows_details(tally: "Tally") -> dict[str, Any]:
@@ -79,7 +108,9 @@ def _plain(value: Any) -> Any:
 
 
 @contextmanager
-def reporting(format: str | None, output: Path | None, *inputs: str | None) -> Iterator[Printer]:
+def reporting(
+    format: str | None, output: Path | None, *inputs: str | None, documents: bool = False
+) -> Iterator[Printer]:
     """Run a command: a user's error becomes one message and status 2."""
     output = None if output == Path("-") else output
     by_suffix = output.suffix.lower()[1:] if output else None
@@ -87,14 +118,16 @@ def reporting(format: str | None, output: Path | None, *inputs: str | None) -> I
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", FarrWarning)
         try:
-            if output:
+            if output and by_suffix in _OTHER_KINDS and not documents:
+                raise FarrError(
+                    f"This command cannot write {output.suffix}. Use .txt, .csv or .json."
+                )
+            if output and output == kept("plot"):
+                raise FarrError("--plot and --output name one file. Give each its own.")
+            for destination in filter(None, (output, kept("plot"))):
                 from farr.data.saving import check_destination
 
-                if by_suffix in _OTHER_KINDS:
-                    raise FarrError(
-                        f"This command cannot write {output.suffix}. Use .txt, .csv or .json."
-                    )
-                check_destination(output, filter(None, inputs))
+                check_destination(destination, filter(None, inputs))
             yield printer
         except FarrError as error:
             click.echo(f"Error: {error}", err=True)

@@ -24,7 +24,7 @@ class Origin(NamedTuple):
 
     name: str
     codes: Array
-    unordered: bool = False  # the source says that the order of its levels means nothing
+    ordered: bool | None = None  # whether the order of its levels means something, if that is said
 
 
 @dataclass(frozen=True, slots=True)

@@ -83,7 +83,7 @@ def _from_codes(name: str, codes: Array, categories: list[Any], ordered: bool) -
     if len(levels) < len(labels):
         places = [MISSING if text is None else levels.index(text) for text in labels]
         codes = Factor(codes, ()).lookup(places, MISSING, np.intp)
-    return Factor(codes, levels, "factor", Origin(name, codes, not ordered))
+    return Factor(codes, levels, "factor", Origin(name, codes, bool(ordered)))
 
 
 def _from_numpy(name: str, array: Array) -> Loaded:

@@ -210,7 +210,7 @@ class SampledSource:
     def __init__(self, source: Source, n: int, seed: int) -> None:
         self.source, self.names = source, source.names
         self.vocabulary = Vocabulary.of_source(source)
-        self._n, self._random = n, Random(seed)
+        self.draw, self._random = (n, seed), Random(seed)
         self._rows: Array | None = None  # drawn at the first load, which tells the height
 
     def load(self, names: Sequence[str]) -> Sequence[Loaded]:
@@ -218,7 +218,7 @@ class SampledSource:
 
     def _take(self, column: Loaded) -> Loaded:
         if self._rows is None:
-            self._rows = _pick_rows(self._random, len(column), self._n)
+            self._rows = _pick_rows(self._random, len(column), self.draw[0])
         return column[self._rows]
 
 

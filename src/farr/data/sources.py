@@ -4,7 +4,8 @@ import os
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any, Protocol, TypeAlias, runtime_checkable
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 import polars as pl
@@ -33,8 +34,8 @@ class Source(Protocol):
 
 
 class PolarsSource:
-    def __init__(self, frame: pl.DataFrame) -> None:
-        self.frame = frame.clone()
+    def __init__(self, frame: pl.DataFrame, example: str | None = None) -> None:
+        self.frame, self.example = frame.clone(), example
         self.names = frame.columns
 
     def load(self, names: Sequence[str]) -> Sequence[Loaded]:
@@ -130,7 +131,8 @@ def open_source(data: Data, options: ReadOptions = NO_OPTIONS) -> Source:
     if is_example:
         from farr.data.examples import example
 
-        return PolarsSource(example(data.removeprefix(EXAMPLE_PREFIX)))
+        name = data.removeprefix(EXAMPLE_PREFIX)
+        return PolarsSource(example(name), name)
     if isinstance(data, Mapping):
         return ColumnsSource(list(data), list(data.values()))
     if memory.is_from("pandas", data, "DataFrame"):
@@ -143,6 +145,26 @@ def open_source(data: Data, options: ReadOptions = NO_OPTIONS) -> Source:
         "The data must be the path of a file, a Polars or pandas frame, an Arrow table or a dict "
         f"of columns, not {type(data).__name__}."
     )
+
+
+class Origin(NamedTuple):
+    """Where a source's rows came from, as far as it knows."""
+
+    names: Sequence[str]
+    path: Path | None = None
+    options: ReadOptions = NO_OPTIONS
+    example: str | None = None
+    draw: tuple[int, int] | None = None  # the size and seed of a sample
+
+
+def origin_of(source: Source) -> Origin:
+    """A source that only adds to another holds that as its `source`."""
+    if (inner := getattr(source, "source", None)) is not None:
+        origin = origin_of(inner)
+        return origin._replace(draw=getattr(source, "draw", origin.draw))
+    if isinstance(source, File):
+        return Origin(source.names, source.path, source.options)
+    return Origin(source.names, example=getattr(source, "example", None))
 
 
 def find_column(name: str, names: Sequence[str]) -> str | None:

@@ -60,6 +60,7 @@ class Table:
     def __init__(self, columns: Mapping[str, Loaded], height: int) -> None:
         self.height, self.names = height, list(columns)
         self._single = {name for name, column in columns.items() if _is_single(column)}
+        self.dates = {name for name, column in columns.items() if _is_dates(column)}
         stored = {name: _stored(name, column) for name, column in columns.items()}
         self._viewable = {n: c for n, c in stored.items() if not isinstance(c, pl.Series)}
         # Numbers in chunks or with nulls would need a whole copy, so they are cut block by block.
@@ -109,6 +110,10 @@ def _is_single(column: Loaded) -> bool:
     if isinstance(column, pl.Series):
         return column.dtype == pl.Float32
     return not isinstance(column, Factor) and column.dtype == np.float32
+
+
+def _is_dates(column: Loaded) -> bool:
+    return isinstance(column, pl.Series) and column.dtype in (pl.Date, pl.Datetime)
 
 
 def to_column(name: str, loaded: Loaded) -> Column:

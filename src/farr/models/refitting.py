@@ -24,17 +24,17 @@ class FittedData:
     """The columns that a fit used, as it used them, and any others from where those came."""
 
     table: Table
-    origin: Source
+    source: Source
     rows: Array | None = None  # positions to take, perhaps with repeats
     vocabulary: Vocabulary | None = None
 
     @property
     def names(self) -> list[str]:
-        return list(dict.fromkeys([*self.origin.names, *self.table.names]))
+        return list(dict.fromkeys([*self.source.names, *self.table.names]))
 
     def load(self, names: Sequence[str]) -> list[Loaded]:
         others = [name for name in names if name not in self.table.names]
-        loaded = dict(zip(others, self.origin.load(others) if others else [], strict=True))
+        loaded = dict(zip(others, self.source.load(others) if others else [], strict=True))
         if any(len(column) != self.table.height for column in loaded.values()):
             raise FarrError("The data has changed since the model was fitted. Fit it again.")
         columns = [loaded[name] if name in loaded else self.table[name] for name in names]
@@ -54,6 +54,13 @@ def formula_with(sample: Sample, terms: Sequence[Term | str]) -> str:
     return f"{sample.outcome} ~ {' + '.join(right) or '1'}"
 
 
+def fitted_rows(sample: Sample, within: Array | None = None) -> Array:
+    """The sample's complete rows, or those of them `within`, as a subset."""
+    chosen = np.zeros(sample.rows.table.height, bool)
+    chosen[sample.positions if within is None else within] = True
+    return chosen
+
+
 def refit(
     sample: Sample,
     fitter: Callable[..., "Fit"],
@@ -71,8 +78,7 @@ def refit(
     }
     options: dict[str, Any] = {role: v.name for role, v in roles.items() if v is not None}
     if resample is None:
-        options["subset"] = np.zeros(table.height, bool)
-        options["subset"][sample.positions if within is None else within] = True
+        options["subset"] = fitted_rows(sample, within)
     data = FittedData(table, sample.source, resample, sample.vocabulary)
     with quietly():
         return fitter(

@@ -62,7 +62,10 @@ def figures_of(estimate: float, low: float, high: float, is_ratio: bool) -> Figu
         decimals = max(2, decimals_for(spread) - (spread >= 0.05), decimals_for(width, 1))
     else:
         decimals = max(0, decimals_for(width if math.isfinite(width) else abs(estimate)))
-        decimals = min(decimals, max(decimals_for(abs(estimate), 3), decimals_for(width, 1), 0))
+        decimals = min(
+            decimals,
+            max(decimals_for(abs(estimate), 3 + (abs(estimate) >= 100)), decimals_for(width, 1), 0),
+        )
     decimals = min(decimals, max(2, decimals_for(abs(estimate), 8)))  # a perfect fit has no width
 
     def text(value: float, is_bound: bool = True) -> str:

@@ -17,6 +17,11 @@ from farr.publish.figures import rough
 from farr.publish.figures import singular as singular
 
 _PRESENT = ("1", "true", "yes")
+# A short run of letters that no English word starts with.
+_INITIALS = re.compile(
+    r"(?![bcdfgpt]r[aeiouy]|[bcfgps]l[aeiouy]|[cstw]h|s[ckmnptw][aeiouy])"
+    r"[b-df-hj-np-tv-xz]{2}[a-z]{0,2}"
+)
 _QUANTITIES = {
     "difference": "mean {}",
     "ratio of means": "mean {}",
@@ -183,8 +188,7 @@ def opened(text: str) -> str:
 
 
 def capital(text: str) -> str:
-    """Names such as pH, eGFR and p53 keep their first letter."""
-    word = text.partition(" ")[0].rstrip(",:")
-    return (
-        text[0].upper() + text[1:] if word.replace("'", "").isalpha() and word.islower() else text
-    )
+    """Names such as pH and p53, and initials such as bmi and sbp, keep their first letter."""
+    word = text.partition(" ")[0].rstrip(",:").replace("'", "")
+    is_word = word.isalpha() and word.islower() and not _INITIALS.fullmatch(word)
+    return text[0].upper() + text[1:] if is_word else text

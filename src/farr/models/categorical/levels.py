@@ -97,7 +97,11 @@ class Categories:
         if is_numeric or not by_letter or (spelt_out and not _only_flags(left.children[1:])):
             return []
         usage = f"order=[{', '.join(map(as_written, self.names[:8]))}] (--order)"
-        if example.kind == "text" or not is_lookup or (example.origin and example.origin.unordered):
+        if (
+            example.kind == "text"
+            or not is_lookup
+            or (example.origin and example.origin.ordered is False)
+        ):
             raise FarrError(
                 f"The categories of {left.text} have no order of their own, and that of the "
                 f"alphabet is not assumed. List them from lowest to highest, rearranging {usage}."

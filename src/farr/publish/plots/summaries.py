@@ -64,7 +64,7 @@ def draw_box(
 
 
 def of_kaplan_meier(result: KaplanMeier, words: Vocabulary) -> Plot:
-    line, tallies, groups = result.line, result.tallies, result._groups
+    line, tallies, groups = result.line, result.tallies, result.groups
     style.require_few(len(groups), "curves")
     labels = line.labels(np.array([slots[0] for slots in groups]))
     names = [
@@ -88,7 +88,7 @@ def of_kaplan_meier(result: KaplanMeier, words: Vocabulary) -> Plot:
             places = np.searchsorted(times, np.linspace(times[0], times[-1], MAX_STEPS), "right")
             slots = slots[np.unique(places - 1)]
         figures = [
-            np.append(1, result._bands[k][slots]) for k in ("estimate", "conf_low", "conf_high")
+            np.append(1, result.bands[k][slots]) for k in ("estimate", "conf_low", "conf_high")
         ]
         x = np.append(min(0, times[0]), line.time[slots])
         style.band(axes, x, np.array(figures), look(i), len(groups) <= MAX_BANDS, step=True)

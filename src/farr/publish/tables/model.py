@@ -10,6 +10,7 @@ from typing import NamedTuple
 import polars as pl
 
 from farr.data.saving import check_destination, write_whole
+from farr.data.sources import Source, origin_of
 from farr.display.page import Lines, Page, Printable, Table, cell_width
 from farr.errors import FarrError, check_choice
 
@@ -137,10 +138,6 @@ class JournalTable(Printable):
         write_whole(file, content)
 
 
-def files_of(source: object) -> list[str]:
+def files_of(source: Source) -> list[str]:
     """The file that data came from, if it is known."""
-    while source is not None:
-        if isinstance(path := getattr(source, "path", None), str | os.PathLike):
-            return [str(Path(path).absolute())]
-        source = getattr(source, "source", None) or getattr(source, "origin", None)
-    return []
+    return [str(path)] if (path := origin_of(source).path) else []

@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 import polars as pl
 
-from farr.analysis.effects import Effect, crude_subject, effect_of
+from farr.analysis.effects import Effect, crude_effect, effect_of
 from farr.analysis.group_counts import Count, counts_weights, has_events
 from farr.analysis.patterns import require_fit
 from farr.analysis.subjects import Subject, find_subject, subjects_of
@@ -15,7 +15,6 @@ from farr.data.vocabulary import Labels, Per, Units
 from farr.errors import FarrError, check_choice, check_level, listing, quietly
 from farr.models.categorical.chances import Chances
 from farr.models.fit import Fit
-from farr.models.refitting import formula_with
 from farr.publish.figures import interval_name, whole
 from farr.publish.of_fits import adjustment, rows_sentence
 from farr.publish.tables.entries import REFERENCE, Entry, Place, entries_of
@@ -119,23 +118,7 @@ class _Model:
         return bool(np.array_equal(first.sample.positions, second.sample.positions))
 
     def crude(self, effect: Effect) -> Effect:
-        """An interaction is kept, so that each crude estimate answers the same question."""
-        subject, fit = effect.subject, self.wording.fit
-        # In y ~ 0 + sex + age, sex stands in for the intercept, which age still needs without it.
-        variables = fit.design.variables
-        has_stand_in = not fit.design.intercept and any(
-            all(variables[name].levels for name in term.variables) for term in fit.design.terms
-        )
-        with quietly():
-            if effect.modifiers or has_stand_in:
-                kept = {v.name for s in (subject, *effect.modifiers) for v in s.variables}
-                terms = [term for term in fit.design.terms if kept.issuperset(term.variables)]
-                formula = formula_with(fit.sample, [t for t in terms if t.variables])
-                alone = fit.refit(formula + " + 1" * has_stand_in)
-                subject = find_subject(subjects_of(alone), subject.variables[0].name)
-            else:
-                subject = crude_subject(subject)
-            return effect_of(subject, self.wording.words.per, self.level)
+        return crude_effect(effect, self.wording.words.per)
 
 
 @dataclass(frozen=True, eq=False)

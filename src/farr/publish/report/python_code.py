@@ -1,0 +1,94 @@
+"""The Farr code that makes a report again. It names the data's file, but never its folder."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+from farr.data.sources import origin_of
+from farr.models.fit import Fit
+from farr.publish.report.study import Study
+
+LINE_WIDTH = 88
+
+
+def literal(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return f"{{{', '.join(f'{literal(k)}: {literal(v)}' for k, v in value.items())}}}"
+    if isinstance(value, list | tuple):
+        inside = ", ".join(map(literal, value))
+        return f"[{inside}]" if isinstance(value, list) else f"({inside}{',' * (len(value) == 1)})"
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)
+
+
+def call(start: str, *arguments: str, **options: Any) -> str:
+    given = (f"{k}={literal(v)}" for k, v in options.items() if v or (v == 0 and v is not False))
+    parts = [*arguments, *given]
+    line = f"{start}({', '.join(parts)})"
+    return (
+        line
+        if len(line) <= LINE_WIDTH
+        else "\n".join([f"{start}(", *(f"    {p}," for p in parts), ")"])
+    )
+
+
+def row_options(fit: Fit) -> dict[str, str]:
+    """Each as an expression. One that was given as values is named as a column would be."""
+    recipe = fit.sample.rows.recipe
+    offset = next((v for v in recipe.offsets if not v.name.startswith("offset(")), None)
+    roles = {"weights": recipe.weights, "subset": recipe.subset, "cluster": recipe.cluster}
+    return {role: v.name for role, v in (roles | {"offset": offset}).items() if v is not None}
+
+
+def supplied_columns(fit: Fit) -> list[str]:
+    """What was passed as values, and so is not in the data."""
+    origin = origin_of(fit.sample.source)
+    return [name for name in fit.sample.rows.table.names if name not in origin.names]
+
+
+def reading(fit: Fit) -> list[str]:
+    origin = origin_of(fit.sample.source)
+    if origin.path is not None:
+        lines = [call("data = farr.read", literal(origin.path.name), **asdict(origin.options))]
+    elif origin.example is not None:
+        lines = [call("data = farr.example", literal(origin.example))]
+    else:
+        lines = ["data = ...  # the table that was analysed"]
+    if origin.draw:
+        lines.append(f"data = farr.sample(data, {origin.draw[0]}, seed={origin.draw[1]})")
+    if supplied := supplied_columns(fit):
+        lines.append(f"# Add the values that were given apart as columns: {literal(supplied)}")
+    return lines
+
+
+def python_code(study: Study, title: str | None) -> str:
+    fit, words = study.fit, study.wording.words
+    assert isinstance(fit.fitter, partial)
+    options = {**fit.fitter.keywords, **row_options(fit)}
+    columns = fit.sample.rows.table.names
+    labels: dict[str, Any] = {name: text for name, text in words.names.items() if name in columns}
+    for name, levels in words.levels.items():
+        labels[name] = (labels[name], levels) if name in labels else levels
+    units = {name: unit for name, unit in words.units.items() if name in columns}
+    asked = {
+        "exposure": study.exposure.variables[0].name if study.is_named else None,
+        "by": list(study.by),
+        "labels": labels,
+        "units": units,
+        "per": words.per,
+        "level": study.level != 0.95 and study.level,
+        "title": title,
+    }
+    return "\n".join(
+        [
+            "import farr",
+            "",
+            *reading(fit),
+            call(f"fit = farr.{fit.fitter.func.__name__}", literal(fit.formula), "data", **options),
+            call("report = farr.report", "fit", **asked),
+            'report.save("report.html")',
+        ]
+    )

@@ -1,0 +1,213 @@
+"""From a question, or a finished fit, to a report."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from farr.analysis.choosing import choose_model, fit_chosen
+from farr.analysis.subjects import find_subject, subjects_of
+from farr.data.saving import check_destination, write_whole
+from farr.data.sources import Data, Source, find_column, open_source, origin_of
+from farr.data.vocabulary import Labels, Per, Units, Vocabulary
+from farr.display.page import Lines, Page, Printable
+from farr.display.progress import steps
+from farr.errors import FarrError, check_level, quietly, split_list, warn
+from farr.formula.binding import PerRow
+from farr.formula.parser import parse_expression
+from farr.formula.syntax import quoted
+from farr.models.fit import Fit
+from farr.publish.explaining import labelled
+from farr.publish.report import sections
+from farr.publish.report.document import (
+    Block,
+    Code,
+    Heading,
+    Items,
+    Picture,
+    Prose,
+    as_html,
+    as_word,
+)
+from farr.publish.report.methods import methods
+from farr.publish.report.python_code import python_code
+from farr.publish.report.r_code import r_code
+from farr.publish.report.study import Study
+from farr.publish.tables.model import JournalTable
+from farr.publish.wording import Wording, capital
+
+Names = str | Sequence[str] | None
+_SECTIONS = (
+    sections.opening,
+    sections.people,
+    sections.estimates,
+    sections.by_subgroup,
+    sections.checks,
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Report(Printable):
+    """A study, written up. It prints its answer, and `save` writes all of it."""
+
+    title: str
+    fit: Fit
+    answer: str
+    methods: str
+    python_code: str
+    r_code: str
+    blocks: Sequence[Block]
+
+    @property
+    def tables(self) -> list[JournalTable]:
+        return [block for block in self.blocks if isinstance(block, JournalTable)]
+
+    def tidy(self) -> pl.DataFrame:
+        """The figures of the table of estimates."""
+        first = self.blocks.index(Heading("Estimates"))
+        return next(b for b in self.blocks[first:] if isinstance(b, JournalTable)).tidy()
+
+    def html(self) -> str:
+        return as_html(self.title, self.blocks)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one self-contained .html file, or a .docx file for Word."""
+        origin = origin_of(self.fit.sample.source).path
+        destination = report_path(path, [origin] if origin else [])
+        is_word = destination.suffix.lower() == ".docx"
+        write_whole(
+            destination, as_word(self.title, self.blocks) if is_word else self.html().encode()
+        )
+
+    def summary(self) -> Page:
+        hint = 'For the whole report: .save("report.html") or .save("report.docx").'
+        return Page.of(Lines([text]) for text in (self.title, self.answer, hint))
+
+
+def report_path(path: str | os.PathLike[str], inputs: Sequence[str | Path]) -> Path:
+    destination = Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own can raise)
+    check_destination(destination, inputs)
+    if destination.suffix.lower() not in (".html", ".htm", ".docx"):
+        raise FarrError(f"A report is saved as .html or .docx, not as {destination.name}.")
+    if not destination.parent.is_dir():
+        raise FarrError(f"There is no folder {destination.parent}. Make it, or choose another.")
+    return destination
+
+
+def report(
+    data: Data | Fit,
+    outcome: str | None = None,
+    exposure: str | None = None,
+    adjust: Names = None,
+    *,
+    by: Names = None,
+    model: str | None = None,
+    labels: Labels = None,
+    units: Units = None,
+    per: Per = None,
+    title: str | None = None,
+    level: float = 0.95,
+    event: object = None,
+    order: Sequence[Any] | None = None,
+    reference: object = None,
+    firth: bool | None = None,
+    weights: PerRow = None,
+    subset: PerRow = None,
+    offset: PerRow = None,
+    vcov: str | None = None,
+    cluster: PerRow = None,
+) -> Report:
+    """Answer one question about a data set, or write up a finished fit.
+
+    `outcome`, `exposure`, each of `adjust`, and the subgroups `by` are columns or expressions. The
+    model follows from the outcome, unless `model` is "linear", "logistic", "log_binomial",
+    "poisson", "negative_binomial", "ordinal", "multinomial" or "cox". `labels`, `units` and `per`
+    are as in `labelled`, and the options after `level` are the model's.
+
+    >>> study = farr.report("example:cohort", "diabetes", "smoking", ["age", "sex"])
+    >>> study.fit.title, len(study.tables)
+    ('Logistic regression', 3)
+    """
+    check_level(level)
+    options = {"event": event, "order": order, "reference": reference, "firth": firth or None}
+    options |= {
+        "weights": weights,
+        "subset": subset,
+        "offset": offset,
+        "vcov": vcov,
+        "cluster": cluster,
+    }
+    if isinstance(data, Fit):
+        question = {"outcome": outcome, "adjust": adjust, "model": model, **options}
+        if given := [name for name, value in question.items() if value is not None]:
+            raise FarrError(f"A finished fit already has its {given[0]}. Leave that out, or refit.")
+        fit, reason = labelled(data, labels, units=units, per=per), None
+    elif not (isinstance(outcome, str) and isinstance(exposure, str)):
+        raise FarrError('Name the outcome and the exposure, as in outcome="low", exposure="smoke".')
+    else:
+        source = labelled(open_source(data), labels, units=units, per=per)
+        outcome, exposure = (_term(source, text) for text in (outcome, exposure))
+        terms = [
+            exposure,
+            *(_term(source, text, is_alone=False) for text in _names("adjust", adjust)),
+        ]
+        choice = choose_model(outcome, source, model, order is not None)
+        fit = fit_chosen(choice, f"{outcome} ~ {' + '.join(terms)}", source, options)
+        reason = choice.reason
+    if not (subjects := subjects_of(fit)):
+        raise FarrError("The model has no predictors, so there is no association to report.")
+    subject = subjects[0] if exposure is None else find_subject(subjects, exposure)
+    study = Study(Wording.of(fit), subject, exposure is not None, _names("by", by), level, reason)
+    return _written(study, title)
+
+
+def _names(option: str, given: Names) -> list[str]:
+    names = split_list(given) if isinstance(given, str) else [] if given is None else given
+    if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
+        raise FarrError(
+            f'{option} is a list of columns or expressions, as ["age", "factor(race)"].'
+        )
+    return list(names)
+
+
+def _term(source: Source, text: str, is_alone: bool = True) -> str:
+    """Codes whose values were given labels are groups. A comparison is one variable."""
+    if (column := find_column(text, source.names)) is not None:
+        is_coded = len(Vocabulary.of_source(source).levels.get(column, {})) > 2
+        return f"factor({quoted(column)})" if is_coded else quoted(column)
+    node = parse_expression(text)
+    crosses = set(node.operators) <= {"+", "*", ":"} and not is_alone
+    return f"I({node.text})" if node.kind in ("chain", "unary") and not crosses else node.text
+
+
+def _written(study: Study, title: str | None) -> Report:
+    wording, blocks = study.wording, list[Block]()
+    with quietly():
+        for i in steps(len(_SECTIONS), "Report"):
+            blocks += _SECTIONS[i](study)
+        paragraph, in_farr, in_r = methods(study), python_code(study, title), r_code(study)
+    if study.omissions:
+        blocks += [Heading("Left out"), Items([("", text, "") for text in study.omissions])]
+        for text in study.omissions:
+            warn(text)
+    blocks += [Heading("Methods"), Prose(paragraph)]
+    blocks += [Heading("To reproduce it"), Code("Farr", in_farr), Code("R", in_r)]
+    tables, figures = count(1), count(1)
+    for i, block in enumerate(blocks):
+        if isinstance(block, JournalTable):
+            blocks[i] = replace(block, title=f"Table {next(tables)}. {block.title}")
+        elif isinstance(block, Picture):
+            blocks[i] = block._replace(caption=f"Figure {next(figures)}. {block.caption}")
+    return Report(
+        title=title or capital(f"{wording.name(study.exposure)} and {wording.outcome}"),
+        fit=study.fit,
+        answer=sections.answer(study),
+        methods=paragraph,
+        python_code=in_farr,
+        r_code=in_r,
+        blocks=blocks,
+    )

@@ -1,0 +1,131 @@
+"""Everything that a report says, computed once, so that its methods tell what was really done."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar
+
+from farr.analysis.checking import Check, check
+from farr.analysis.effects import Effect, crude_effect, effect_of
+from farr.analysis.marginal import Marginal, marginal
+from farr.analysis.patterns import as_text
+from farr.analysis.subgroups import Subgroups, subgroups
+from farr.analysis.subjects import Subject, subjects_of
+from farr.classical.kaplan_meier import KaplanMeier, kaplan_meier
+from farr.classical.logrank import logrank_test
+from farr.classical.result import Test
+from farr.errors import FarrError
+from farr.models.fit import Fit
+from farr.models.refitting import FittedData, fitted_rows
+from farr.publish.wording import Wording
+
+T = TypeVar("T")
+
+MOST_GROUPS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    wording: Wording
+    exposure: Subject
+    is_named: bool  # whether the user said which predictor is the exposure
+    by: Sequence[str]
+    level: float
+    reason: str | None  # for the choice of model
+    omissions: list[str] = field(default_factory=list)
+
+    @property
+    def fit(self) -> Fit:
+        return self.wording.fit
+
+    @cached_property
+    def others(self) -> list[Subject]:
+        return [s for s in subjects_of(self.fit) if s.variables != self.exposure.variables]
+
+    @cached_property
+    def data(self) -> FittedData:
+        sample = self.fit.sample
+        return FittedData(sample.rows.table, sample.source, vocabulary=self.wording.words)
+
+    @cached_property
+    def used(self) -> Any:
+        """The fit's rows, as a subset."""
+        return fitted_rows(self.fit.sample)
+
+    @property
+    def grouping(self) -> str | None:
+        """The exposure as an expression, if it makes few enough groups to show side by side."""
+        if not 2 <= len(self.exposure.groups) <= MOST_GROUPS:
+            return None
+        return self.exposure.variables[0].name
+
+    def attempt(self, what: str, compute: Callable[[], T]) -> T | None:
+        """A part that cannot be made is named in the report, and does not stop the rest."""
+        try:
+            return compute()
+        except FarrError as error:
+            self.omissions.append(f"{what} could not be made. {str(error).splitlines()[0]}")
+            return None
+
+    @cached_property
+    def adjusted(self) -> Effect:
+        return effect_of(self.exposure, self.wording.words.per, self.level)
+
+    @cached_property
+    def crude(self) -> Effect | None:
+        per = self.wording.words.per
+        crude = self.attempt("The crude estimate", lambda: crude_effect(self.adjusted, per))
+        return None if crude is self.adjusted else crude
+
+    @cached_property
+    def standard_values(self) -> dict[str, Any]:
+        """Values of the exposure's column at which to standardise, under their names."""
+        subject, variable = self.exposure, self.exposure.variables[0]
+        if len(variable.columns) > 1 or len(subject.groups) > MOST_GROUPS:
+            return {}
+        if subject.column is None:
+            return subject.examples() if subject.groups else {}
+        values = subject.groups or list(dict.fromkeys(subject.landmarks))
+        return {as_text(value): value for value in values}
+
+    @cached_property
+    def risks(self) -> Marginal | None:
+        """An odds ratio says nothing of how common the outcome is."""
+        values = list(self.standard_values.values())
+        if self.fit.measure not in ("odds ratio", "risk ratio") or len(values) < 2:
+            return None
+        column = self.exposure.variables[0].columns[0]
+        return self.attempt(
+            "The absolute risks",
+            lambda: marginal(self.fit, column, values=values, level=self.level),
+        )
+
+    def _of_survival(self, what: str, function: Callable[..., T], **options: Any) -> T | None:
+        fit, weights = self.fit, self.fit.sample.rows.recipe.weights
+        formula = f"{fit.sample.outcome} ~ {self.grouping or 1}"
+        options |= {"event": fit.event, "subset": self.used, "weights": weights and weights.name}
+        return self.attempt(what, lambda: function(formula, self.data, **options))
+
+    @cached_property
+    def curves(self) -> KaplanMeier | None:
+        if not self.fit.is_timed:
+            return None
+        return self._of_survival("The survival curves", kaplan_meier, level=self.level)
+
+    @cached_property
+    def logrank(self) -> Test | None:
+        """It takes rows to be independent and weights to be counts, so not with robust errors."""
+        if not (self.fit.is_timed and self.grouping) or self.fit.robust:
+            return None
+        return self._of_survival("The log-rank test", logrank_test)
+
+    @cached_property
+    def subgroups(self) -> Subgroups | None:
+        """These were asked for, so a failure is an error."""
+        if not self.by:
+            return None
+        return subgroups(self.fit, self.exposure.variables[0].name, list(self.by), level=self.level)
+
+    @cached_property
+    def checks(self) -> Check | None:
+        return self.attempt("The checks", lambda: check(self.fit))

@@ -1,0 +1,42 @@
+"""The HTML report, opened in headless Chromium."""
+
+import shutil
+
+import pytest
+
+import farr
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+pytestmark = [
+    pytest.mark.skipif(not CHROMIUM, reason="no Chromium"),
+    pytest.mark.usefixtures("quiet"),
+]
+OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
+
+
+@pytest.mark.parametrize("outcome", ["care", "Surv(years, died)"])
+def test_it_opens_cleanly_on_a_phone_and_a_desktop(browser, outcome, tmp_path):
+    labels = {"smoking": "W" * 90, "age": "<img src=x onerror=alert(1)>"}
+    data = farr.example("cohort", rows=500)
+    farr.report(data, outcome, "smoking", ["age"], labels=labels).save(path := tmp_path / "r.html")
+    page, complaints, requests = browser.new_page(), [], []
+    page.on("console", lambda message: complaints.append(message.text))
+    page.on("pageerror", lambda error: complaints.append(error))
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(path.as_uri())
+    for width in (320, 390, 1280):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+    drawn = page.evaluate("[...document.images].map(image => image.naturalWidth)")
+    assert drawn
+    assert min(drawn) > 0
+    assert complaints == []
+    assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]

@@ -64,6 +64,7 @@ if TYPE_CHECKING:
     from farr.data.sampling import Random as Random
     from farr.data.sampling import sample as sample
     from farr.data.sources import read as read
+    from farr.data.sources import scan as scan
     from farr.data.sources import variable_labels as variable_labels
     from farr.models.categorical.multinomial import multinomial as multinomial
     from farr.models.categorical.ordinal import ordinal as ordinal
@@ -113,7 +114,7 @@ _PUBLIC = {
     "classical.result": ["Test"],
     "data.examples": ["example"],
     "data.sampling": ["Random", "sample"],
-    "data.sources": ["read", "variable_labels"],
+    "data.sources": ["read", "scan", "variable_labels"],
     "models.categorical.multinomial": ["multinomial"],
     "models.categorical.ordinal": ["ordinal"],
     "models.fit": ["Fit"],

@@ -30,22 +30,24 @@ class Note(NamedTuple):
     warns: bool = True
 
 
-_QUIET = ContextVar("quiet", default=False)
+_QUIET: ContextVar[list[str] | None] = ContextVar("quiet", default=None)
 
 
 @contextmanager
-def quietly() -> Iterator[None]:
-    """For inner fits, whose notes their caller sums up. Other threads still warn."""
-    token = _QUIET.set(True)
+def quietly() -> Iterator[list[str]]:
+    """For inner work, whose warnings are handed to its caller instead. Other threads still warn."""
+    held: list[str] = []
+    token = _QUIET.set(held)
     try:
-        yield
+        yield held
     finally:
         _QUIET.reset(token)
 
 
 def warn(message: str) -> None:
     """Raise a FarrWarning that points at the user's own line."""
-    if _QUIET.get():
+    if (held := _QUIET.get()) is not None:
+        held.append(message)
         return
     level, frame = 1, sys._getframe()
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("farr."):

@@ -2,9 +2,11 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
+from itertools import islice
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,6 +16,7 @@ R = TypeVar("R")
 
 # Past this, threads wait on each other for the interpreter and for memory.
 MAX_THREADS = 8
+AHEAD = 3  # results for each thread that may wait their turn, which bounds memory
 
 
 def thread_count() -> int:
@@ -36,7 +39,7 @@ def _pool(threads: int, process: int) -> Any:
     # glibc hands freed memory back, to be faulted in again by the next block, unless it has seen
     # a larger allocation freed (M_MMAP_THRESHOLD in mallopt(3)). This one is never touched.
     np.empty(31 * 2**20, np.uint8)
-    return ThreadPoolExecutor(threads, "farr")
+    return ThreadPoolExecutor(threads, "farr", setattr, (_worker, "is_busy", True))
 
 
 class _SerialBlas:
@@ -65,10 +68,34 @@ class _SerialBlas:
 _serial_blas = _SerialBlas()
 
 
+_worker = threading.local()
+
+
+@contextmanager
+def as_worker() -> Iterator[None]:
+    """Within this, work is not handed out again: a pool that waits on itself never finishes."""
+    _worker.is_busy = True
+    try:
+        with _serial_blas():
+            yield
+    finally:
+        _worker.is_busy = False
+
+
 def in_order(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
     """`function` of each item. One item needs no pool; an error cancels what has not started."""
-    if len(items) == 1:
-        yield function(items[0])
+    if len(items) <= 1 or getattr(_worker, "is_busy", False):
+        yield from map(function, items)
         return
+    threads = thread_count()
+    pool = _pool(threads, os.getpid())
+    tasks = (pool.submit(function, item) for item in items)
     with _serial_blas():
-        yield from _pool(thread_count(), os.getpid()).map(function, items)
+        waiting = deque(islice(tasks, AHEAD * threads))
+        try:
+            while waiting:
+                waiting.extend(islice(tasks, 1))
+                yield waiting.popleft().result()
+        finally:
+            for task in waiting:
+                task.cancel()

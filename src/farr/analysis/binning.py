@@ -8,7 +8,7 @@ import numpy as np
 from farr.analysis.checks.residuals import cut_points, prime_from
 from farr.analysis.diagnostics import Deletion, rank_of
 from farr.analysis.patterns import as_text
-from farr.data.columns import Array, Column, Factor, Floats
+from farr.data.columns import Array, Factor, Floats
 from farr.data.quantiles import quantiles
 from farr.formula.frame import Frame
 from farr.models.categorical.chances import Chances
@@ -24,17 +24,12 @@ BOX_ROWS = 20_000
 Reader = Callable[[Frame], Array]
 
 
-def raw(fit: Fit, frame: Frame, column: str) -> Column:
-    values = fit.sample.rows.table.batch(frame.span).columns[column]
-    return values if frame.kept is None else values[frame.kept]
-
-
 def reader(fit: Fit, column: str, groups: Sequence[Any] | None = None) -> Reader:
     """Gives a column's numbers or, with `groups`, each row's place among those."""
     places = {as_text(group): place for place, group in enumerate(groups or ())}
 
     def read(frame: Frame) -> Array:
-        values = raw(fit, frame, column)
+        values = frame.data(column)
         if isinstance(values, Factor):
             return values.lookup([places.get(name, 0) for name in values.levels], 0, np.intp)
         if not groups:

@@ -1,5 +1,7 @@
 """Whether two fits can be compared: the same rows, the same outcome, and one inside the other."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from farr.data.columns import Array
@@ -11,6 +13,7 @@ from farr.models.fit import Fit
 
 # The share of a sum of squares that rounding could leave unexplained.
 SPANNED = 1e-12
+SCRAMBLER = np.uint64(0x9E3779B97F4A7C15)  # odd, so that multiplying by it loses nothing
 
 
 def check_nested(smaller: Fit, larger: Fit) -> None:
@@ -23,29 +26,39 @@ def check_nested(smaller: Fit, larger: Fit) -> None:
         )
     if len({tuple(v.name for v in fit.sample.rows.recipe.strata) for fit in (smaller, larger)}) > 1:
         raise FarrError("The models have different strata, so no test compares them. Use the same.")
-    _check_same_rows(smaller, larger)
-    own, other = (fit.sample.rows.collect(_outcome_and_weight) for fit in (smaller, larger))
-    for what, columns in (("outcome values", slice(1, None)), ("weights", slice(1))):
-        if not np.array_equal(own[:, columns], other[:, columns]):
+    own, other = (fit.sample.rows.total(_fingerprint) for fit in (smaller, larger))
+    if own[0] != other[0]:
+        raise _different_rows(smaller, larger)
+    for what, columns in (("outcome values", slice(2, None)), ("weights", slice(1, 2))):
+        if not np.array_equal(own[columns], other[columns]):
             raise FarrError(
                 f"The models have different {what}, so their fits cannot be compared. "
                 "Fit both to the same outcome, data and weights."
             )
-    if not _spans(larger, smaller):
+    if not (_has_columns_of(larger, smaller) or _spans(larger, smaller)):
         raise FarrError(
             f"{smaller.formula} is not a special case of {larger.formula}, so no test compares "
             "them. Make one model contain the other, offset included, or compare their AIC."
         )
 
 
-def _outcome_and_weight(frame: Frame) -> Array:
+def _fingerprint(frame: Frame) -> Array:
+    """Of which rows there are, their weights and their outcomes. It adds up over any blocks."""
     weights = np.ones(len(frame)) if frame.weights is None else frame.weights
-    return np.column_stack([weights, *frame.outcomes])
+    return _marks(frame, [np.zeros(len(frame)), weights, *frame.outcomes])
 
 
-def _check_same_rows(first: Fit, second: Fit) -> None:
-    if np.array_equal(first.sample.positions, second.sample.positions):
-        return
+def _marks(frame: Frame, columns: Sequence[Array]) -> Array:
+    """Each column's bits, scrambled with the rows' places and summed with wrapping."""
+    places = frame.positions.astype(np.uint64) * SCRAMBLER
+    mixed = [
+        ((column + 0.0).astype(np.float64).view(np.uint64) ^ places) * SCRAMBLER
+        for column in columns
+    ]
+    return np.array([(own ^ (own >> np.uint64(29))).sum() for own in mixed], np.uint64)
+
+
+def _different_rows(first: Fit, second: Fit) -> FarrError:
     names = first.rows.missing | second.rows.missing
     culprits = [name for name in names if first.rows.missing[name] != second.rows.missing[name]]
     if culprits and first.rows[:2] == second.rows[:2]:
@@ -53,10 +66,25 @@ def _check_same_rows(first: Fit, second: Fit) -> None:
         cause = f"values of {listing(culprits)} are missing. Fit both with subset='{complete}'"
     else:
         cause = "their data or subsets differ. Fit both to the same data and subset"
-    raise FarrError(
+    return FarrError(
         f"The models were fitted to different rows ({first.rows.used} and {second.rows.used} of "
         f"them), because {cause}."
     )
+
+
+def _has_columns_of(larger: Fit, smaller: Fit) -> bool:
+    """Whether it has them by name, made from the same values, and has the same offset."""
+    variables, other = smaller.design.variables, larger.design.variables
+    if not set(smaller.design.names) <= set(larger.design.names) or not all(
+        name in other and other[name].levels == own.levels for name, own in variables.items()
+    ):
+        return False
+
+    def marks(frame: Frame) -> Array:
+        columns = [own for name in variables for own in np.atleast_2d(frame.values[name].T)]
+        return _marks(frame, [*columns, _offset(frame) + np.zeros(len(frame))])
+
+    return np.array_equal(smaller.sample.rows.total(marks), larger.sample.rows.total(marks))
 
 
 def _spans(larger: Fit, smaller: Fit) -> bool:

@@ -284,15 +284,10 @@ class Setting:
     """Turns a frame of the fitted rows into the same people with one column set to one value."""
 
     def __init__(self, patterns: Patterns, column: str, value: Column) -> None:
-        self.table, self.recipe = patterns.table, patterns.recipe
-        self.column, self.value = column, value
+        self.recipe, self.column, self.value = patterns.recipe, column, value
 
     def __call__(self, frame: Frame) -> Frame:
-        batch = self.table.batch(frame.span).columns
-        columns = OnDemand(
-            {self.column: self.value},
-            lambda name: batch[name] if frame.kept is None else batch[name][frame.kept],
-        )
+        columns = OnDemand({self.column: self.value}, frame.data)
         changed: dict[str, Array] = {}
         for name, variable in self.recipe.variables.items():
             if self.column in variable.columns:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from farr.analysis.binning import raw, typical_rows
+from farr.analysis.binning import typical_rows
 from farr.analysis.estimates import combinations, response_figures
 from farr.analysis.patterns import Patterns
 from farr.data.columns import Factor, Floats
@@ -59,7 +59,7 @@ def typical_person(patterns: Patterns, apart_from: Sequence[str]) -> dict[str, A
     fit, found = patterns.fit, dict[str, Any]()
     frame, strata = typical_rows(fit), [c for v in fit.sample.rows.recipe.strata for c in v.columns]
     for name in (name for name in [*patterns.columns, *strata] if name not in apart_from):
-        values = raw(fit, frame, name)
+        values = frame.data(name)
         if isinstance(values, Factor):
             level = values.levels[values.counts().argmax()]
             found[name] = level == "TRUE" if values.kind == "logical" else level

@@ -68,6 +68,7 @@ selection = together(
     option("--sep", callback=_separator, help="The separator, if it is not found."),
     option("--decimal", type=Choice([".", ","]), help="The decimal mark, if it is unclear."),
     option("--dates", type=Choice(["dmy", "mdy"]), help="Day or month first, if it is unclear."),
+    _kept("--scheduler", metavar="ADDRESS", help="Of a Dask cluster, whose workers do the work."),
     _kept("--label", multiple=True, metavar="COLUMN=TEXT", help="Or of a value: sex:1=men."),
     _kept("--unit", multiple=True, metavar="COLUMN=UNIT", help="Such as lwt=lb."),
     _kept("--per", multiple=True, metavar="COLUMN=STEP", help="A slope's step in words: age=10."),
@@ -138,9 +139,13 @@ def take_data(path: str, given: dict[str, Any]) -> Any:
     if (sample is None) != (seed is None):
         raise FarrError("--sample and --seed go together, so that the draw can be repeated.")
     given["na"] = given["na"] or None
-    source = open_source(
-        path, ReadOptions(*(given.pop(field.name) for field in fields(ReadOptions)))
-    )
+    client = None
+    if address := kept("scheduler"):
+        from farr.data.streams.cluster import connect
+
+        client = get_current_context().with_resource(connect(address))
+    read_options = ReadOptions(*(given.pop(field.name) for field in fields(ReadOptions)))
+    source = open_source(path, read_options, client)
     if sample is not None:
         from farr.data.sampling import sampled
 

@@ -92,7 +92,11 @@ def _level(result: Any) -> dict[str, Any]:
 
 
 def rows_details(tally: "Tally") -> dict[str, Any]:
-    counts = {name: value for name, value in tally._asdict().items() if name != "log_weight"}
+    counts = {
+        name: value
+        for name, value in tally._asdict().items()
+        if name not in ("log_weight", "outcome")
+    }
     return {"used": tally.used, **counts}
 
 

@@ -25,6 +25,9 @@ class Origin(NamedTuple):
     name: str
     codes: Array
     ordered: bool | None = None  # whether the order of its levels means something, if that is said
+    # For a column on disk, `codes` has each different value once, with its first row and count.
+    rows: Array | None = None
+    counts: Array | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from contextlib import suppress
+from glob import glob
 from pathlib import Path
 
 import polars as pl
@@ -35,7 +36,9 @@ def _inert(text: pl.Series) -> pl.Series:
 def check_destination(path: Path, inputs: Iterable[str | os.PathLike[str]]) -> None:
     for source in map(os.path.expanduser, inputs):
         with suppress(OSError):  # either does not exist
-            if path.samefile(source):
+            if Path(source).is_dir() and Path(source).resolve() in path.resolve().parents:
+                raise FarrError(f"{path} would be among the parts of {source}. Put it elsewhere.")
+            if any(path.samefile(file) for file in [*glob(source, recursive=True), source]):  # noqa: PTH207
                 raise FarrError(
                     f"{path} is an input, so it cannot be the output. Choose another name."
                 )

@@ -4,6 +4,7 @@ import os
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
@@ -11,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from farr.data import memory
-from farr.data.files.opening import File
+from farr.data.files.opening import File, existing, is_large, is_many, located
 from farr.data.files.options import ReadOptions
 from farr.data.table import Loaded, as_series
 from farr.data.vocabulary import Vocabulary
@@ -40,17 +41,6 @@ class PolarsSource:
 
     def load(self, names: Sequence[str]) -> Sequence[Loaded]:
         return [self.frame.get_column(name) for name in names]
-
-
-class LazySource:
-    def __init__(self, frame: pl.LazyFrame) -> None:
-        self.frame = frame
-        self.names = frame.collect_schema().names()
-
-    def load(self, names: Sequence[str]) -> Sequence[Loaded]:
-        return (
-            self.frame.select(pl.nth([self.names.index(n) for n in names])).collect().get_columns()
-        )
 
 
 class PandasSource:
@@ -118,15 +108,24 @@ def _common_height(columns: Mapping[str, Any]) -> int:
     return next(iter(heights.values()), 1)
 
 
-def open_source(data: Data, options: ReadOptions = NO_OPTIONS) -> Source:
+def open_source(data: Data, options: ReadOptions = NO_OPTIONS, client: Any = None) -> Source:
+    """With a `client`, the rows are worked on by its cluster."""
+    if client is not None:
+        return _on_cluster(data, options, client)
     is_example = isinstance(data, str) and data.startswith(EXAMPLE_PREFIX)
-    if isinstance(data, str | os.PathLike) and not is_example:
-        return File(data, options)
+    if _is_path(data):
+        if not is_many(path := located(data)) and not is_large(existing(path)):
+            return File(path, options)
+        from farr.data.streams.sources import Files
+
+        return Files(path, options)
     if options != NO_OPTIONS:
         raise FarrError("Options such as sheet, skip and na are for files. Leave them out here.")
     if isinstance(data, pl.DataFrame):
         return PolarsSource(data)
     if isinstance(data, pl.LazyFrame):
+        from farr.data.streams.sources import LazySource
+
         return LazySource(data)
     if is_example:
         from farr.data.examples import example
@@ -147,6 +146,32 @@ def open_source(data: Data, options: ReadOptions = NO_OPTIONS) -> Source:
     )
 
 
+def _is_path(data: Data) -> bool:
+    return isinstance(data, os.PathLike) or (
+        isinstance(data, str) and not data.startswith(EXAMPLE_PREFIX)
+    )
+
+
+def _on_cluster(data: Data, options: ReadOptions, client: Any) -> Source:
+    from farr.data.streams.cluster import Cluster
+    from farr.data.streams.sources import Files, LazySource, Scattered
+
+    runner = Cluster(client)
+    if isinstance(data, Labelled):
+        return Labelled(_on_cluster(data.source, options, client), data.vocabulary)
+    if isinstance(data, File | Files):
+        data, options = data.path, data.options
+    if _is_path(data):
+        path = located(data)
+        return Files(path if is_many(path) else existing(path), options, runner)
+    source = open_source(data, options)
+    return (
+        LazySource(source.frame, runner)
+        if isinstance(source, LazySource)
+        else Scattered(source, runner)
+    )
+
+
 class Origin(NamedTuple):
     """Where a source's rows came from, as far as it knows."""
 
@@ -162,8 +187,8 @@ def origin_of(source: Source) -> Origin:
     if (inner := getattr(source, "source", None)) is not None:
         origin = origin_of(inner)
         return origin._replace(draw=getattr(source, "draw", origin.draw))
-    if isinstance(source, File):
-        return Origin(source.names, source.path, source.options)
+    if (path := getattr(source, "path", None)) is not None:
+        return Origin(source.names, path, getattr(source, "options", NO_OPTIONS))
     return Origin(source.names, example=getattr(source, "example", None))
 
 
@@ -211,6 +236,20 @@ def read(
         if times > 1:
             find_column(name, source.names)
     return load_frame(source, source.names)
+
+
+def scan(data: Data, *, client: Any = None, **options: Any) -> Source:
+    """Data that is read only when it is used, and streamed if it is large. Any function takes it.
+
+    A path alone is treated so too. This adds the options of `read`, and a `client`, a
+    `distributed.Client` whose workers then read the parts and do the work.
+
+    >>> farr.lm("BP ~ Age", farr.scan("example:bp_age")).rows.used
+    20
+    """
+    if unknown := options.keys() - {field.name for field in fields(ReadOptions)}:
+        raise FarrError(f"scan takes client and the options of read, not {listing(unknown)}.")
+    return open_source(data, ReadOptions(**options), client)
 
 
 def variable_labels(path: Data, *, encoding: str | None = None) -> dict[str, str]:

@@ -34,14 +34,19 @@ def stray_text(factor: Factor) -> str | None:
     is_number = np.fromiter(map(reads_as_number, factor.levels), bool, len(factor.levels))
     if is_number.all() or not is_number.any():
         return None
-    column = Factor(factor.origin.codes, factor.levels)
-    counts = column.counts()
+    origin, column = factor.origin, Factor(factor.origin.codes, factor.levels)
+    counts = np.bincount(column.codes + np.intp(1), origin.counts, len(factor.levels) + 1)[1:]
     # A measurement shows as most rows, or as most of the different values, being numbers.
     if counts[is_number].sum() < counts[~is_number].sum() and is_number.mean() <= 0.5:
         return None
     rows = np.flatnonzero(column.lookup(~is_number, False, bool))
-    shown = [f"{column.levels[column.codes[r]]!r} in row {r + 1}" for r in rows[:_ROWS_SHOWN]]
-    shown += [f"{len(rows) - _ROWS_SHOWN} more"] * (len(rows) > _ROWS_SHOWN)
+    places = (rows if origin.rows is None else origin.rows[rows])[:_ROWS_SHOWN].tolist()
+    shown = [
+        f"{column.levels[column.codes[r]]!r} in row {place + 1}"
+        for r, place in zip(rows, places, strict=False)
+    ]
+    more = int(counts[~is_number].sum()) - len(shown)
+    shown += [f"{more} more"] * bool(more)
     name = factor.origin.name
     return (
         f"The column {name} holds numbers, but also text: {listing(shown)}. "

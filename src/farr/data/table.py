@@ -1,9 +1,11 @@
 """The columns that a question needs, handed out whole or as batches of rows."""
 
-from collections.abc import Callable, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import takewhile
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import polars as pl
@@ -24,13 +26,31 @@ from farr.threads import in_order
 
 V = TypeVar("V")
 
+PROBE_ROWS = 3000
 MICROSECONDS_A_DAY = 86_400e6
 # Numbers written with 15 digits, as R and Excel write them, are this exact and no more.
 DOUBLE_PRECISION = 2.0**-47
 SINGLE_PRECISION = 2.0**-23
 
+
+class Streamed(ABC):
+    """A column that stays on disk or on a cluster. Indexing it reads just those rows."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def __getitem__(self, rows: slice | Array) -> pl.Series | Column: ...
+
+    @abstractmethod
+    def whole(self) -> pl.Series | Column: ...
+
+    @abstractmethod
+    def table_of(self, columns: Mapping[str, "Loaded"], height: int) -> "Table": ...
+
+
 # A column as a source gives it. What is already in NumPy skips Polars.
-Loaded: TypeAlias = pl.Series | Column
+Loaded: TypeAlias = pl.Series | Column | Streamed
 
 
 class OnDemand(dict[str, V]):
@@ -51,14 +71,20 @@ class Batch(NamedTuple):
     """Some rows of a table. `positions` are their places in it, from 0."""
 
     columns: OnDemand[Column]
-    positions: range
+    positions: range | Array
 
 
 class Table:
     """Columns of one height. A column's levels are the same in every batch."""
 
-    def __init__(self, columns: Mapping[str, Loaded], height: int) -> None:
+    is_streamed = False
+
+    def __init__(
+        self, columns: Mapping[str, Loaded], height: int, positions: range | None = None
+    ) -> None:
+        """`positions` are its rows' places in a larger table, if it is a piece of one."""
         self.height, self.names = height, list(columns)
+        self.positions = range(height) if positions is None else positions
         self._single = {name for name, column in columns.items() if _is_single(column)}
         self.dates = {name for name, column in columns.items() if _is_dates(column)}
         stored = {name: _stored(name, column) for name, column in columns.items()}
@@ -68,12 +94,14 @@ class Table:
         self._frame = pl.DataFrame(in_polars) if in_polars else None
 
     def batch(self, positions: range) -> Batch:
-        rows = slice(positions.start, positions.stop, positions.step)
+        first = max(0, positions.start - self.positions.start) // self.positions.step
+        step = max(1, positions.step // self.positions.step)
+        rows = slice(first, first + step * len(positions) - (step - 1) * bool(positions), step)
         columns = {name: column[rows] for name, column in self._viewable.items()}
         if self._frame is None:
             return Batch(OnDemand(columns, columns.__getitem__), positions)
-        if positions.step == 1:
-            part = self._frame.slice(positions.start, len(positions))
+        if step == 1:
+            part = self._frame.slice(first, len(positions))
         else:
             part = self._frame[np.arange(rows.start, rows.stop, rows.step)]
         return Batch(OnDemand(columns, partial(_to_numpy, part)), positions)
@@ -82,6 +110,37 @@ class Table:
         if self._frame is None or name in self._viewable:
             return self._viewable[name]
         return _to_numpy(self._frame, name)
+
+    def loaded(self, name: str) -> Loaded:
+        """A column in the form that costs nothing to hand on."""
+        return self[name]
+
+    def take(self, name: str, rows: Array) -> Column:
+        if self._frame is None or name in self._viewable:
+            return self[name][rows]
+        return self._frame.get_column(name).gather(rows).to_numpy()
+
+    def probe(self, size: int) -> Batch:
+        """About so many rows from all over the table, since files are often sorted."""
+        return self.batch(self.positions[:: max(1, self.height // size)])
+
+    def known_values(self, name: str, size: int) -> Column | None:
+        """A column's distinct values, if they are known without a pass, from a probe of `size`."""
+        return None
+
+    def thinning(self, step: int) -> int:
+        """The step that is taken when every so many rows are asked for."""
+        return step
+
+    def map(
+        self,
+        function: Callable[["Table"], list[V]],
+        names: Collection[str],
+        step: int = 1,
+        merge: Callable[[V, V], V] | None = None,
+    ) -> Iterator[V]:
+        """What `function` finds in each piece, of which a table in memory has one."""
+        return iter(function(self))
 
     def all_finite(self, names: Sequence[str]) -> bool:
         """A quick test of whole numeric columns: a sum is finite only if every value is."""
@@ -96,7 +155,9 @@ class Table:
     def precision(self, name: str) -> float:
         """The relative error that storage alone may have put into a column's numbers."""
         if name in self._single:
-            values = np.asarray(self[name])
+            values = np.asarray(
+                self.probe(GLANCE_ROWS).columns[name] if self.is_streamed else self[name]
+            )
             if (np.abs(values - np.rint(values)) > 0).any():
                 return SINGLE_PRECISION
         return DOUBLE_PRECISION
@@ -109,11 +170,27 @@ def _to_numpy(frame: pl.DataFrame, name: str) -> Column:
 def _is_single(column: Loaded) -> bool:
     if isinstance(column, pl.Series):
         return column.dtype == pl.Float32
-    return not isinstance(column, Factor) and column.dtype == np.float32
+    return isinstance(column, np.ndarray) and column.dtype == np.float32
 
 
 def _is_dates(column: Loaded) -> bool:
     return isinstance(column, pl.Series) and column.dtype in (pl.Date, pl.Datetime)
+
+
+def table_of(columns: Mapping[str, Loaded], height: int) -> Table:
+    streamed = next((c for c in columns.values() if isinstance(c, Streamed)), None)
+    return Table(columns, height) if streamed is None else streamed.table_of(columns, height)
+
+
+def joined(parts: Sequence[Any]) -> Any:
+    """Stretches of one column, end to end."""
+    if isinstance(parts[0], Factor):
+        return replace(parts[0], codes=np.concatenate([part.codes for part in parts]))
+    parts = [part for part in parts if len(part)] or parts[:1]
+    if all(isinstance(part, np.ndarray) for part in parts):
+        return np.concatenate(parts)
+    frames = [pl.Series("", part).to_frame() for part in parts]
+    return pl.concat(frames, how="vertical_relaxed").to_series()
 
 
 def to_column(name: str, loaded: Loaded) -> Column:
@@ -122,13 +199,16 @@ def to_column(name: str, loaded: Loaded) -> Column:
 
 
 def as_series(name: str, loaded: Loaded) -> pl.Series:
+    loaded = loaded.whole() if isinstance(loaded, Streamed) else loaded
     if not isinstance(loaded, Factor):
         return pl.Series(name, loaded)
+    kind = pl.String if loaded.kind == "text" else pl.Enum(loaded.levels)
     # MISSING, being -1, picks the null at the end.
-    return pl.Series(name, [*loaded.levels, None], pl.Enum(loaded.levels)).gather(loaded.codes)
+    return pl.Series(name, [*loaded.levels, None], kind).gather(loaded.codes)
 
 
-def _stored(name: str, series: Loaded) -> Loaded:
+def _stored(name: str, series: Loaded) -> pl.Series | Column:
+    series = series.whole() if isinstance(series, Streamed) else series
     if not isinstance(series, pl.Series):
         return series
     kind = series.dtype

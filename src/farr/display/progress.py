@@ -1,28 +1,35 @@
 """A progress bar on standard error, only where a person is watching."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from time import monotonic
+from typing import TypeVar
 
 from farr.display.page import cell_width
+
+T = TypeVar("T")
 
 WAIT_SECONDS = 0.3  # before the first drawing, so quick work shows nothing, and between drawings
 BAR_WIDTH = 30
 
 
 def steps(total: int, description: str) -> Iterator[int]:
-    """`range(total)`, with a bar that is rubbed out at the end."""
-    watched = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
+    return watched(range(total), total, description)
+
+
+def watched(items: Iterable[T], total: int, description: str) -> Iterator[T]:
+    """The items, with a bar that is rubbed out at the end."""
+    is_watched = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
     started = drawn = monotonic()
     width = 0
     try:
-        for done in range(total):
-            if watched and done and (now := monotonic()) - drawn >= WAIT_SECONDS:
+        for done, item in enumerate(items):
+            if is_watched and done and (now := monotonic()) - drawn >= WAIT_SECONDS:
                 left = (now - started) * (total - done) / done
                 words = f"{description}: {done} of {total}, about {left:.0f} s left"
                 drawn, width = now, max(width, cell_width(words))
                 _overwrite(f"{_bar(done, total)} {words:<{width}}")
-            yield done
+            yield item
     finally:
         if width:
             _overwrite(" " * (BAR_WIDTH + 1 + width) + "\r")

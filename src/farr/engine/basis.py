@@ -9,7 +9,6 @@ a QR factorisation, while factors stay integer codes.
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +16,7 @@ import numpy as np
 from farr.data.columns import Array, Floats
 from farr.data.table import DOUBLE_PRECISION
 from farr.engine.products import Block, Layout, Sums, Target
-from farr.engine.rows import Rows, add
+from farr.engine.rows import Rows
 from farr.errors import FarrError
 from farr.formula.design import Design
 
@@ -115,11 +114,10 @@ def _gram(rows: Rows, layout: Layout) -> Floats:
 
     # The target holds the outcome and offset, so that then every variable is in the sums.
     every_variable = layout.target is not None
-    by_block = rows.map(
+    sums = rows.total(
         lambda frame: Block(layout, frame).cross(frame.weights),
-        is_finite if every_variable else None,
+        is_finite=is_finite if every_variable else None,
     )
-    sums = reduce(add, by_block)
     with np.errstate(all="ignore"):
         gram = layout.gram(sums)
     squares = gram.diagonal()

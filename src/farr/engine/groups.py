@@ -26,7 +26,7 @@ def grouped_total(
     rows: Rows, entries: Callable[[Frame], Iterable[Entry]], lines: int, groups: int
 ) -> Floats:
     """A block gives its own table only if that is the smaller, so time stays linear in the rows."""
-    if groups <= len(rows.spans[0]) // 2 or len(rows.spans) == 1:
+    if groups <= rows.block_rows // 2 or rows.is_one_block:
         return rows.total(lambda frame: add_entries(np.zeros((lines, groups)), entries(frame)))
     table = np.zeros((lines, groups))
     with np.errstate(all="ignore"):
@@ -35,12 +35,12 @@ def grouped_total(
     return table
 
 
-def distinct(values: Array) -> Floats:
+def distinct(values: Array) -> Array:
     """The distinct values, in order. For whole numbers np.unique would hash, which is slower."""
     ordered = np.sort(values)
     first = np.ones(len(ordered), bool)
     np.not_equal(ordered[1:], ordered[:-1], out=first[1:])
-    return np.asarray(ordered[first], np.float64)
+    return np.asarray(ordered[first], np.int64 if values.dtype.kind in "iu" else np.float64)
 
 
 class Ladder:
@@ -54,7 +54,10 @@ class Ladder:
         self._scale = self._buckets / span if span > 1e-290 else 0.0
         counts = np.bincount(self._bucket(values), minlength=self._buckets + 1)
         self._earlier, self._crowd = counts.cumsum() - counts, int(counts.max())
-        self._padded = np.append(values, np.inf)
+        # Whole numbers stay whole, since identifiers can have more digits than a float.
+        self._padded = np.append(
+            values, np.inf if values.dtype.kind == "f" else np.iinfo(np.int64).max
+        )
 
     def __len__(self) -> int:
         return len(self.values)

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from typing import Any, TypeVar
 
 import numpy as np
 
 from farr.data.columns import Array
-from farr.data.table import Table
+from farr.data.table import PROBE_ROWS, Table
 from farr.errors import FarrError
 from farr.formula.expressions import Lookup
 from farr.formula.frame import Frame, Tally
@@ -22,7 +22,6 @@ S = TypeVar("S")
 BLOCK_VALUES = 3 * 2**18
 MIN_BLOCK_ROWS = 4096
 MAX_BLOCK_ROWS = 2**17
-PROBE_ROWS = 3000
 
 
 def add(left: Any, right: Any) -> Any:
@@ -45,11 +44,19 @@ class Rows:
     _gapless: bool = False  # a pass has shown that no value is missing or infinite
 
     @cached_property
-    def spans(self) -> list[range]:
+    def block_rows(self) -> int:
+        return min(MAX_BLOCK_ROWS, max(MIN_BLOCK_ROWS, BLOCK_VALUES // max(1, self.width)))
+
+    @cached_property
+    def is_one_block(self) -> bool:
+        """If so, its one frame is the probe, and is made only once."""
+        return (
+            self.step == 1 and self.table.height <= self.block_rows and not self.table.is_streamed
+        )
+
+    def _spans(self, rows: range, least: int = 1) -> list[range]:
         """Equal blocks, so that threads finish together."""
-        rows = range(0, self.table.height, self.step)
-        size = min(MAX_BLOCK_ROWS, max(MIN_BLOCK_ROWS, BLOCK_VALUES // max(1, self.width)))
-        blocks = max(1, -(-len(rows) // size), 2 * (self.step > 1))
+        blocks = max(least, -(-len(rows) // self.block_rows))
         return [
             rows[len(rows) * i // blocks : len(rows) * (i + 1) // blocks] for i in range(blocks)
         ]
@@ -70,7 +77,7 @@ class Rows:
     def vouched(self) -> "Rows":
         """If every numeric variable is a whole column with no gap, blocks need no search."""
         numeric = [v for v in self.recipe.variables.values() if v.levels is None]
-        if len(self.spans) == 1 or not all(isinstance(v.expression, Lookup) for v in numeric):
+        if self.is_one_block or not all(isinstance(v.expression, Lookup) for v in numeric):
             return self
         with np.errstate(all="ignore"):
             finite = self.table.all_finite([v.columns[0] for v in numeric])
@@ -78,7 +85,7 @@ class Rows:
 
     def keeping(self) -> "Rows":
         """Rows that evaluate each frame once, for a solver that makes many passes."""
-        return replace(self, _frames={})
+        return self if self.table.is_streamed else replace(self, _frames={})
 
     def forgetting(self) -> "Rows":
         return replace(self, _frames=None)
@@ -87,7 +94,7 @@ class Rows:
         """Every so many rows of a large table. A small one stays whole."""
         if self.table.height < step * PROBE_ROWS:
             return self
-        return replace(self, step=step, _tally=None, _probe=self.probe)
+        return replace(self, step=self.table.thinning(step), _tally=None, _probe=self.probe)
 
     def adjusted(self, adjust: Callable[[Frame], Frame]) -> "Rows":
         return replace(self, adjust=adjust, _tally=None)
@@ -96,8 +103,8 @@ class Rows:
     def probe(self) -> Frame:
         """Rows from all over the table, since files are often sorted; a small table's every row."""
         if self._probe is None:
-            step = 1 if len(self.spans) == 1 else max(1, self.table.height // PROBE_ROWS)
-            self._probe = self.recipe.frame(self.table.batch(range(0, self.table.height, step)))
+            size = self.table.height if self.is_one_block else PROBE_ROWS
+            self._probe = self.recipe.frame(self.table.probe(max(1, size)))
         return self._probe
 
     @property
@@ -112,47 +119,72 @@ class Rows:
         assert self._tally is not None
         return self._tally
 
-    def _frame(self, span: range, assume_finite: bool) -> Frame:
-        frame = self.probe if len(self.spans) == 1 else (self._frames or {}).get(span)
+    def _frame(self, table: Table, span: range, assume_finite: bool) -> Frame:
+        frame = self.probe if self.is_one_block else (self._frames or {}).get(span)
         if frame is None:
-            frame = self.recipe.frame(self.table.batch(span), assume_finite)
+            frame = self.recipe.frame(table.batch(span), assume_finite)
             if self._frames is not None:
                 self._frames[span] = frame
         return self.adjust(frame) if self.adjust else frame
 
-    def map(
-        self, summarise: Callable[[Frame], S], is_finite: Callable[[S], bool] | None = None
-    ) -> Iterator[S]:
-        """Each block's summary, in the order of the rows.
+    def map(self, summarise: Callable[[Frame], S]) -> Iterator[S]:
+        """Each block's summary, in the order of the rows."""
+        return self._pass(summarise, None, None)
+
+    def total(
+        self,
+        summarise: Callable[[Frame], S],
+        merge: Callable[[S, S], S] = add,
+        is_finite: Callable[[S], bool] | None = None,
+    ) -> S:
+        """The blocks' summaries, merged in a fixed order so that results repeat exactly.
 
         Looking for NaN costs a quarter of a simple pass. Give `is_finite` if a NaN or infinity in
         any variable would show in the summary: blocks are then searched only when one does.
         """
-        unexplored = self._tally is None and self._frames is None and len(self.spans) > 1
-        if not unexplored or self.probe.tally.incomplete:
+        return reduce(merge, self._pass(summarise, merge, is_finite))
+
+    def _pass(
+        self,
+        summarise: Callable[[Frame], S],
+        merge: Callable[[S, S], S] | None,
+        is_finite: Callable[[S], bool] | None,
+    ) -> Iterator[S]:
+        unexplored = self._tally is None and self._frames is None and not self.is_one_block
+        if is_finite and (not unexplored or self.probe.tally.incomplete):
             is_finite = None
 
-        def run(span: range) -> tuple[S, Tally]:
+        def run(table: Table, span: range) -> tuple[S, Tally]:
             with np.errstate(all="ignore"):  # callers test their totals for overflow
                 if is_finite:
                     # Any sign of trouble may come from a row that a search would have dropped.
                     with suppress(FarrError):
-                        frame = self._frame(span, assume_finite=True)
+                        frame = self._frame(table, span, assume_finite=True)
                         if not frame.tally.incomplete and is_finite(summary := summarise(frame)):
                             return summary, frame.tally
-                frame = self._frame(span, assume_finite=self._gapless)
+                frame = self._frame(table, span, assume_finite=self._gapless)
                 return summarise(frame), frame.tally
 
-        tallies = []
-        for summary, tally in in_order(run, self.spans):
-            tallies.append(tally)
-            yield summary
-        self._tally = reduce(Tally.merge, tallies)
-        self._gapless |= self.step == 1 and not self._tally.incomplete
+        def of_piece(piece: Table) -> list[tuple[S, Tally]]:
+            return [run(piece, span) for span in self._spans(piece.positions)]
 
-    def total(self, summarise: Callable[[Frame], S], merge: Callable[[S, S], S] = add) -> S:
-        """The blocks' summaries, merged in a fixed order so that results repeat exactly."""
-        return reduce(merge, self.map(summarise))
+        def both(first: tuple[S, Tally], second: tuple[S, Tally]) -> tuple[S, Tally]:
+            assert merge is not None
+            with np.errstate(all="ignore"):
+                return merge(first[0], second[0]), first[1].merge(second[1])
+
+        if self.table.is_streamed:
+            found = self.table.map(of_piece, self.recipe.columns, self.step, merge and both)
+        else:
+            spans = self._spans(self.table.positions[:: self.step], 1 + (self.step > 1))
+            found = in_order(partial(run, self.table), spans)
+        tally = None
+        for summary, own in found:
+            tally = own if tally is None else tally.merge(own)
+            yield summary
+        assert tally is not None
+        self._tally = tally
+        self._gapless |= self.step == 1 and not tally.incomplete
 
     def collect(self, per_row: Callable[[Frame], Array]) -> Array:
         """Something for each complete row."""

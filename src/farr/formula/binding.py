@@ -9,7 +9,7 @@ from farr.data.columns import Factor
 from farr.data.memory import is_from, load_values
 from farr.data.sources import PandasSource, Source, find_column, load_frame
 from farr.data.suspects import check_categories
-from farr.data.table import Loaded, Table
+from farr.data.table import Loaded, Table, table_of
 from farr.errors import FarrError, Note
 from farr.formula.expressions import Binder, Lookup, find_columns
 from farr.formula.parser import Formula, parse_expression
@@ -117,7 +117,9 @@ def load_table(source: Source, columns: Mapping[str, str], supplied: Mapping[str
     for name, values in supplied.items():
         if len(values) != height:
             raise FarrError(f"{name} has {len(values)} values, but the data has {height} rows.")
-    return Table({**{name: loaded[column] for name, column in columns.items()}, **supplied}, height)
+    return table_of(
+        {**{name: loaded[column] for name, column in columns.items()}, **supplied}, height
+    )
 
 
 def _values(role: str, option: PerRow, source: Source) -> Loaded:
@@ -145,5 +147,8 @@ def check_option(role: str, variable: Variable, table: Table) -> None:
 
 
 def _zero_or_one(variable: Variable, table: Table) -> bool:
-    values = vector(variable.evaluate(table))
-    return isinstance(variable.expression, Lookup) and not (abs(values * (values - 1)) > 0).any()
+    def fits(piece: Table) -> list[bool]:
+        values = vector(variable.evaluate(piece))
+        return [not (abs(values * (values - 1)) > 0).any()]
+
+    return isinstance(variable.expression, Lookup) and all(table.map(fits, variable.columns))

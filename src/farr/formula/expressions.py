@@ -3,17 +3,18 @@
 import inspect
 import keyword
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cache
+from dataclasses import dataclass, field, replace
+from functools import cache, reduce
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
-from farr.data.columns import Column, Factor, logical, text_factor
+from farr.data.columns import MAX_LEVELS, Column, Factor, logical, text_factor
 from farr.data.sources import find_column
 from farr.data.suspects import spelling
+from farr.data.table import PROBE_ROWS, Table, joined
 from farr.errors import FarrError, Note, listing, nearest, suggestion
-from farr.formula.functions import LEARNED, OTHER_SPELLINGS, ROWWISE
+from farr.formula.functions import LEARNED, NEEDS, OTHER_SPELLINGS, ROWWISE
 from farr.formula.operators import BINARY, UNARY
 from farr.formula.specials import MISPLACED
 from farr.formula.syntax import FormulaError, Node, quoted
@@ -65,9 +66,12 @@ class Apply:
         is_one_column_basis = not isinstance(value, Factor) and value.shape[1:] == (1,)
         return np.ravel(np.asarray(value)) if is_one_column_basis else value
 
-    def learn(self, table: Columns) -> Any:
+    def learn(self, table: Table) -> Any:
         """For a learning function: what it makes of the whole table."""
-        return _call(self.node, self.function, self.arguments, self.keywords, table)
+        subject, *options = self.arguments
+        if table.is_streamed and not isinstance(subject, Constant):
+            subject = Constant(_gathered(subject, table, NEEDS.get(self.function, "values")))
+        return _call(self.node, self.function, [subject, *options], self.keywords, table)
 
 
 @dataclass(frozen=True)
@@ -85,6 +89,40 @@ class Fold:
 
 
 Expression: TypeAlias = Constant | Lookup | Apply | Fold
+
+
+def columns_in(expression: Expression) -> set[str]:
+    match expression:
+        case Lookup(name):
+            return {name}
+        case Apply(_, _, arguments, keywords):
+            return set().union(*map(columns_in, (*arguments, *keywords.values())))
+        case Fold(first, steps):
+            return columns_in(first).union(*(columns_in(operand) for *_, operand in steps))
+    return set()
+
+
+def _gathered(expression: Expression, table: Table, need: str) -> Column:
+    """Of a table on disk, all an expression's "values", or just its "distinct" ones or "ends"."""
+    column = expression.name if isinstance(expression, Lookup) and need != "values" else None
+    if column and (known := table.known_values(column, PROBE_ROWS)) is not None:
+        return known
+
+    def shortened(values: Column) -> Column:
+        if isinstance(values, Factor):
+            return values if need == "values" else replace(values, codes=np.unique(values.codes))
+        if need == "values" or values.ndim > 1 or not len(values):
+            return values
+        if need == "ends":
+            return np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
+        return np.unique(values)[: MAX_LEVELS + 1]
+
+    def merge(first: Column, second: Column) -> Column:
+        return shortened(joined([first, second]))
+
+    found = table.map(lambda piece: [shortened(expression(piece))], columns_in(expression))
+    whole: Column = joined(list(found)) if need == "values" else reduce(merge, found)
+    return whole
 
 
 def _call(
@@ -128,7 +166,7 @@ def _signature(function: Callable[..., Any]) -> inspect.Signature:
 class Binder:
     """Binds nodes to one table, from whose whole columns functions learn."""
 
-    table: Columns
+    table: Table
     column_of: Mapping[str, str]
     notes: list[Note] = field(default_factory=list)
 
@@ -206,7 +244,10 @@ class Binder:
         column, wanted = (right, left) if isinstance(left, Constant) else (left, right)
         if not (isinstance(column, Lookup) and isinstance(wanted, Constant)):
             return
-        if not (isinstance(values := column(self.table), Factor) and is_text(values)):
+        if not (
+            isinstance(values := column(self.table.batch(range(0)).columns), Factor)
+            and is_text(values)
+        ):
             return
         given = [text for text in labels(wanted.value) if text is not None]
         for text in given:

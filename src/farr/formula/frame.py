@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from farr.data.columns import Array, Floats, code_type
+from farr.data.columns import Array, Column, Floats, code_type
 from farr.data.table import OnDemand
 
 # Which columns to multiply: each a variable's name and, for a basis, the column's position.
@@ -26,6 +26,7 @@ class Tally(NamedTuple):
     weightless: int = 0
     weight: float = 0.0  # the sum of the weights
     log_weight: float = 0.0  # and of their logs, which a normal likelihood needs
+    outcome: float = 0.0  # the weighted sum of the outcomes, if the model's reading adds them up
 
     @property
     def used(self) -> int:
@@ -62,9 +63,10 @@ class Frame:
     outcomes: Sequence[Array]
     weights: Floats | None
     offset: Floats | None
-    span: range  # the table's rows that this block covers
+    span: range | Array  # the table's rows that this block covers
     kept: Array | None  # which of those remain, or None for all
     tally: Tally
+    columns: Mapping[str, Column] = field(default_factory=dict)  # the data's, over all of `span`
     _cells: dict[tuple[str, ...], Array] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
@@ -73,8 +75,14 @@ class Frame:
     @property
     def positions(self) -> Array:
         """Each row's place in the table, from 0."""
+        if not isinstance(self.span, range):
+            return self.span if self.kept is None else self.span[self.kept]
         steps = np.arange(len(self.span)) if self.kept is None else self.kept
         return self.span.start + self.span.step * steps
+
+    def data(self, name: str) -> Column:
+        """A column of the data, in this frame's rows."""
+        return self.columns[name] if self.kept is None else self.columns[name][self.kept]
 
     def some(self, rows: Array) -> "Frame":
         """Some of the rows, for a closer look. The tally stays that of the whole."""

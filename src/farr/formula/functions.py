@@ -203,5 +203,11 @@ LEARNED: dict[str, Callable[..., Column | Callable[[Column], Column]]] = {
     "bs": bases.bs,
 }
 
+# What these can learn from in place of a whole column, which for data on disk is far less.
+NEEDS: dict[object, str] = {
+    **{LEARNED[name]: "distinct" for name in ("factor", "relevel")},
+    **{LEARNED[name]: "ends" for name in ("cut", "min", "max")},
+}
+
 # What people bring from other tools, and the way to say it here.
 OTHER_SPELLINGS = {"C": "factor", "ordered": "factor", "ln": "log", "rcs": "ns", "center": "scale"}

@@ -37,6 +37,12 @@ class Recipe:
         return {v.name: v for v in (*self.outcomes, *self.offsets, *options, *self.predictors)}
 
     @cached_property
+    def columns(self) -> set[str]:
+        """The data's columns that it reads."""
+        variables = (*self.variables.values(), *self.removed, *filter(None, [self.subset]))
+        return {name for variable in variables for name in variable.columns}
+
+    @cached_property
     def sizes(self) -> dict[str, int]:
         return {name: v.size for name, v in self.variables.items() if v.levels is not None}
 
@@ -82,6 +88,7 @@ class Recipe:
             batch.positions,
             kept,
             tally,
+            batch.columns,
         )
         for name in doubtful:
             _refuse_infinity(name, frame)
@@ -90,7 +97,7 @@ class Recipe:
         if self.read_outcome:
             self.read_outcome(frame)
         if frame.weights is not None:
-            frame.tally = tally.weighed(frame.weights)
+            frame.tally = frame.tally.weighed(frame.weights)
         return frame
 
     def _code(self, name: str, value: Column, kept: Array | None) -> Array:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -40,6 +41,7 @@ def glm(
     offset: PerRow = None,
     vcov: str | None = None,
     cluster: PerRow = None,
+    client: Any = None,
 ) -> Fit:
     """Fit a generalised linear model. Agrees with R's `glm`, `MASS::glm.nb` and `logistf`.
 
@@ -55,7 +57,7 @@ def glm(
     chosen, to_mean = _choose(family, link, firth, event)
     kind = read_kind(vcov, cluster is not None, default="HC0")
     sample = take_sample(
-        formula, data, weights=weights, subset=subset, offset=offset, cluster=cluster
+        formula, data, weights=weights, subset=subset, offset=offset, cluster=cluster, client=client
     )
     sample = replace(sample, rows=sample.rows.vouched())
     sample, chosen, levels = _read_outcome(sample, chosen, event)
@@ -63,9 +65,9 @@ def glm(
     likelihood = likelihood_of(
         sample.rows.keeping(), sample.design, Poisson() if wants_theta else chosen, to_mean
     )
-    sample = replace(sample, rows=likelihood.rows.forgetting())
     likelihood = replace(likelihood, firth=bool(firth))
     top, separation = _top(likelihood)
+    sample = replace(sample, rows=likelihood.rows.forgetting())
     basis, notes = (
         likelihood.basis,
         sample.notes() + aliasing_notes(sample.design, likelihood.basis),

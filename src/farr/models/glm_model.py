@@ -124,7 +124,7 @@ class Generalised:
 
     @cached_property
     def _saturated(self) -> float:
-        return _saturated(self.likelihood)
+        return 0.0 if self.event else _saturated(self.likelihood)
 
     def log_lik(self, deviance: float) -> float:
         family = self.likelihood.family
@@ -137,8 +137,14 @@ class Generalised:
         if design.intercept and self.sample.rows.recipe.offsets:
             return -2 * _best(likelihood, np.eye(len(design), 1))
 
+        rows, family = self.sample.rows, likelihood.family
+        level = self.link.of(np.array([rows.tally.outcome / rows.tally.weight])) * design.intercept
+        if self.event and not rows.recipe.offsets:  # there are only two kinds of row
+            with np.errstate(all="ignore"):
+                each = family.deviance(np.array([0.0, 1.0]), self.link(level.repeat(2)))
+            return float(each @ [rows.tally.weight - rows.tally.outcome, rows.tally.outcome])
+
         def summarise(frame: Frame) -> float:
-            level = self.link.of(np.array([likelihood.mean_outcome])) * design.intercept
             at = self.link(level if frame.offset is None else frame.offset)
             return weighted_sum(likelihood.family.deviance(frame.outcomes[0], at), frame)
 
@@ -250,7 +256,7 @@ class Generalised:
         lines = [f"Family: {self.kind}"]
         if self.likelihood.family.upper:
             tally, outcomes = self.sample.rows.tally, self.sample.rows.recipe.outcomes
-            events = f"{self.likelihood.mean_outcome * tally.weight:.10g} of {tally.weight:.10g}"
+            events = f"{tally.outcome:.10g} of {tally.weight:.10g}"
             if self.event:
                 what = f"{self.sample.outcome} = {self.event.level}, against {self.event.other}"
             else:

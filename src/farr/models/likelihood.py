@@ -35,7 +35,7 @@ ITERATIONS_BEFORE_BARRIER = 15
 
 
 def precision_for(rows: Rows) -> float:
-    return PRECISION if len(rows.spans) > 1 else PRECISION_OF_ONE_BLOCK
+    return PRECISION_OF_ONE_BLOCK if rows.table.height <= rows.block_rows else PRECISION
 
 
 def weighted_sum(values: Array, frame: Frame) -> float:
@@ -55,7 +55,7 @@ class Likelihood:
     axes: Floats
     family: Family
     link: type[Link]
-    mean_outcome: float
+    mean_outcome: float  # of the rows that a start is taken from
     firth: bool = False
     barrier: float = 0.0
 
@@ -280,9 +280,14 @@ class Likelihood:
 def likelihood_of(
     rows: Rows, design: Design, family: Family, link: type[Link], without: Array | None = None
 ) -> Likelihood:
-    total = rows.total(lambda frame: weighted_sum(frame.outcomes[0], frame))
-    skipped = [] if without is None else without.tolist()
-    basis = sound_basis(rows, design, skipped)
+    basis = sound_basis(rows, design, [] if without is None else without.tolist())
     axes = basis.orthonormal * np.sqrt(basis.weight)
-    mean = total / rows.tally.weight if rows.tally.weight else 0.5
+    mean = _mean_outcome(few := few_of(rows, len(design)))
+    if few is not rows and mean in (family.lower, family.upper):
+        mean = _mean_outcome(rows)
     return Likelihood(rows, basis, axes, family, link, mean)
+
+
+def _mean_outcome(rows: Rows) -> float:
+    total = rows.total(lambda frame: weighted_sum(frame.outcomes[0], frame))
+    return total / rows.tally.weight if rows.tally.weight else 0.5

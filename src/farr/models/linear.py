@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -42,6 +43,7 @@ def lm(
     offset: PerRow = None,
     vcov: str | None = None,
     cluster: PerRow = None,
+    client: Any = None,
 ) -> Fit:
     """Fit a linear regression. Agrees with R's `lm(formula, data, weights, subset, offset)`.
 
@@ -49,6 +51,7 @@ def lm(
     `weights`, `subset` and `offset` is a column's name, an expression such as "age >= 65", a
     Polars expression, or one value for each row. Weights are inverse variances, as in R.
     `vcov`, "HC0" to "HC3", gives the errors of `sandwich::vcovHC`, and `cluster` those of `vcovCL`.
+    A folder, a pattern or a large file is streamed; with a Dask `client`, by its workers.
 
     >>> fit = farr.lm("BP ~ Age", "example:bp_age")
     >>> round(fit.coef["Age"], 4), round(fit.glance()["r_squared"], 4)
@@ -56,7 +59,7 @@ def lm(
     """
     kind = read_kind(vcov, cluster is not None, default="HC1")
     sample = take_sample(
-        formula, data, weights=weights, subset=subset, offset=offset, cluster=cluster
+        formula, data, weights=weights, subset=subset, offset=offset, cluster=cluster, client=client
     )
     numeric_outcome(sample, "Linear regression")
     require_variation(sample)

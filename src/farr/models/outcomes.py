@@ -84,8 +84,10 @@ def constant_outcome(sample: Sample, value: str) -> FarrError:
     )
 
 
-def counted(frame: Frame) -> Array:
-    return frame.outcomes[0] if frame.weights is None else frame.outcomes[0][frame.weights > 0]
+def counted(frame: Frame, values: Array | None = None) -> Array:
+    """The outcome, or other values, in the rows that have weight."""
+    values = frame.outcomes[0] if values is None else values
+    return values if frame.weights is None else values[frame.weights > 0]
 
 
 def refuse(bad: Array, frame: Frame, name: str, values: Array, rule: str) -> None:
@@ -145,6 +147,13 @@ def _as_events(codes: list[float], frame: Frame) -> None:
     frame.outcomes = [is_event.astype(np.float64)]
 
 
+def _as_checked_events(name: str, read: Callable[[Frame], None], frame: Frame) -> None:
+    values = frame.outcomes[0]
+    if np.count_nonzero(values) != np.count_nonzero(values == 1):
+        event_levels(name, list(map(label, np.union1d([0, 1], _some_distinct(frame)))), None)
+    read(frame)
+
+
 def binomial_outcome(
     sample: Sample, event: object, whole: bool
 ) -> tuple[Callable[[Frame], None], Event | None]:
@@ -159,7 +168,13 @@ def binomial_outcome(
     (outcome,) = outcomes
     if outcome.width > 1:
         raise FarrError(f"{outcome.name} has several columns, so it cannot be a yes/no outcome.")
-    names = distinct_outcomes(sample.rows, outcome)
+    # If the probe shows 0 and 1, no pass is spent on looking for a third value: blocks refuse it.
+    is_plain = (
+        whole and not sample.rows.recipe.weights and outcome.size == (2 if outcome.levels else 1)
+    )
+    seen = _some_distinct(sample.rows.probe).tolist()
+    trusted = is_plain and seen == [0, 1] and not sample.rows.probe_is_all
+    names = _named(seen, outcome) if trusted else distinct_outcomes(sample.rows, outcome)
     if outcome.levels is None:
         values = np.array(list(names.values()))
         are_shares = values[0] >= 0 and values[-1] <= 1 and (values % 1).any()
@@ -174,12 +189,19 @@ def binomial_outcome(
         raise constant_outcome(sample, next(iter(names)))
     events = event_levels(sample.outcome, list(names), event)
     others = [name for name in names if name not in events]
-    return partial(_as_events, [names[name] for name in events]), Event(events[0], others[0])
+    read = partial(_as_events, [names[name] for name in events])
+    if trusted and not outcome.levels:
+        read = partial(_as_checked_events, sample.outcome, read)
+    return read, Event(events[0], others[0])
 
 
 def distinct_outcomes(rows: Rows, outcome: Variable) -> dict[str, float]:
     """Some of the outcome's values by name: all of them, if they are few."""
-    values, levels = rows.total(_some_distinct, np.union1d).tolist(), outcome.levels
+    return _named(rows.total(_some_distinct, np.union1d).tolist(), outcome)
+
+
+def _named(values: list[float], outcome: Variable) -> dict[str, float]:
+    levels = outcome.levels
     return {levels[int(value)] if levels else label(value): value for value in values}
 
 
@@ -237,4 +259,11 @@ def as_written(level: str) -> str:
 
 def read_with(sample: Sample, read: Callable[[Frame], None]) -> Sample:
     """The sample, with `read` applied to each frame as it is made."""
-    return replace(sample, rows=sample.rows.read_by(read))
+    return replace(sample, rows=sample.rows.read_by(partial(_summed, read)))
+
+
+def _summed(read: Callable[[Frame], None], frame: Frame) -> None:
+    read(frame)
+    outcome = frame.outcomes[0]
+    total = outcome.sum() if frame.weights is None else np.dot(outcome, frame.weights)
+    frame.tally = frame.tally._replace(outcome=float(total))

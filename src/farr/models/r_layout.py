@@ -11,6 +11,8 @@ from farr.display.page import Lines, Part, Table, Verbatim
 from farr.models.fit import Fit
 from farr.models.protocols import View
 
+MOST_RESIDUALS = 2**22  # of streamed data; their quartiles need them all at once
+
 
 def coefficients(fit: Fit, view: View) -> list[Part]:
     """R's table, then the ratios or intervals that R leaves to another call."""
@@ -80,7 +82,9 @@ def linear(fit: Fit, view: View) -> list[Part]:
             f"p-value: {p_value}",
         ]
     heading = Lines([f"{fit.title}: {fit.formula}"])
-    return [heading, _residual_quartiles(fit), *coefficients(fit, view), Verbatim(lines)]
+    is_costly = fit.sample.rows.table.is_streamed and fit.rows.used > MOST_RESIDUALS
+    quartiles = [] if is_costly else [_residual_quartiles(fit)]
+    return [heading, *quartiles, *coefficients(fit, view), Verbatim(lines)]
 
 
 def generalised(fit: Fit, view: View, family: str) -> list[Part]:

@@ -37,7 +37,7 @@ class FittedData:
         loaded = dict(zip(others, self.source.load(others) if others else [], strict=True))
         if any(len(column) != self.table.height for column in loaded.values()):
             raise FarrError("The data has changed since the model was fitted. Fit it again.")
-        columns = [loaded[name] if name in loaded else self.table[name] for name in names]
+        columns = [loaded[name] if name in loaded else self.table.loaded(name) for name in names]
         return columns if self.rows is None else [column[self.rows] for column in columns]
 
 
@@ -54,10 +54,17 @@ def formula_with(sample: Sample, terms: Sequence[Term | str]) -> str:
     return f"{sample.outcome} ~ {' + '.join(right) or '1'}"
 
 
-def fitted_rows(sample: Sample, within: Array | None = None) -> Array:
-    """The sample's complete rows, or those of them `within`, as a subset."""
-    chosen = np.zeros(sample.rows.table.height, bool)
-    chosen[sample.positions if within is None else within] = True
+def fitted_rows(sample: Sample, within: Array | None = None) -> Array | None:
+    """The sample's complete rows, or those of them `within`, as a subset; None for every row."""
+    rows = sample.rows
+    if within is None and not (rows.tally.outside_subset or rows.tally.incomplete):
+        return None
+    chosen = np.zeros(rows.table.height, bool)
+    if within is None:
+        for span, kept in rows.map(lambda frame: (frame.span, frame.kept)):
+            chosen[span[0] : span[-1] + 1][slice(None) if kept is None else kept] = True
+    else:
+        chosen[within] = True
     return chosen
 
 

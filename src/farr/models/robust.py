@@ -1,21 +1,24 @@
 """Sandwich covariances, with the conventions of R's sandwich package."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from farr.data.columns import Array, Floats
-from farr.engine.groups import add_entries
+from farr.engine.groups import Entry, Ladder, distinct, grouped_total
 from farr.engine.rows import Rows
 from farr.errors import FarrError, Note, announce, check_choice
 from farr.formula.frame import Frame
 from farr.models.fit import Fit
 from farr.models.influence import Pulls
+from farr.models.outcomes import counted
 
 KINDS = ("HC0", "HC1", "HC2", "HC3")
 FEW_CLUSTERS = 30
 # Clusters are summed some at a time, so that their sums never take more numbers than this.
-MAX_SUMS = 2**24
+MAX_SUMS = 2**25
 
 
 def read_kind(
@@ -103,28 +106,28 @@ def cluster_codes(rows: Rows) -> tuple[Array, int]:
 
 def _by_cluster(fit: Fit, name: str) -> tuple[Floats, int]:
     rows, root = fit.sample.rows, fit.model.unit_root
-    codes, count = cluster_codes(rows)
+    found = rows.map(lambda frame: distinct(counted(frame, frame.values[name])))
+    clusters = Ladder(distinct(np.concatenate(list(found))))
+    if len(clusters) < 2:
+        raise FarrError(f"{name} has only one cluster in the rows used. Leave out cluster.")
     # With one mean, factors stay codes: scores are summed by column, and the root comes after.
     mix = np.vstack([root, np.zeros(root.shape[1])]) if fit.has_mean else np.eye(root.shape[1])
 
-    def entries(frame: Frame) -> tuple[int, list[tuple[int | Array, Array]]]:
-        if not fit.has_mean:
-            return len(frame), list(enumerate(fit.response.pulls(fit, frame).T))
-        block = fit.block(frame)
-        score = fit.mean.scores(frame, fit.predictor.linear(block))[0]
-        return len(frame), list(block.entries(score))
+    def entries(first: int, size: int, frame: Frame) -> Iterator[Entry]:
+        groups = clusters.at_most(frame.values[name]) - first - 1
+        if size < len(clusters) or frame.weights is not None:  # some rows are not this round's
+            frame = frame.some(mine := np.flatnonzero((groups >= 0) & (groups < size)))
+            groups = groups[mine]
+        if fit.has_mean:
+            block = fit.block(frame)
+            scores = block.entries(fit.mean.scores(frame, fit.predictor.linear(block))[0])
+        else:
+            scores = enumerate(fit.response.pulls(fit, frame).T)
+        return ((columns, groups, values) for columns, values in scores)
 
     meat, step = np.zeros((root.shape[1],) * 2), max(1, MAX_SUMS // max(1, len(mix)))
-    for first in range(0, count, step):
-        size, done = min(step, count - first), 0
-        sums = np.zeros((len(mix), size + 2))  # the first and last take other rounds' clusters
-        for height, block in rows.map(entries):
-            own = np.clip(codes[done : (done := done + height)] - first, -1, size) + 1
-            add_entries(sums, ((columns, own, values) for columns, values in block))
-        meat += _squares(sums[:, 1:-1].T @ mix)
-    if rows.tally.weightless:
-        codes = codes[rows.collect(lambda frame: np.asarray(frame.weights) > 0)]
-    clusters = int(np.count_nonzero(np.bincount(codes)))
-    if clusters < 2:
-        raise FarrError(f"{name} has only one cluster in the rows used. Leave out cluster.")
-    return meat, clusters
+    for first in range(0, len(clusters), step):
+        size = min(step, len(clusters) - first)
+        sums = grouped_total(rows, partial(entries, first, size), len(mix), size)
+        meat += sum(_squares(part.T @ mix) for part in np.array_split(sums, 1 + size // 2**14, 1))
+    return meat, len(clusters)

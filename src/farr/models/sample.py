@@ -11,6 +11,7 @@ import numpy as np
 from farr.data.columns import Array, is_missing
 from farr.data.sources import Data, LoadedSource, Source, open_source
 from farr.data.suspects import reads_as_number
+from farr.data.table import Table
 from farr.data.vocabulary import Vocabulary
 from farr.engine.rows import Rows
 from farr.errors import FarrError, Note, count, listing
@@ -41,7 +42,8 @@ class Sample:
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickled fit holds the columns that it used, and no others."""
-        return {**self.__dict__, "source": LoadedSource({})}
+        state = {**self.__dict__, "source": LoadedSource({})}
+        return {name: value for name, value in state.items() if name != "positions"}
 
     @property
     def outcome(self) -> str:
@@ -57,13 +59,20 @@ class Sample:
         """The span of each data column that enters the model as a number."""
         variables = (v for v in self.design.variables.values() if v.levels is None)
         names = dict.fromkeys(name for v in variables for name in v.columns)
-        columns = {name: self.rows.table[name] for name in names}
-        used = {
-            name: column[self.positions]
-            for name, column in columns.items()
-            if isinstance(column, np.ndarray)
-        }
-        return {name: (np.fmin.reduce(x), np.fmax.reduce(x)) for name, x in used.items()}
+        examples = self.rows.table.batch(range(0)).columns
+        numeric = [name for name in names if isinstance(examples[name], np.ndarray)]
+
+        def ends(frame: Frame) -> Array:
+            columns = (np.asarray(frame.data(name), np.float64) for name in numeric)
+            return np.array(
+                [
+                    [np.fmin.reduce(x, initial=np.inf), -np.fmax.reduce(x, initial=-np.inf)]
+                    for x in columns
+                ]
+            )
+
+        found = self.rows.total(ends, lambda a, b: np.fmin(a, b)).tolist() if numeric else []
+        return {name: (low, -high) for name, (low, high) in zip(numeric, found, strict=True)}
 
     def notes(self) -> list[Note]:
         """Ask after fitting: by then the rows are counted, at no cost of its own."""
@@ -71,14 +80,20 @@ class Sample:
 
 
 def take_sample(
-    formula: str, data: Data, *, timed: bool = False, baseline: bool = False, **options: PerRow
+    formula: str,
+    data: Data,
+    *,
+    timed: bool = False,
+    baseline: bool = False,
+    client: Any = None,
+    **options: PerRow,
 ) -> Sample:
     """A `timed` outcome is Surv(). A model with its own `baseline` is coded with an intercept."""
     parsed = parse_formula(formula)
     if parsed.left is None:
         raise FarrError(f'The formula needs an outcome before the ~, as in "y {formula.strip()}".')
     require_outcome(parsed, timed)
-    source = open_source(data)
+    source = open_source(data, client=client)
     table, recipe, terms, notes = bind(parsed, source, options)
     if recipe.strata and not timed:
         raise FarrError("strata() is for times to an event. Here, add the groups with factor().")
@@ -195,16 +210,18 @@ def undefined_rows(variable: Variable, rows: Rows) -> Array:
     """Rows where an expression fails on data that is there: a log of -1, a value beyond cut()."""
     if isinstance(variable.expression, Lookup):
         return np.zeros(0, int)
-    found = []
-    for span in rows.spans:
-        columns = rows.table.batch(span).columns
-        undefined = is_missing(variable.evaluate(columns))
+    subset = rows.recipe.subset
+
+    def of_piece(piece: Table) -> list[Array]:
+        undefined = is_missing(variable.evaluate(piece))
         for name in variable.columns:
-            undefined &= ~is_missing(columns[name])
-        if rows.recipe.subset:
-            undefined &= rows.recipe.subset.coded(rows.recipe.subset.evaluate(columns)) == 1
-        found.append(span.start + np.flatnonzero(undefined))
-    return np.concatenate(found)
+            undefined &= ~is_missing(piece[name])
+        if subset:
+            undefined &= subset.coded(subset.evaluate(piece)) == 1
+        return [piece.positions.start + np.flatnonzero(undefined)]
+
+    names = [*variable.columns, *(subset.columns if subset else ())]
+    return np.concatenate(list(rows.table.map(of_piece, names)))
 
 
 def _coding_notes(sample: Sample) -> list[Note]:
@@ -225,7 +242,7 @@ def _coding_notes(sample: Sample) -> list[Note]:
                 f"{name} is stored as text, so it is fitted as {variable.size} categories. "
                 f"If it is a measurement, write as.numeric({name})."
             )
-            if getattr(sample.rows.table[variable.columns[0]], "kind", "") == "text":
+            if getattr(sample.rows.probe.columns[variable.columns[0]], "kind", "") == "text":
                 notes.append(Note(text))
     return notes
 

@@ -11,7 +11,6 @@ from farr.models.families import Binomial, Poisson
 from farr.models.fit import Fit
 from farr.models.glm_model import Generalised
 from farr.models.inference import two_sided_p
-from farr.models.likelihood import weighted_sum
 from farr.models.refitting import formula_with
 from farr.models.survival.hazards import Hazards
 
@@ -32,7 +31,7 @@ def _scarce(fit: Fit) -> tuple[float, str] | None:
         return float(totals.sum() - totals.max()), "rows outside the commonest category"
     if not isinstance(model, Generalised) or model.likelihood.family.lower is None:
         return None
-    events = fit.sample.rows.total(lambda frame: weighted_sum(frame.outcomes[0], frame))
+    events = fit.rows.outcome
     if model.likelihood.family.upper and fit.rows.weight - events < events:
         return fit.rows.weight - events, "non-events"
     return events, "events"

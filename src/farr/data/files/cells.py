@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from farr.data.columns import Array
 from farr.errors import FarrError, listing
 
 ALWAYS_MISSING = ("", "NA")
@@ -47,6 +49,10 @@ class Conventions(NamedTuple):
     sep: str = ","
     usual_decimal: str | None = None
     usual_dates: str | None = None
+    # If the cells are only part of their columns, what is not plainly numbers or logicals stays
+    # text until all are seen, as do these columns.
+    verbatim: Collection[str] | None = None
+    rows: Array | None = None  # where each cell is, if the cells are a column's distinct values
 
     def learned_from(self, columns: Iterable[Iterable[str]]) -> "Conventions":
         """A column of 1,5 and the like settles 1,234 in another, as 25/01/2020 does 01/02/2020."""
@@ -81,11 +87,17 @@ NO_CONVENTIONS = Conventions()
 
 def typed(text: pl.Series, conventions: Conventions = NO_CONVENTIONS) -> pl.Series:
     # Polars reads names such as * as patterns, so the name stays out of its way.
-    return _typed(text.alias(""), text.name, conventions).alias(text.name)
+    cells, name = _cleaned(text.alias(""), conventions.missing), text.name
+    if conventions.verbatim is None:
+        return _typed(cells, name, conventions).alias(name)
+    with suppress(FarrError):
+        found = cells if name in conventions.verbatim else _typed(cells, name, conventions)
+        if found.dtype.is_numeric() or found.dtype == pl.Boolean:
+            return found.alias(name)
+    return cells.alias(name)
 
 
 def _typed(text: pl.Series, name: str, conventions: Conventions) -> pl.Series:
-    text = _cleaned(text, conventions.missing)
     filled = text.drop_nulls()
     sample = filled.gather(np.arange(0, len(filled), 1 + len(filled) // _SAMPLE)).to_list()
     answers = [cell for cell in sample if cell not in MISSING_AMONG_NUMBERS]
@@ -238,7 +250,8 @@ def _dates(values: pl.Series, name: str, conventions: Conventions) -> pl.Series:
         dates = dates.cast(pl.Datetime("us")) + in_utc
     result = values.replace_strict(distinct, dates)
     if len(rows := (result.is_null() & values.is_not_null()).arg_true()):
-        shown = listing((f"{values[row]!r} in row {row + 1}" for row in rows[:6]), limit=5)
+        place = range(len(values)) if conventions.rows is None else conventions.rows
+        shown = listing((f"{values[row]!r} in row {place[row] + 1}" for row in rows[:6]), limit=5)
         raise FarrError(
             f"The column {name} holds dates, but also {shown}. Correct those values, or "
             "name them as missing with na= (--na)."

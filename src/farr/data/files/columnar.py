@@ -22,12 +22,20 @@ class ColumnarFile:
     def _scan(self) -> pl.LazyFrame:
         return (pl.scan_parquet if self.is_parquet else pl.scan_ipc)(self.path, glob=False)
 
-    def load(self, names: Sequence[str]) -> list[pl.Series]:
+    def height(self) -> int:
+        with reading(self.path):
+            return int(self._scan().select(pl.len()).collect().item())
+
+    def load(self, names: Sequence[str], rows: range | None = None) -> list[pl.Series]:
         with reading(self.path, ValueError):
-            loaded = self._own_orders([n for n in names if self.schema[n] == pl.Categorical])
+            factors = self._own_orders([n for n in names if self.schema[n] == pl.Categorical])
+            loaded = {
+                n: c if rows is None else c[rows.start : rows.stop] for n, c in factors.items()
+            }
             # By position, because Polars reads some names as patterns.
             places = [self.schema.names().index(name) for name in names if name not in loaded]
-            loaded |= self._scan().select(pl.nth(places)).collect().to_dict()
+            query = self._scan() if rows is None else self._scan().slice(rows.start, len(rows))
+            loaded |= query.select(pl.nth(places)).collect().to_dict()
         if names and not len(loaded[names[0]]):
             raise no_rows(self.path)
         missing = self.options.missing_words

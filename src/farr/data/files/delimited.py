@@ -5,7 +5,7 @@ import io
 import mmap
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from itertools import islice, zip_longest
 from pathlib import Path
@@ -13,7 +13,7 @@ from pathlib import Path
 import polars as pl
 
 from farr.data.files import margins
-from farr.data.files.grid import FIELDS, NUMBER, Grid, conventions_of
+from farr.data.files.grid import FIELDS, NUMBER, WHOLE, Cut, Grid, conventions_of
 from farr.data.files.margins import HEAD_ROWS, Line
 from farr.data.files.options import ReadOptions, not_decodable
 from farr.data.files.regular import Regular
@@ -104,9 +104,11 @@ def _grid(text: str, sep: str, path: Path) -> pl.DataFrame:
 
 
 class DelimitedFile:
-    def __init__(self, path: Path, options: ReadOptions) -> None:
-        self.path, self.options = path, options
-        self.content = utf8_bytes(path, options.encoding)
+    def __init__(
+        self, path: Path, options: ReadOptions, content: bytes | None = None, cut: Cut = WHOLE
+    ) -> None:
+        self.path, self.options, self.cut = path, options, cut
+        self.content = utf8_bytes(path, options.encoding) if content is None else content
         head = self._whole_lines(self.content, 0)
         if "\0" in head:
             raise not_decodable(path, options.encoding, ", or is not a text file at all")
@@ -115,6 +117,9 @@ class DelimitedFile:
             self._as_regular(head) if len(head) < len(self.content) > HEAD_BYTES else None
         )
         self.names = (self.regular or self.grid).names
+        self.conventions = (self.regular or self.grid).conventions
+        # Those of the header and of the first row.
+        self.first_lines = (1, 2) if self.regular else self.grid.first_lines
 
     def _whole_lines(self, content: bytes | mmap.mmap, start: int) -> str:
         """Some lines from `start`: more for a wide file, and never part of one."""
@@ -138,31 +143,34 @@ class DelimitedFile:
         shape, header = margins.shape_of(lines), lines[0]
         ending = self.content[-HEAD_BYTES:].rstrip(b"\r\n").splitlines()[-8:]
         tail = self._lines(b"\n".join(ending).decode(errors="replace"))
-        tidy = (
+        starts_well = (
             len(header.cells) == header.filled + (not header.cells[0]) > 1
             and lines[1].number == 2
-            and margins.find_header(lines, shape, self.path, "line") == 0
-            and bool(tail and tail[-1].cell(0))
+            and (self.cut.conventions or margins.find_header(lines, shape, self.path, "line") == 0)
+        )
+        ends_well = not self.cut.is_last or (
+            bool(tail and tail[-1].cell(0))
             and not margins.count_notes([lines[1], *tail], shape)
             and not any(
                 margins.is_total(line, lines) or margins.may_be_summary(line) for line in tail
             )
         )
-        if not tidy:
+        if not (starts_well and ends_well):
             return None
         source = self.path if isinstance(self.content, mmap.mmap) else self.content
-        return Regular(
-            source, self.content, self.sep, lines, conventions_of(lines[1:], self.options, self.sep)
-        )
+        conventions = self.cut.conventions or conventions_of(lines[1:], self.options, self.sep)
+        return Regular(source, self.content, self.sep, lines, conventions, self.cut is WHOLE)
 
     @cached_property
     def grid(self) -> Grid:
         text = decoded(self.content, self.path).removeprefix("\ufeff")
         text = re.sub(r"\Asep=.(?=\r?\n)", "", text)
-        return Grid(_grid(text, self.sep, self.path), self.path, self.options, self.sep)
+        return Grid(_grid(text, self.sep, self.path), self.path, self.options, self.sep, self.cut)
 
-    def load(self, names: Sequence[str]) -> list[pl.Series]:
-        columns = self.regular.load(names) if self.regular else None
+    def load(
+        self, names: Sequence[str], verbatim: Collection[str] | None = None
+    ) -> list[pl.Series]:
+        columns = self.regular.load(names, verbatim) if self.regular else None
         if columns is None and not set(names) <= set(self.grid.names):
             raise FarrError(f"{self.path.name} has an unnamed column with no values. Remove it.")
-        return self.grid.load(names) if columns is None else columns
+        return self.grid.load(names, verbatim) if columns is None else columns

@@ -1,9 +1,10 @@
 """A table cut out of a grid of text cells, which is what a sheet or an untidy text file gives."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import zip_longest
 from math import isclose
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
@@ -14,6 +15,18 @@ from farr.data.files.options import ReadOptions, no_rows
 from farr.errors import FarrError, count, listing, warn
 
 NUMBER, FIELDS = "number", "fields"
+
+
+class Cut(NamedTuple):
+    """Says that some text is only a stretch of its file. Unless it is the head, it has been given
+    the header, and the `conventions` that the head showed."""
+
+    is_last: bool = True
+    lines_left_out: int = 0  # between the header and the stretch
+    conventions: Conventions | None = None
+
+
+WHOLE = Cut()
 
 
 def lines_of(grid: pl.DataFrame) -> list[Line]:
@@ -30,11 +43,12 @@ class Grid:
     """`grid` has each line's NUMBER, for text its count of FIELDS, and a column for each field."""
 
     def __init__(
-        self, grid: pl.DataFrame, path: Path, options: ReadOptions, sep: str = ","
+        self, grid: pl.DataFrame, path: Path, options: ReadOptions, sep: str = ",", cut: Cut = WHOLE
     ) -> None:
         self.path, self.word = path, "line" if FIELDS in grid.columns else "row"
         cells = pl.exclude(NUMBER, FIELDS)
-        grid = grid.with_columns(cells.str.strip_chars().replace("", None))
+        number = pl.col(NUMBER) + (pl.col(NUMBER) > 1) * cut.lines_left_out
+        grid = grid.with_columns(number, cells.str.strip_chars().replace("", None))
         grid = _without_skipped(grid.filter(pl.any_horizontal(cells.is_not_null())), options.skip)
         if not len(grid):
             raise FarrError(
@@ -43,7 +57,9 @@ class Grid:
         guessing = options.skip is None
         head = lines_of(grid.head(HEAD_ROWS))
         shape = margins.shape_of(head)
-        start = margins.find_header(head, shape, path, self.word) if guessing and head[1:] else 0
+        is_sought = guessing and head[1:] and cut.conventions is None
+        start = margins.find_header(head, shape, path, self.word) if is_sought else 0
+        guessing &= cut.is_last
         header, body = head[start], grid.slice(start + 1)
         tail = lines_of(body.tail(TAIL_ROWS))
         notes = margins.count_notes(tail, shape) if guessing else 0
@@ -61,7 +77,9 @@ class Grid:
             self._refuse_ragged(
                 body, max(i + 1 for i, name in enumerate(names) if name), grid[FIELDS][start]
             )
-        self.conventions = conventions_of(head[start + 1 : start + 1 + len(body)], options, sep)
+        self.first_lines: tuple[int, int] = header.number, body[NUMBER][0]
+        rows = head[start + 1 : start + 1 + len(body)]
+        self.conventions = cut.conventions or conventions_of(rows, options, sep)
         columns = zip(names, body.select(cells), strict=True)
         used = [
             (i, name, column) for i, (name, column) in enumerate(columns) if name or column.count()
@@ -75,8 +93,11 @@ class Grid:
                     f"from {self.word} {left_out[0].number}: {str(left_out[0])!r}."
                 )
 
-    def load(self, names: Sequence[str]) -> list[pl.Series]:
-        return [typed(self._columns[name].alias(name), self.conventions) for name in names]
+    def load(
+        self, names: Sequence[str], verbatim: Collection[str] | None = None
+    ) -> list[pl.Series]:
+        conventions = self.conventions._replace(verbatim=verbatim)
+        return [typed(self._columns[name].alias(name), conventions) for name in names]
 
     def _refuse_totals(
         self, body: pl.DataFrame, head: Sequence[Line], tail: Sequence[Line], outside: list[int]

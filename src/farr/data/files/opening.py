@@ -6,7 +6,8 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from farr.data.files.options import ReadOptions, reading
+from farr.data.files.options import ReadOptions, Stamp, reading
+from farr.data.files.text import PACKED, PACKING
 from farr.errors import FarrError, listing, nearest, quietly
 
 if TYPE_CHECKING:
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 _COLUMNAR = (".parquet", ".pq", ".arrow", ".feather", ".ipc")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _STATISTICAL = (".dta", ".sav", ".zsav", ".por", ".sas7bdat", ".xpt")
+LARGE_TEXT = 2**29  # bytes
+LARGE_VALUES = 2**25
 _UNREAD = (".rds", ".rdata", ".rda", ".json", ".jsonl", ".docx", ".pdf", ".numbers", ".mdb")
 
 
@@ -23,29 +26,44 @@ class File:
     """A file as a source. It is held open only until it is first read, so that a fit which may
     want more columns later neither locks it nor mixes its rows with those of a newer version."""
 
-    def __init__(self, location: str | os.PathLike[str], options: ReadOptions) -> None:
-        self.path, self.options = _existing(location), options
-        self._stamp = self._stamp_now()
-        reader = _reader(self.path, options)
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        self.path, self.options, self._stamp = path, options, Stamp.of(path)
+        reader = reader_of(self.path, options)
         self.names, self.labels = reader.names, getattr(reader, "labels", {})
         self._open: Source | None = reader
 
-    def _stamp_now(self) -> tuple[int, int]:
-        with reading(self.path):
-            status = self.path.stat()
-        return status.st_size, status.st_mtime_ns
-
     def load(self, names: Sequence[str]) -> Sequence["Loaded"]:
         reader, self._open = self._open, None
-        if self._stamp_now() != self._stamp:
-            raise FarrError(f"{self.path} has changed since it was read. Fit the model again.")
+        self._stamp.check()
         if reader is not None:
             return reader.load(names)
         with quietly():  # its warnings were given the first time
-            return _reader(self.path, self.options).load(names)
+            return reader_of(self.path, self.options).load(names)
 
 
-def _reader(path: Path, options: ReadOptions) -> "Source":
+def columnar_kind(path: Path) -> str | None:
+    suffix = path.suffix.lower()
+    return "parquet" if suffix in _COLUMNAR[:2] else "arrow" if suffix in _COLUMNAR else None
+
+
+def is_delimited(path: Path) -> bool:
+    return path.suffix.lower() not in (*_COLUMNAR, *_WORKBOOKS, *_STATISTICAL, *_UNREAD)
+
+
+def is_large(path: Path) -> bool:
+    """Whether it is better read in pieces."""
+    size = path.stat().st_size
+    if is_delimited(path):
+        return size * (PACKING if path.suffix.lower() in PACKED else 1) > LARGE_TEXT
+    if not (kind := columnar_kind(path)) or size < LARGE_VALUES // 256:
+        return False
+    from farr.data.files.columnar import ColumnarFile
+
+    file = ColumnarFile(path, ReadOptions(), kind == "parquet")
+    return file.height() * len(file.names) > LARGE_VALUES
+
+
+def reader_of(path: Path, options: ReadOptions) -> "Source":
     suffix = path.suffix.lower()
     if suffix in _UNREAD:
         raise FarrError(
@@ -54,35 +72,44 @@ def _reader(path: Path, options: ReadOptions) -> "Source":
     if suffix in _COLUMNAR:
         from farr.data.files.columnar import ColumnarFile
 
-        _allow(path, options, "na")
+        allow_options(path, options, "na")
         return ColumnarFile(path, options, is_parquet=suffix in _COLUMNAR[:2])
     if suffix in _STATISTICAL:
         from farr.data.files.statistical import StatisticalFile
 
-        _allow(path, options, "na", "encoding")
+        allow_options(path, options, "na", "encoding")
         return StatisticalFile(path, options)
     if suffix in _WORKBOOKS:
         from farr.data.files.workbook import open_workbook
 
-        _allow(path, options, "sheet", "skip", "na", "decimal", "dates")
+        allow_options(path, options, "sheet", "skip", "na", "decimal", "dates")
         return open_workbook(path, options)
     from farr.data.files.delimited import DelimitedFile
 
-    _allow(path, options, "skip", "na", "encoding", "sep", "decimal", "dates")
+    allow_options(path, options, "skip", "na", "encoding", "sep", "decimal", "dates")
     return DelimitedFile(path, options)
 
 
-def _allow(path: Path, options: ReadOptions, *allowed: str) -> None:
+def allow_options(path: Path, options: ReadOptions, *allowed: str) -> None:
     for name in (field.name for field in fields(options) if field.name not in allowed):
         if getattr(options, name) is not None:
             raise FarrError(f"{name} does not apply to a file like {path.name}. Leave it out.")
 
 
-def _existing(location: str | os.PathLike[str]) -> Path:
-    path = Path(os.path.expanduser(location)).absolute()  # noqa: PTH111 (Path's own can raise)
+def located(location: str | os.PathLike[str]) -> Path:
+    return Path(os.path.expanduser(location)).absolute()  # noqa: PTH111 (Path's own can raise)
+
+
+def is_many(path: Path) -> bool:
+    """Whether it is a folder or a pattern."""
+    with reading(path):
+        return path.is_dir() or (not path.exists() and any(sign in str(path) for sign in "*?["))
+
+
+def existing(path: Path) -> Path:
     with reading(path):
         if path.exists() and not path.is_file():
-            raise FarrError(f"{path} is a folder or a stream. Name a file.")
+            raise FarrError(f"{path} is a stream. Save it to a file first.")
         if not path.exists():
             close = listing(
                 nearest(path.name, (file.name for file in path.parent.glob("*"))), last="or"

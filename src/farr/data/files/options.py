@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
@@ -60,6 +61,24 @@ def reading(path: Path, *library_errors: type[BaseException]) -> Iterator[None]:
         ) from None
 
 
+class Stamp(NamedTuple):
+    """A file as it was when first seen."""
+
+    path: Path
+    size: int
+    modified: int
+
+    @classmethod
+    def of(cls, path: Path) -> "Stamp":
+        with reading(path):
+            status = path.stat()
+        return cls(path, status.st_size, status.st_mtime_ns)
+
+    def check(self) -> None:
+        if not self.path.exists() or Stamp.of(self.path) != self:
+            raise FarrError(f"{self.path} has changed since it was read. Fit the model again.")
+
+
 def not_decodable(path: Path, encoding: str | None, where: str = "") -> FarrError:
     return FarrError(
         f"{path} is not {encoding or 'UTF-8'} text{where}. Name its encoding with encoding= "
@@ -68,5 +87,9 @@ def not_decodable(path: Path, encoding: str | None, where: str = "") -> FarrErro
     )
 
 
-def no_rows(path: Path) -> FarrError:
-    return FarrError(f"{path} has a header but no rows. Export the data again.")
+class NoRowsError(FarrError):
+    """Among other parts, an empty one does no harm."""
+
+
+def no_rows(path: Path) -> NoRowsError:
+    return NoRowsError(f"{path} has a header but no rows. Export the data again.")

@@ -5,7 +5,7 @@ Polars pads short lines in silence, and does not look at the fields of columns t
 
 import mmap
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -57,17 +57,23 @@ class Regular:
         sep: str,
         head: Sequence[Line],
         conventions: Conventions,
+        is_whole: bool,
     ) -> None:
+        self.is_whole = is_whole
         self.source, self.content, self.sep = source, content, sep
         self.head, self.conventions = head[1:], conventions
         names = margins.column_names(head[0], len(head[0].cells))
         self.names = [name or f"column_{i + 1}" for i, name in enumerate(names)]
 
-    def load(self, names: Sequence[str]) -> list[pl.Series] | None:
+    def load(
+        self, names: Sequence[str], verbatim: Collection[str] | None
+    ) -> list[pl.Series] | None:
         """The columns, or None if the file is not regular after all."""
         places, last = [self.names.index(name) for name in names], len(self.names) - 1
         wanted = list(dict.fromkeys([*places, last]))
-        kinds = {place: self._guess(place) for place in wanted}
+        kinds = {
+            p: pl.String if self.names[p] in (verbatim or ()) else self._guess(p) for p in wanted
+        }
         ending = self.content[-_CHUNK:]
         end = len(self.content) - len(ending) + len(ending.rstrip(b"\r\n"))
         census = _census(self.content, end, self.sep, set(kinds.values()) != {pl.String})
@@ -91,13 +97,16 @@ class Regular:
         if any(column.str.contains('^ +"').any() for column in spaced):
             return None  # Polars takes a quote after a space as part of the value
         columns = (frame[str(place)].alias(name) for place, name in zip(places, names, strict=True))
-        missing = self.conventions.missing
+        conventions, missing = (
+            self.conventions._replace(verbatim=verbatim),
+            self.conventions.missing,
+        )
         result = [
-            typed(c, self.conventions) if c.dtype == pl.String else without_codes(c, missing)
+            typed(c, conventions) if c.dtype == pl.String else without_codes(c, missing)
             for c in columns
         ]
         has_total = any(c.dtype.is_numeric() and ends_with_its_sum(c) for c in result)
-        return None if has_total else result
+        return None if has_total and self.is_whole else result
 
     def _guess(self, place: int) -> type[pl.DataType]:
         cells = {line.cell(place) for line in self.head} - {*ALWAYS_MISSING}

@@ -1,6 +1,7 @@
 """The bytes of a text file: unpacked, and in UTF-8."""
 
 import mmap
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any
@@ -12,6 +13,7 @@ from farr.errors import FarrError, listing
 MAX_PACKING = 200
 ALWAYS_UNPACKED = 2**28
 MAX_UNPACKED = 2**33
+PACKING = 5  # as a rule, to judge a packed file's size
 PACKED = (".gz", ".bz2", ".xz", ".zip", ".zst")
 
 
@@ -29,7 +31,7 @@ def too_large(path: Path, limit: int) -> FarrError:
 def utf8_bytes(path: Path, encoding: str | None) -> bytes | mmap.mmap:
     """A plain file in UTF-8 is only mapped into memory. Whoever decodes it checks it."""
     if path.suffix.lower() in PACKED:
-        content: bytes | mmap.mmap = _unpacked(path)
+        content: bytes | mmap.mmap = b"".join(unpacking(path))
     else:
         with reading(path), path.open("rb") as file:
             content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
@@ -48,7 +50,7 @@ def decoded(content: bytes | mmap.mmap, path: Path, encoding: str | None = None)
         ) from None
 
 
-def _unpacked(path: Path) -> bytes:
+def unpacking(path: Path, most: int = MAX_UNPACKED) -> Iterator[bytes]:
     import bz2
     import gzip
     import lzma
@@ -57,7 +59,7 @@ def _unpacked(path: Path) -> bytes:
 
     faults = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError)
     with reading(path, *faults), ExitStack() as stack:
-        suffix, limit = path.suffix.lower(), unpacking_limit(path)
+        suffix, limit = path.suffix.lower(), unpacking_limit(path, most)
         if suffix == ".zip":
             archive = stack.enter_context(zipfile.ZipFile(path))
             stream: IO[bytes] | Any = archive.open(_only_member(archive.namelist(), path))
@@ -68,12 +70,11 @@ def _unpacked(path: Path) -> bytes:
         else:
             stream = {".gz": gzip, ".bz2": bz2, ".xz": lzma}[suffix].open(path)
         stack.callback(stream.close)
-        pieces, size = [], 0
+        size = 0
         while piece := stream.read(2**24):
-            pieces.append(piece)
             if (size := size + len(piece)) > limit:
                 raise too_large(path, limit)
-        return b"".join(pieces)
+            yield piece
 
 
 def _only_member(names: list[str], path: Path) -> str:

@@ -36,6 +36,7 @@ def multinomial(
     subset: PerRow = None,
     vcov: str | None = None,
     cluster: PerRow = None,
+    client: Any = None,
 ) -> Fit:
     """Fit a multinomial logistic regression. Agrees with R's `nnet::multinom`, fully converged.
 
@@ -47,7 +48,9 @@ def multinomial(
     ['rehabilitation:(Intercept)', 'rehabilitation:age', 'nursing:(Intercept)', 'nursing:age']
     """
     kind = read_kind(vcov, cluster is not None, default="HC0", leverages=False)
-    sample = take_sample(formula, data, weights=weights, subset=subset, cluster=cluster)
+    sample = take_sample(
+        formula, data, weights=weights, subset=subset, cluster=cluster, client=client
+    )
     if sample.rows.recipe.offsets or not len(sample.design):
         raise FarrError("A multinomial model needs a term or an intercept, and takes no offset.")
     found = Categories(replace(sample, rows=sample.rows.vouched()), "A multinomial model")

@@ -44,6 +44,7 @@ def ordinal(
     offset: PerRow = None,
     vcov: str | None = None,
     cluster: PerRow = None,
+    client: Any = None,
 ) -> Fit:
     """Fit a proportional odds model. Agrees with R's `MASS::polr` and `ordinal::clm`.
 
@@ -56,7 +57,7 @@ def ordinal(
     """
     kind = read_kind(vcov, cluster is not None, default="HC0", leverages=False)
     options = {"weights": weights, "subset": subset, "offset": offset, "cluster": cluster}
-    sample = take_sample(formula, data, baseline=True, **options)
+    sample = take_sample(formula, data, baseline=True, client=client, **options)
     found = Categories(replace(sample, rows=sample.rows.vouched()), "An ordinal model")
     names, notes = found.in_order(order)
     sample = found.coded(names)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -40,6 +40,7 @@ def cox(
     offset: PerRow = None,
     vcov: str | None = None,
     cluster: PerRow = None,
+    client: Any = None,
 ) -> Fit:
     """Fit a Cox proportional hazards model. Agrees with R's `survival::coxph`.
 
@@ -57,7 +58,7 @@ def cox(
     kind = "HC0" if vcov == "hc0" else vcov
     check_choice("For a Cox model, vcov", kind, (None, "HC0", "model")[: 2 + (cluster is None)])
     options = {"weights": weights, "subset": subset, "offset": offset, "cluster": cluster}
-    sample = take_sample(formula, data, timed=True, baseline=True, **options)
+    sample = take_sample(formula, data, timed=True, baseline=True, client=client, **options)
     status, strata = read_status(sample.rows, event), [v.name for v in sample.rows.recipe.strata]
     rows, line = on_timeline(sample.rows.vouched().keeping(), status, strata)
     tallies = line.tallies(rows)

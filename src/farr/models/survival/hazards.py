@@ -22,6 +22,8 @@ from farr.models.survival.concordance import concordance
 from farr.models.survival.curves import predict_survival
 from farr.models.survival.partial import PartialLikelihood, RiskSets
 
+MOST_RANKED = 20_000_000  # the concordance holds some 150 bytes for each row
+
 
 @dataclass(frozen=True, eq=False)
 class Hazards:
@@ -43,8 +45,18 @@ class Hazards:
     def size(self) -> float:
         return float(self.cox.tallies.ties.sum())
 
+    @property
+    def _is_too_long(self) -> bool:
+        return self.cox.rows.table.is_streamed and self.cox.rows.tally.used > MOST_RANKED
+
     def figures(self) -> dict[str, float]:
         rows = self.cox.rows
+        if self._is_too_long:
+            return {
+                "events": int(self.size),
+                "concordance": np.nan,
+                "concordance_std_error": np.nan,
+            }
 
         def columns(frame: Frame) -> list[Array]:
             return [self._at(frame)[1], weighted(np.ones(len(frame)), frame), *frame.outcomes]
@@ -59,6 +71,8 @@ class Hazards:
         return [
             cox.line.status.line(cox.tallies.events.sum(), cox.rows.tally.weight, is_weighted),
             f"Tied times: {'Efron' if cox.efron else 'Breslow'}'s method",
+            *[f"Concordance is not computed above {MOST_RANKED:,} streamed rows"]
+            * self._is_too_long,
         ]
 
     def _at(self, frame: Frame) -> tuple[Block, Floats]:

@@ -1,0 +1,138 @@
+"""One type for a column from what all its pieces show, and the way from each piece to that."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from farr.data.columns import MISSING, Array, Column, Factor, Origin, code_type
+from farr.data.files.cells import Conventions, typed, without_codes
+from farr.data.streams.pieces import Coded, Raw, Seen
+from farr.data.table import to_column
+
+
+@dataclass(frozen=True, eq=False)
+class Plain:
+    """Numbers, dates or logicals, of which a piece may have a narrower type, or none."""
+
+    dtype: pl.DataType
+    ends: tuple[int, int] | None
+
+    @property
+    def example(self) -> pl.Series:
+        return pl.Series(dtype=self.dtype)
+
+    def __call__(self, raw: Raw) -> Array | pl.Series:
+        if isinstance(raw, Coded):  # text with no values
+            return self.example.extend_constant(None, len(raw.codes))
+        return raw.cast(self.dtype) if isinstance(raw, pl.Series) else raw
+
+
+@dataclass(frozen=True, eq=False)
+class Recoded:
+    """Text. Each of the `values` has a meaning, and after those comes that of a missing value."""
+
+    values: pl.Series
+    meanings: Factor | pl.Series
+    first_rows: Array  # of each value that occurs
+
+    @property
+    def example(self) -> Factor | pl.Series:
+        return self.meanings[:0]
+
+    @cached_property
+    def _kind(self) -> pl.Enum:
+        return pl.Enum(self.values)
+
+    def __call__(self, raw: Raw) -> Factor | pl.Series:
+        if not isinstance(raw, Coded):
+            raw = Coded(self.values[:0], np.full(len(raw), MISSING))
+        known = raw.values.cast(self._kind, strict=False).to_physical().cast(pl.Int64)
+        places = np.append(known.fill_null(len(self.values)).to_numpy(), len(self.values))
+        own = self.meanings[places]
+        if isinstance(own, Factor):
+            return replace(own, codes=own.codes.take(raw.codes, mode="wrap"))
+        return own.gather(raw.codes)  # MISSING, being -1, picks the last
+
+
+Coder = Plain | Recoded
+
+
+def has_text(seen: Seen) -> bool:
+    return seen.census is not None and bool(seen.declared or seen.census["count"].sum())
+
+
+def sort_of(seen: Seen) -> str | None:
+    """What cannot be mixed in one column. A piece with no values fits with any."""
+    if seen.census is not None or seen.dtype == pl.Null:
+        return "text" if has_text(seen) else None
+    if seen.dtype.is_numeric() or seen.dtype in (pl.Date, pl.Datetime):
+        return "numbers" if seen.dtype.is_numeric() else "dates"
+    return f"values of type {seen.dtype.base_type()}"
+
+
+def plain(seen: Sequence[Seen]) -> Plain:
+    known = [own for own in seen if sort_of(own)]
+    frames = [pl.DataFrame(schema={"": kind}) for kind in dict.fromkeys(s.dtype for s in known)]
+    dtype = pl.concat(frames, how="vertical_relaxed").dtypes[0] if frames else pl.Float64()
+    ends = [own.ends for own in known if own.ends]
+    if not ends or len(ends) < len(known):
+        return Plain(dtype, None)
+    return Plain(dtype, (min(low for low, _ in ends), max(high for _, high in ends)))
+
+
+def recoded(
+    name: str,
+    seen: Sequence[Seen],
+    starts: Array,
+    conventions: Conventions | None,
+    missing: Sequence[str],
+) -> Recoded:
+    """With `conventions`, the values are a text file's cells, and are typed as one column."""
+    frames = [
+        own.census.with_columns(first=pl.when(pl.col("count") > 0).then(pl.col("first") + start))
+        for own, start in zip(seen, starts.tolist(), strict=False)
+        if own.census is not None
+    ]
+    census = pl.concat(frames).group_by("value").agg(pl.col("count").sum(), pl.col("first").min())
+    census = census.drop_nulls("first").sort("first")
+    values, rows = census["value"].alias(name), census["first"].to_numpy()
+    cells = values.extend_constant(None, 1)
+    meanings: Any = without_codes(cells, missing)
+    if order := _declared_order(seen):
+        meanings = meanings.cast(pl.Enum(order))
+    elif conventions is not None:
+        meanings = typed(cells, conventions._replace(rows=rows))
+    if meanings.dtype in (pl.String, pl.Enum):
+        factor: Column = to_column(name, meanings)
+        assert isinstance(factor, Factor)
+        flags = {own.ordered for own in seen if own.declared}
+        ordered = flags.pop() if order and len(flags) == 1 else None
+        origin = Origin(name, factor.codes[:-1], ordered, rows, census["count"].to_numpy())
+        codes: Array = factor.codes.astype(code_type(len(factor.levels)))
+        meanings = replace(factor, codes=codes, origin=origin)
+    return Recoded(values, meanings, rows)
+
+
+def _declared_order(seen: Sequence[Seen]) -> list[str] | None:
+    """The order of categories that every piece agrees with, though each may have only some."""
+    texts = [own for own in seen if own.census is not None and has_text(own)]
+    if not all(own.declared for own in texts):
+        return None
+    orders = dict.fromkeys(tuple(own.census["value"]) for own in texts if own.census is not None)
+    merged: list[str] = []
+    for order in sorted(orders, key=len, reverse=True):
+        places = {value: place for place, value in enumerate(merged)}
+        shared = [places[value] for value in order if value in places]
+        if shared != sorted(shared):
+            return None
+        end = len(merged)
+        for value in reversed(order):
+            if value in places:
+                end = places[value]
+            else:
+                merged.insert(end, value)
+    return merged

@@ -1,0 +1,163 @@
+"""Parquet and Arrow files as parts, which are cheap enough to read again at every pass."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from farr.data.columns import MISSING
+from farr.data.files.cells import without_codes
+from farr.data.files.columnar import ColumnarFile
+from farr.data.files.options import ReadOptions, Stamp, reading
+from farr.data.memory import load_values
+from farr.data.streams.pieces import Coded, Held, Piece, Raw, Seen, Survey, as_raw, constant
+from farr.data.streams.scratch import Scratch
+
+PIECE_ROWS = 2**17
+# A row group is read whole up to this many rows, and beyond that in slices of this many.
+LONGEST_PIECE = 2**21
+_TEXT = (pl.String, pl.Categorical, pl.Enum)
+
+
+@lru_cache(maxsize=32)
+def _footer(stamp: Stamp) -> Any:
+    from pyarrow import parquet
+
+    return parquet.read_metadata(stamp.path)
+
+
+def _faults() -> tuple[type[BaseException], ...]:
+    import pyarrow
+
+    return pyarrow.ArrowException, ValueError
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnarPart:
+    stamp: Stamp
+    file: ColumnarFile
+    rows: range
+    groups: Sequence[int] | None  # the row groups, unless the rows are a slice
+    given: Mapping[str, str | None]  # by the names of folders
+    survey: Survey = Survey(0, {})  # noqa: RUF009
+    is_text = False
+
+    def prepare(
+        self, names: Sequence[str], verbatim: Collection[str], room: Scratch | None
+    ) -> Piece:
+        """With `room`, the data is small and is held. Otherwise only its text is read now."""
+        if room is not None:
+            return Held.of(dict(zip(names, self.read(names), strict=True)), len(self.rows), None)
+        texts = self.texts(names)
+        seen = dict(zip(texts, map(Seen.of, self.read(texts) if texts else []), strict=True))
+        seen |= {name: self._from_footer(name) for name in names if name not in seen}
+        return replace(self, survey=Survey(len(self.rows), seen))
+
+    def texts(self, names: Sequence[str]) -> list[str]:
+        return [name for name in names if name in self.given or self.file.schema[name] in _TEXT]
+
+    def _from_footer(self, name: str) -> Seen:
+        kind = self.file.schema[name]
+        if self.groups is None or not kind.is_integer() or self.file.options.missing_words:
+            return Seen(kind)
+        footer = _footer(self.stamp)
+        place = _places(self.stamp)[name]
+        figures = [footer.row_group(group).column(place).statistics for group in self.groups]
+        if not all(own is not None and own.has_min_max for own in figures):
+            return Seen(kind)
+        return Seen(kind, (min(own.min for own in figures), max(own.max for own in figures)))
+
+    def read(self, names: Sequence[str]) -> list[Raw]:
+        stored = [name for name in names if name not in self.given]
+        try:
+            with reading(self.stamp.path, *_faults()):
+                columns = self._slice(stored) if self.groups is None else self._row_groups(stored)
+        finally:  # a file that has changed is not damaged, whatever the library says
+            self.stamp.check()
+        found = dict(zip(stored, columns, strict=True))
+        return [found[n] if n in found else constant(self.given[n], len(self.rows)) for n in names]
+
+    def _slice(self, names: Sequence[str]) -> list[Raw]:
+        return [as_raw(column) for column in self.file.load(names, self.rows)]
+
+    def _row_groups(self, names: Sequence[str]) -> list[Raw]:
+        from pyarrow import parquet
+
+        footer, texts = _footer(self.stamp), self.texts(names)
+        with parquet.ParquetFile(self.stamp.path, metadata=footer, read_dictionary=texts) as file:
+            table = file.read_row_groups(self.groups, names, use_threads=False)
+        return [self._raw(name, table.column(name)) for name in names]
+
+    def _raw(self, name: str, column: Any) -> Raw:
+        kind, missing = self.file.schema[name], self.file.options.missing_words
+        if kind in _TEXT and hasattr(column.type, "index_type"):
+            return self._coded(name, column.combine_chunks())
+        is_plain = kind.is_integer() or kind in (pl.Float64, pl.Float32)
+        if is_plain and column.num_chunks == 1 and not (column.null_count or missing):
+            return np.from_dlpack(column.chunk(0))
+        loaded: Any = load_values(name, column)
+        return as_raw(without_codes(loaded, missing) if isinstance(loaded, pl.Series) else loaded)
+
+    def _coded(self, name: str, array: Any) -> Coded:
+        kind, values = self.file.schema[name], pl.Series(array.dictionary).cast(pl.String)
+        codes = pl.Series(array.indices).cast(pl.Int32).fill_null(MISSING).to_numpy()
+        if isinstance(kind, pl.Enum):
+            places = values.cast(kind).to_physical().to_numpy().astype(np.int32)
+            return Coded(kind.categories, np.append(places, MISSING).take(codes), True)
+        if name not in _factors(self.stamp):
+            return Coded(values, codes)
+        return Coded(values, codes, True, _factors(self.stamp)[name])
+
+
+@lru_cache(maxsize=32)
+def _places(stamp: Stamp) -> dict[str, int]:
+    schema = _footer(stamp).schema
+    return {schema.column(place).path: place for place in range(len(schema))}
+
+
+@lru_cache(maxsize=32)
+def _factors(stamp: Stamp) -> dict[str, bool]:
+    """Those saved by pandas or R, and whether each is ordered. Polars marks its own."""
+    return {
+        field.name: field.type.ordered
+        for field in _footer(stamp).schema.to_arrow_schema()
+        if hasattr(field.type, "ordered") and not any(b"_PL_" in k for k in field.metadata or {})
+    }
+
+
+def columnar_parts(
+    stamp: Stamp, options: ReadOptions, is_parquet: bool, given: Mapping[str, str | None]
+) -> list[ColumnarPart]:
+    """A file with no rows still gives one part, so that its columns are checked."""
+    file = ColumnarFile(stamp.path, options, is_parquet)
+    given = {name: text for name, text in given.items() if name not in file.names}
+    with reading(stamp.path, *_faults()):
+        if is_parquet:
+            footer = _footer(stamp)
+            sizes = [footer.row_group(group).num_rows for group in range(footer.num_row_groups)]
+            stretches = list(_stretches(sizes))
+        else:
+            stretches = list(_slices(range(file.height()), 4 * PIECE_ROWS))
+    return [ColumnarPart(stamp, file, *own, given) for own in stretches or [(range(0), None)]]
+
+
+def _slices(rows: range, size: int) -> Iterator[tuple[range, None]]:
+    return ((rows[first : first + size], None) for first in range(0, len(rows), size))
+
+
+def _stretches(sizes: Sequence[int]) -> Iterator[tuple[range, list[int] | None]]:
+    rows, groups = range(0), list[int]()
+    for group, size in enumerate(sizes):
+        if groups and len(rows) + size > PIECE_ROWS:
+            yield rows, groups
+            rows, groups = range(rows.stop, rows.stop), []
+        if size > LONGEST_PIECE:
+            yield from _slices(range(rows.stop, rows.stop + size), LONGEST_PIECE)
+            rows = range(rows.stop + size, rows.stop + size)
+        elif size:
+            rows, groups = range(rows.start, rows.stop + size), [*groups, group]
+    if groups:
+        yield rows, groups

@@ -1,0 +1,190 @@
+"""A piece is some rows of some columns, as one part of the data stores them."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from farr.data.columns import MISSING, Array, Factor, code_type
+from farr.data.files.options import Stamp
+from farr.data.streams.scratch import Scratch, Stowed
+from farr.errors import FarrError, listing
+
+
+class Coded(NamedTuple):
+    """Text, as places among the piece's own values."""
+
+    values: pl.Series
+    codes: Any  # an array, perhaps stowed
+    declared: bool = False  # the values are categories, in their own order
+    ordered: bool | None = None
+
+
+Raw: TypeAlias = Array | pl.Series | Coded
+
+
+def as_raw(column: Array | pl.Series | Factor) -> Raw:
+    if isinstance(column, Factor):
+        values, origin = pl.Series(column.levels, dtype=pl.String), column.origin
+        return Coded(values, column.codes, column.kind != "text", origin and origin.ordered)
+    if not isinstance(column, pl.Series) or column.dtype not in (
+        pl.String,
+        pl.Categorical,
+        pl.Enum,
+    ):
+        return column
+    is_declared = isinstance(kind := column.dtype, pl.Enum)
+    if not isinstance(kind, pl.Enum):
+        kind = pl.Enum(column.cast(pl.String).drop_nulls().unique(maintain_order=True))
+        column = column.cast(pl.String).cast(kind)
+    codes = column.to_physical().cast(pl.Int64).fill_null(MISSING).to_numpy()
+    return Coded(kind.categories, codes.astype(code_type(len(kind.categories))), is_declared)
+
+
+class Seen(NamedTuple):
+    """What a piece shows of one column."""
+
+    dtype: pl.DataType  # String for any text, and Null if there are no values
+    ends: tuple[int, int] | None = None  # of whole numbers, where known
+    census: pl.DataFrame | None = None  # of text: each value, its count and its first row
+    declared: bool = False
+    ordered: bool | None = None
+    total: tuple[float, float] | None = None  # the sum of the numbers, and the last of them
+
+    @classmethod
+    def of(cls, raw: Raw) -> "Seen":
+        if isinstance(raw, Coded):
+            size, places = len(raw.values) + 1, np.add(raw.codes, 1, dtype=np.intp)
+            first = np.zeros(size, np.int64)
+            first[places[::-1]] = np.arange(len(places))[::-1]
+            figures = {"count": np.bincount(places, minlength=size)[1:], "first": first[1:]}
+            census = pl.DataFrame({"value": raw.values, **figures})
+            return cls(pl.String(), None, census, raw.declared, raw.ordered)
+        column: Any = pl.Series(raw)
+        if column.null_count() == len(column):
+            return cls(pl.Null())
+        ends = (column.min(), column.max()) if column.dtype.is_integer() else None
+        total = (column.cast(float).sum(), column[-1] or 0) if column.dtype.is_numeric() else None
+        return cls(column.dtype, ends, total=total)
+
+
+class Survey(NamedTuple):
+    height: int
+    columns: Mapping[str, Seen]
+    warnings: Sequence[str] = ()
+
+
+class Piece(Protocol):
+    @property
+    def survey(self) -> Survey: ...
+
+    def read(self, names: Sequence[str]) -> list[Raw]: ...
+
+
+class Part(Protocol):
+    """What one piece is made from: a file, or a stretch of one."""
+
+    @property
+    def stamp(self) -> Stamp | None: ...
+
+    @property
+    def is_text(self) -> bool:
+        """Whether its columns have no types but those that their values suggest."""
+
+    def prepare(
+        self, names: Sequence[str], verbatim: Collection[str], room: Scratch | None
+    ) -> Piece:
+        """Text in the columns `verbatim` stays text. What is parsed goes into `room`, if given."""
+
+
+class Narrowed(NamedTuple):
+    """A column with no gaps or with gaps marked, in a form that can be stowed."""
+
+    dtype: pl.DataType
+    values: Array | Stowed
+    gaps: Array | Stowed | None
+
+    @classmethod
+    def of(cls, column: pl.Series, room: Scratch) -> "Narrowed":
+        gaps = room.stow(column.is_null().to_numpy()) if column.has_nulls() else None
+        plain = column.to_physical().fill_null(strategy="zero")
+        values = (plain.shrink_dtype() if plain.dtype.is_integer() else plain).to_numpy()
+        return cls(column.dtype, room.stow(values), gaps)
+
+    def fetch(self) -> Array | pl.Series:
+        values = _fetched(self.values)
+        if self.gaps is None and self.dtype.is_numeric():
+            return values
+        column = pl.Series(values).cast(self.dtype)
+        return column if self.gaps is None else column.set(pl.Series(_fetched(self.gaps)), None)
+
+
+def _fetched(values: Array | Stowed) -> Array:
+    return values.fetch() if isinstance(values, Stowed) else values
+
+
+@dataclass(frozen=True, eq=False)
+class Held:
+    """A piece that was read once and for all."""
+
+    survey: Survey
+    columns: Mapping[str, Raw | Narrowed]
+
+    @classmethod
+    def of(
+        cls,
+        columns: Mapping[str, Raw],
+        height: int,
+        room: Scratch | None,
+        warnings: Sequence[str] = (),
+    ) -> "Held":
+        def kept(raw: Raw) -> Raw | Narrowed:
+            if room is None:
+                return raw
+            if isinstance(raw, Coded):
+                return raw._replace(codes=room.stow(raw.codes))
+            column = pl.Series(raw)
+            plain = (
+                column.dtype.is_float() or column.dtype.is_integer() or column.dtype.is_temporal()
+            )
+            return Narrowed.of(column, room) if plain or column.dtype == pl.Boolean else raw
+
+        survey = Survey(height, {name: Seen.of(raw) for name, raw in columns.items()}, warnings)
+        return cls(survey, {name: kept(raw) for name, raw in columns.items()})
+
+    def read(self, names: Sequence[str]) -> list[Raw]:
+        def restored(kept: Raw | Narrowed) -> Raw:
+            if isinstance(kept, Coded):
+                return kept._replace(codes=_fetched(kept.codes))
+            return kept.fetch() if isinstance(kept, Narrowed) else kept
+
+        return [restored(self.columns[name]) for name in names]
+
+    def __sizeof__(self) -> int:
+        """Dask goes by this in deciding what to move to its workers' disks."""
+        return 8 * self.survey.height * len(self.columns)
+
+
+def constant(text: str | None, height: int) -> Coded:
+    """A column that a folder's name gives."""
+    values = pl.Series([] if text is None else [text], dtype=pl.String)
+    return Coded(values, np.full(height, MISSING if text is None else 0, np.int8))
+
+
+def require_names(path: Path, found: Collection[str], expected: Collection[str]) -> None:
+    lacking, extra = (
+        [n for n in a if n not in b] for a, b in ((expected, found), (found, expected))
+    )
+    if lacking or extra:
+        faults = [
+            f"{verb} {listing(own)}"
+            for verb, own in (("lacks", lacking), ("also has", extra))
+            if own
+        ]
+        raise FarrError(
+            f"{path} has other columns than the first part: it {' and '.join(faults)}. Give every "
+            "part the same columns, or move this one out."
+        )

@@ -1,0 +1,36 @@
+"""Where pieces are worked on: this machine's threads, or a Dask cluster."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Protocol, TypeVar
+
+from farr.display.progress import watched
+from farr.threads import in_order
+
+R = TypeVar("R")
+
+
+class Runner(Protocol):
+    @property
+    def is_running(self) -> bool: ...
+
+    def map(self, function: Callable[[Any], R], items: Sequence[Any]) -> Iterator[R]:
+        """The results in order. An item may hold what `keep` gave, inside tuples and lists."""
+
+    def keep(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        """A handle for each result, which stays where it was made."""
+
+
+class Threads:
+    is_running = True
+
+    def map(self, function: Callable[[Any], R], items: Sequence[Any]) -> Iterator[R]:
+        return watched(in_order(function, items), len(items), "Reading")
+
+    def keep(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        return list(self.map(function, items))
+
+    def __reduce__(self) -> str:
+        return "THREADS"
+
+
+THREADS = Threads()

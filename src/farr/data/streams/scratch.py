@@ -1,0 +1,65 @@
+"""Room for what was costly to parse: some memory, and then a temporary file."""
+
+import tempfile
+import threading
+import weakref
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+
+from farr.data.columns import Array
+from farr.errors import FarrError
+
+IN_MEMORY = 2**27  # bytes
+
+
+class Scratch:
+    """The file has no name, so nothing is left behind however the process ends."""
+
+    def __init__(self) -> None:
+        self._lock, self._room, self.size = threading.Lock(), IN_MEMORY, 0
+        self._file: IO[bytes] | None = None
+
+    def stow(self, values: Array) -> "Array | Stowed":
+        with self._lock:
+            if values.nbytes <= self._room:
+                self._room -= values.nbytes
+                return values
+        start = self.append(np.ascontiguousarray(values).data)
+        return Stowed(self, start, values.dtype, len(values))
+
+    def append(self, content: bytes | memoryview) -> int:
+        with self._lock:
+            try:
+                if self._file is None:
+                    self._file = tempfile.TemporaryFile(prefix="farr-")  # noqa: SIM115
+                    weakref.finalize(self, self._file.close)
+                start = self._file.seek(self.size)
+                self.size += self._file.write(content)
+                self._file.flush()
+            except OSError as error:
+                raise FarrError(
+                    f"The parsed data cannot be kept in {tempfile.gettempdir()}: {error.strerror}. "
+                    "Set TMPDIR to a folder with more room, or save the data as Parquet."
+                ) from None
+        return start
+
+    def read_into(self, start: int, buffer: Any) -> None:
+        assert self._file is not None
+        with self._lock:
+            self._file.seek(start)
+            self._file.readinto(buffer)  # type: ignore[attr-defined]
+
+
+class Stowed(NamedTuple):
+    scratch: Scratch
+    start: int
+    dtype: np.dtype[Any]
+    length: int
+
+    def fetch(self) -> Array:
+        self.scratch.read_into(self.start, values := np.empty(self.length, self.dtype))
+        return values
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return np.asarray, (self.fetch(),)

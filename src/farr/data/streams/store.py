@@ -1,0 +1,146 @@
+"""Some columns of all the parts: surveyed once, so that every piece is read in the same way."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby, pairwise
+from math import isclose
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+
+from farr.data.files.cells import NO_CONVENTIONS, Conventions
+from farr.data.streams.coders import Coder, Recoded, plain, recoded, sort_of
+from farr.data.streams.columnar import ColumnarPart
+from farr.data.streams.pieces import Part, Piece, Seen, Survey
+from farr.data.streams.runners import THREADS, Runner
+from farr.data.streams.scratch import Scratch
+from farr.errors import FarrError, warn
+
+HELD_VALUES = 2**24  # of Parquet or Arrow data; more are read again at each pass
+
+
+@dataclass(eq=False)
+class Store:
+    parts: Sequence[Part]
+    names: Sequence[str]
+    runner: Runner
+    conventions: Conventions | None = None  # if the parts are text
+    from_folders: Collection[str] = ()
+    missing: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        self._verbatim: set[str] = set()
+        self._room = Scratch()
+        self._handles: list[Any] | None = self._prepared(self.parts)
+        surveys = self._surveys(self._handles)
+        self._settle_text(surveys)
+        for text in list(dict.fromkeys(t for survey in surveys for t in survey.warnings))[:5]:
+            warn(text)
+        self.starts = np.cumsum([0, *(survey.height for survey in surveys)])
+        seen = {name: [survey.columns[name] for survey in surveys] for name in self.names}
+        self.coders: Mapping[str, Coder] = {
+            name: self._coder(name, own) for name, own in seen.items()
+        }
+        self._refuse_totals(seen)
+        self.telling_rows = np.unique(np.fromiter(self._telling_rows(seen), np.int64))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_handles": None, "_room": None}
+
+    @property
+    def height(self) -> int:
+        return int(self.starts[-1])
+
+    @property
+    def spans(self) -> list[range]:
+        return [range(*pair) for pair in pairwise(self.starts.tolist())]
+
+    def handles(self) -> list[Any]:
+        """The pieces, wherever they are. Once a cluster has gone, they are made again here."""
+        for stamp in dict.fromkeys(part.stamp for part in self.parts if part.stamp):
+            stamp.check()
+        if not self.runner.is_running:
+            self.runner, self._handles = THREADS, None
+        if self._handles is None:
+            self._room = Scratch()
+            self._handles = self._prepared(self.parts)
+        return self._handles
+
+    def _prepared(self, parts: Sequence[Part]) -> list[Any]:
+        room = self._room if self.runner is THREADS else None
+        if isinstance(first := parts[0], ColumnarPart):
+            rows = sum(len(part.rows) for part in parts if isinstance(part, ColumnarPart))
+            room = room if rows * len(self.names) <= HELD_VALUES else None
+            if room is None and not first.texts(self.names):  # the footers say all that is needed
+                return [part.prepare(self.names, (), None) for part in parts]
+        return self.runner.keep(partial(_prepare, self.names, self._verbatim, room), parts)
+
+    def _surveys(self, handles: Sequence[Any]) -> list[Survey]:
+        if all(hasattr(handle, "survey") for handle in handles):
+            return [handle.survey for handle in handles]
+        return list(self.runner.map(attrgetter("survey"), handles))
+
+    def _settle_text(self, surveys: list[Survey]) -> None:
+        """A column that is text in one stretch of a text file is text in all: 007 is not 7."""
+        for name in self.names if self.parts[0].is_text else ():
+            sorts = {sort_of(survey.columns[name]) for survey in surveys} - {None}
+            self._verbatim |= {name} if "text" in sorts or len(sorts) > 1 else set()
+        hasty = [
+            i
+            for i, survey in enumerate(surveys)
+            if survey.height and any(survey.columns[name].census is None for name in self._verbatim)
+        ]
+        if hasty and self._handles is not None:
+            again = self._prepared([self.parts[i] for i in hasty])
+            for i, handle, survey in zip(hasty, again, self._surveys(again), strict=True):
+                self._handles[i], surveys[i] = handle, survey
+
+    def _coder(self, name: str, seen: Sequence[Seen]) -> Coder:
+        examples = {
+            sort_of(own): part for own, part in zip(seen[::-1], self.parts[::-1], strict=True)
+        }
+        examples.pop(None, None)
+        if len(examples) > 1:
+            one, other = (
+                f"{sort} in {part.stamp and part.stamp.path}"
+                for sort, part in [*examples.items()][:2]
+            )
+            raise FarrError(f"The column {name} holds {one}, but {other}. Give it one type in all.")
+        if "text" not in examples:
+            return plain(seen)
+        conventions = self.conventions or (NO_CONVENTIONS if name in self.from_folders else None)
+        return recoded(name, seen, self.starts, conventions, self.missing)
+
+    def _refuse_totals(self, seen: Mapping[str, Sequence[Seen]]) -> None:
+        """No stretch of a text file can tell that the last row is the sum of all the others."""
+        if not self.parts[0].is_text:
+            return
+        for stamp, own in groupby(range(len(self.parts)), lambda i: self.parts[i].stamp):
+            places = list(own)
+            sums = ([column[i].total or (0, 0) for i in places] for column in seen.values())
+            ends = [(sum(total for total, _ in each), each[-1][1]) for each in sums]
+            matches = [
+                isclose(2 * last, total, rel_tol=1e-6) for total, last in ends if abs(last) > 1
+            ]
+            if places[1:] and stamp and matches and all(matches):
+                raise FarrError(f"The last line of {stamp.path} is a row of totals. Remove it.")
+
+    def _telling_rows(self, seen: Mapping[str, Sequence[Seen]]) -> Iterator[int]:
+        """Where a sorted file is likely to show a value for the first time."""
+        for name, coder in self.coders.items():
+            if isinstance(coder, Recoded):
+                yield from coder.first_rows[:500].tolist()
+            elif coder.ends and coder.ends[1] - coder.ends[0] < 64:
+                found: set[int] = set()
+                for own, span in zip(seen[name], self.spans, strict=True):
+                    if own.ends and len(span) and not found.issuperset(own.ends):
+                        found.update(own.ends)
+                        yield from (span[0], span[-1])
+
+
+def _prepare(
+    names: Sequence[str], verbatim: Collection[str], room: Scratch | None, part: Part
+) -> Piece:
+    return part.prepare(names, verbatim, room)

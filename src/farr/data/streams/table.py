@@ -1,0 +1,248 @@
+"""A table whose columns are read a piece at a time, wherever the pieces are."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial, reduce
+from itertools import count, groupby
+from math import isqrt
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import polars as pl
+
+from farr.data.columns import Array, Column
+from farr.data.streams.coders import Coder, Plain, Recoded
+from farr.data.streams.store import Store
+from farr.data.table import Batch, Loaded, Streamed, Table, joined, to_column
+
+R = TypeVar("R")
+
+TASK_ROWS = 2**20
+THINNED_VALUES = 2**23  # the most that a thinned copy holds
+PROBED_PIECES = 8
+MOST_PROBED_PIECES = 64
+
+# A piece's rows, its handle in each store, and its share of the columns that are in memory.
+Item = tuple[range, list[Any], dict[str, Column]]
+
+
+@dataclass(frozen=True, eq=False)
+class StoredColumn(Streamed):
+    store: Store
+    key: str
+
+    @property
+    def coder(self) -> Coder:
+        return self.store.coders[self.key]
+
+    def __len__(self) -> int:
+        return self.store.height
+
+    def __getitem__(self, rows: slice | Array) -> Any:
+        every = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows
+        return self._typed(self._table().picked(every, [self.key])[self.key])
+
+    def whole(self) -> Any:
+        table = self._table()
+        opener, items = table.plan([self.key])
+        pieces = list(table.runner.map(opener.columns, items))
+        return self._typed(joined([self.coder.example, *(piece[self.key] for piece in pieces)]))
+
+    def _typed(self, column: Any) -> Any:
+        coder = self.coder
+        return pl.Series(self.key, column).cast(coder.dtype) if isinstance(coder, Plain) else column
+
+    def _table(self) -> "StreamedTable":
+        return self.table_of({self.key: self}, len(self))
+
+    def table_of(self, columns: Mapping[str, Loaded], height: int) -> "StreamedTable":
+        return StreamedTable(columns, height)
+
+
+class Opener(NamedTuple):
+    """For each store, the key and coder of each column that is wanted."""
+
+    wanted: Sequence[Mapping[str, tuple[str, Coder]]]
+
+    def columns(self, item: Item) -> dict[str, Loaded]:
+        _, pieces, in_memory = item
+        columns: dict[str, Loaded] = dict(in_memory)
+        for piece, own in zip(pieces, self.wanted, strict=True):
+            raw = piece.read([key for key, _ in own.values()])
+            columns |= {n: coder(r) for (n, (_, coder)), r in zip(own.items(), raw, strict=True)}
+        return columns
+
+    def __call__(self, item: Item) -> Table:
+        return Table(self.columns(item), len(item[0]), item[0])
+
+
+class StreamedTable(Table):
+    """As a `Table` it holds no rows, so it still shows each column's type and levels."""
+
+    is_streamed = True
+
+    def __init__(self, columns: Mapping[str, Loaded], height: int) -> None:
+        self._stored = {n: c for n, c in columns.items() if isinstance(c, StoredColumn)}
+        self._held = {n: to_column(n, c) for n, c in columns.items() if n not in self._stored}
+        examples = {n: c.coder.example for n, c in self._stored.items()}
+        super().__init__(
+            {n: examples[n] if n in examples else self._held[n][:0] for n in columns}, height
+        )
+        self._thinned: tuple[object, list[Any]] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_thinned": None}
+
+    def hollow(self) -> tuple[Any, ...]:
+        """How to pickle it without its rows."""
+        examples = super().batch(range(0)).columns
+        return StreamedTable, ({name: examples[name] for name in self.names}, self.height)
+
+    @property
+    def _first(self) -> Store:
+        return next(iter(self._stored.values())).store
+
+    @property
+    def runner(self) -> Any:
+        return self._first.runner
+
+    def loaded(self, name: str) -> Loaded:
+        return self._stored[name] if name in self._stored else self._held[name]
+
+    def __getitem__(self, name: str) -> Column:
+        return to_column(name, self.loaded(name))
+
+    def take(self, name: str, rows: Array) -> Column:
+        return to_column(name, self.picked(rows, [name])[name])
+
+    def batch(self, positions: range) -> Batch:
+        if not len(positions):
+            return super().batch(positions)
+        return self._batch_of(np.arange(positions.start, positions.stop, positions.step))
+
+    def _batch_of(self, rows: Array) -> Batch:
+        table = Table(self.picked(rows, self.names), len(rows))
+        return Batch(table.batch(range(len(rows))).columns, rows)
+
+    def all_finite(self, names: Sequence[str]) -> bool:
+        return False
+
+    def plan(self, names: Collection[str]) -> tuple[Opener, list[Item]]:
+        by_store: dict[Store, dict[str, tuple[str, Coder]]] = {}
+        for name, column in self._stored.items():
+            if name in names:
+                by_store.setdefault(column.store, {})[name] = column.key, column.coder
+        handles, held = [store.handles() for store in by_store], self._held.keys() & set(names)
+        items = [
+            (
+                span,
+                [own[i] for own in handles],
+                {n: self._held[n][span.start : span.stop] for n in held},
+            )
+            for i, span in enumerate(self._first.spans)
+            if len(span)
+        ]
+        return Opener(list(by_store.values())), items
+
+    def picked(self, rows: Array, names: Sequence[str]) -> dict[str, Loaded]:
+        """Any rows, in any order. Only the pieces that have some are read."""
+        opener, items = self.plan(names)
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        wanted, back = np.unique(rows, return_inverse=True)
+        ends = np.searchsorted(wanted, [item[0].stop for item in items[:-1]])
+        tasks = [
+            (item, own) for item, own in zip(items, np.split(wanted, ends), strict=True) if len(own)
+        ]
+        parts = list(self.runner.map(partial(_pick, opener), tasks))
+        none = {
+            n: self._stored[n].coder.example if n in self._stored else self._held[n][:0]
+            for n in names
+        }
+        return {name: joined([none[name], *(part[name] for part in parts)])[back] for name in names}
+
+    def probe(self, size: int) -> Batch:
+        if "_probe" not in self.__dict__:
+            self._probe = self._batch_of(self._probed_rows(size))
+        return self._probe
+
+    def _probed_rows(self, size: int) -> Array:
+        """From a few pieces: some that are evenly spread, and those that the survey points to."""
+        if self.height <= size:
+            return np.arange(self.height)
+        starts, stores = (
+            self._first.starts,
+            {column.store: None for column in self._stored.values()},
+        )
+        telling = np.concatenate([store.telling_rows for store in stores])
+        spread = np.linspace(0, self.height - 1, PROBED_PIECES).astype(np.int64)
+        owners = np.searchsorted(starts, np.append(spread, telling), "right") - 1
+        pieces = list(dict.fromkeys(owners.tolist()))[:MOST_PROBED_PIECES]
+        each = size // len(pieces) + 1
+        rows = [np.linspace(starts[i], starts[i + 1] - 1, each).astype(np.int64) for i in pieces]
+        return np.unique(np.concatenate([*rows, telling[np.isin(owners[len(spread) :], pieces)]]))
+
+    def known_values(self, name: str, size: int) -> Column | None:
+        """A column's distinct values, if the survey and the probe show them all."""
+        coder = self._stored[name].coder if name in self._stored else None
+        if isinstance(coder, Recoded):
+            return to_column(name, coder.meanings)
+        if coder is None or coder.ends is None:
+            return None
+        values = np.unique(np.asarray(self.probe(size).columns[name]))
+        values = values[~np.isnan(values)]
+        return values if len(values) == coder.ends[1] - coder.ends[0] + 1 else None
+
+    def thinning(self, step: int) -> int:
+        least = max(step, self.height * len(self.names) // THINNED_VALUES)
+        primes = (n for n in count(least) if all(n % d for d in range(2, isqrt(n) + 1)))
+        return step if least == step else next(primes)
+
+    def map(
+        self,
+        function: Callable[[Table], list[R]],
+        names: Collection[str],
+        step: int = 1,
+        merge: Callable[[R, R], R] | None = None,
+    ) -> Iterator[R]:
+        """What `function` finds in each piece. With `merge`, a task sends back just one result."""
+        opener, items = self.plan(self.names if step > 1 else names)
+        tasks = [list(own) for _, own in groupby(items, lambda item: item[0].start // TASK_ROWS)]
+        if step == 1:
+            found = self.runner.map(partial(_run, opener, function, merge), tasks)
+        else:  # such rows serve many passes, so they are picked out once
+            if self._thinned is None or self._thinned[0] != (step, self.runner):
+                self._thinned = (
+                    (step, self.runner),
+                    self.runner.keep(partial(_thin, opener, step), tasks),
+                )
+            tables = [[table] for table in self._thinned[1]]
+            found = self.runner.map(partial(_run, None, function, merge), tables)
+        for results in found:
+            yield from results
+
+
+def _run(
+    opener: Opener | None,
+    function: Callable[[Table], list[R]],
+    merge: Callable[[R, R], R] | None,
+    task: Sequence[Any],
+) -> list[R]:
+    results = (result for item in task for result in function(opener(item) if opener else item))
+    return list(results) if merge is None else [reduce(merge, results)]
+
+
+def _pick(opener: Opener, task: tuple[Item, Array]) -> dict[str, Loaded]:
+    item, rows = task
+    return {name: column[rows - item[0].start] for name, column in opener.columns(item).items()}
+
+
+def _thin(opener: Opener, step: int, task: Sequence[Item]) -> Table:
+    def multiples(start: int, stop: int) -> range:
+        return range(start + -start % step, stop, step)
+
+    spans = (multiples(item[0].start, item[0].stop) for item in task)
+    rows = (np.arange(span.start, span.stop, step) for span in spans)
+    parts = [_pick(opener, pair) for pair in zip(task, rows, strict=True)]
+    positions = multiples(task[0][0].start, task[-1][0].stop)
+    columns = {name: joined([part[name] for part in parts]) for name in parts[0]}
+    return Table(columns, len(positions), positions)

@@ -253,12 +253,22 @@ class Block:
             dense = np.multiply(dense, root, out=dense if last else None)
         sums = [_cross_rows(dense)]
         values: dict[Numerics, Array | None] = {}
+        cell_weights: dict[tuple[str, ...], Floats] = {}  # which the intercept's row gives
         for group in self.layout.groups:
             own = _times(self.frame.product(group.numerics), root)
             values[group.numerics] = own
             by_row = [self._by_cell(group.factors, _times(row, own)) for row in dense]
+            if (
+                self.layout.dense_columns[:1].tolist() == [0]
+                and self.layout.design.intercept
+                and not group.numerics
+            ):
+                cell_weights[group.factors] = by_row[0]
             sums.append(np.reshape(by_row, (len(self.dense), group.columns.shape[1])))
         for first, second, factors in self.layout.pairs():
+            if not (first.numerics or second.numerics) and factors in cell_weights:
+                sums.append(cell_weights[factors])
+                continue
             products = _times(values[first.numerics], values[second.numerics])
             sums.append(self._by_cell(factors, products))
         return tuple(sums)

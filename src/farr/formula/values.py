@@ -163,7 +163,11 @@ def recode(value: Column, levels: tuple[str, ...], name: str) -> Factor:
         return Factor(factor.codes, levels, "factor", factor.origin)
     code_of = {level: code for code, level in enumerate(levels)}
     mapping = [code_of.get(level, _UNSEEN) for level in factor.levels]
-    codes = factor.lookup(mapping, MISSING, code_type(len(levels)))
+    first, kind = mapping[0] if mapping else _UNSEEN, code_type(len(levels))
+    is_run = first >= 0 and mapping == list(range(first, first + len(mapping)))
+    if is_run and factor.codes.min(initial=0) != MISSING:  # as in a block of a sorted file
+        return Factor(np.add(factor.codes, first, dtype=kind, casting="unsafe"), levels)
+    codes = factor.lookup(mapping, MISSING, kind)
     if _UNSEEN in mapping and (codes == _UNSEEN).any():
         unseen = factor[codes == _UNSEEN].present()
         raise FarrError(

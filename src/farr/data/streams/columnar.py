@@ -87,7 +87,9 @@ class ColumnarPart:
         from pyarrow import parquet
 
         footer, texts = _footer(self.stamp), self.texts(names)
-        with parquet.ParquetFile(self.stamp.path, metadata=footer, read_dictionary=texts) as file:
+        with parquet.ParquetFile(
+            self.stamp.path, metadata=footer, read_dictionary=texts, pre_buffer=False
+        ) as file:
             table = file.read_row_groups(self.groups, names, use_threads=False)
         return [self._raw(name, table.column(name)) for name in names]
 

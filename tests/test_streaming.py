@@ -12,7 +12,7 @@ from distributed import Client, LocalCluster
 
 import farr
 from farr.data.files import opening
-from farr.data.streams import columnar, parsed, scratch, sources, store, table
+from farr.data.streams import columnar, frames, parsed, scratch, store, table
 from farr.engine import rows as engine
 
 pytestmark = pytest.mark.usefixtures("quiet")
@@ -71,10 +71,11 @@ def as_large(monkeypatch, use_blocks):
             (opening, "LARGE_TEXT", 0),
             (opening, "LARGE_VALUES", 0),
             (parsed, "STRETCH_BYTES", 70_000),
+            (parsed, "OPENING_BYTES", 20_000),
             (columnar, "PIECE_ROWS", size),
-            (sources, "PIECE_ROWS", 2000),
-            (sources, "FRAME_ROWS", 1100),
-            (sources, "HELD_VALUES", 0),
+            (frames, "PIECE_ROWS", 2000),
+            (frames, "FRAME_ROWS", 1100),
+            (frames, "HELD_VALUES", 0),
             (store, "HELD_VALUES", 0),
             (scratch, "IN_MEMORY", 0),
             (table, "TASK_ROWS", 2000),

@@ -82,6 +82,12 @@ def as_worker() -> Iterator[None]:
         _worker.is_busy = False
 
 
+def stop_if_abandoned() -> None:
+    """For long tasks, which the end of the process would otherwise wait for after Ctrl-C."""
+    if (abandoned := getattr(_worker, "abandoned", None)) and abandoned.is_set():
+        raise InterruptedError
+
+
 def in_order(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
     """`function` of each item. One item needs no pool; an error cancels what has not started."""
     if len(items) <= 1 or getattr(_worker, "is_busy", False):
@@ -89,7 +95,13 @@ def in_order(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
         return
     threads = thread_count()
     pool = _pool(threads, os.getpid())
-    tasks = (pool.submit(function, item) for item in items)
+    abandoned = threading.Event()
+
+    def run(item: T) -> R:
+        _worker.abandoned = abandoned
+        return function(item)
+
+    tasks = (pool.submit(run, item) for item in items)
     with _serial_blas():
         waiting = deque(islice(tasks, AHEAD * threads))
         try:
@@ -97,5 +109,6 @@ def in_order(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
                 waiting.extend(islice(tasks, 1))
                 yield waiting.popleft().result()
         finally:
+            abandoned.set()
             for task in waiting:
                 task.cancel()

@@ -116,7 +116,7 @@ def open_source(data: Data, options: ReadOptions = NO_OPTIONS, client: Any = Non
     if _is_path(data):
         if not is_many(path := located(data)) and not is_large(existing(path)):
             return File(path, options)
-        from farr.data.streams.sources import Files
+        from farr.data.streams.files import Files
 
         return Files(path, options)
     if options != NO_OPTIONS:
@@ -124,7 +124,7 @@ def open_source(data: Data, options: ReadOptions = NO_OPTIONS, client: Any = Non
     if isinstance(data, pl.DataFrame):
         return PolarsSource(data)
     if isinstance(data, pl.LazyFrame):
-        from farr.data.streams.sources import LazySource
+        from farr.data.streams.frames import LazySource
 
         return LazySource(data)
     if is_example:
@@ -154,7 +154,8 @@ def _is_path(data: Data) -> bool:
 
 def _on_cluster(data: Data, options: ReadOptions, client: Any) -> Source:
     from farr.data.streams.cluster import Cluster
-    from farr.data.streams.sources import Files, LazySource, Scattered
+    from farr.data.streams.files import Files
+    from farr.data.streams.frames import LazySource, Scattered
 
     runner = Cluster(client)
     if isinstance(data, Labelled):

@@ -92,7 +92,9 @@ def typed(text: pl.Series, conventions: Conventions = NO_CONVENTIONS) -> pl.Seri
         return _typed(cells, name, conventions).alias(name)
     with suppress(FarrError):
         found = cells if name in conventions.verbatim else _typed(cells, name, conventions)
-        if found.dtype.is_numeric() or found.dtype == pl.Boolean:
+        # Whether 038.9 is a diagnosis or a padded measurement depends on all the other cells.
+        is_padded = found.dtype.is_float() and cells.str.contains("^0[0-9]").any()
+        if (found.dtype.is_numeric() and not is_padded) or found.dtype == pl.Boolean:
             return found.alias(name)
     return cells.alias(name)
 

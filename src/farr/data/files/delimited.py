@@ -19,6 +19,7 @@ from farr.data.files.options import ReadOptions, not_decodable
 from farr.data.files.regular import Regular
 from farr.data.files.text import decoded, utf8_bytes
 from farr.errors import FarrError
+from farr.threads import stop_if_abandoned
 
 SEPARATORS = "\t;|,"  # a tie goes to the one that values are less likely to hold
 MAX_FIELDS = 50_000
@@ -27,7 +28,9 @@ HEAD_BYTES = 2**16
 _BATCH_ROWS = 50_000
 
 
-def _records(text: str, sep: str, path: Path, whole: bool) -> Iterator[tuple[int, list[str]]]:
+def _records(
+    text: str, sep: str, path: Path, whole: bool, lines_left_out: int = 0
+) -> Iterator[tuple[int, list[str]]]:
     """Each record with its first line's number. Only a `whole` file must close its quotes."""
     lines = io.StringIO(text, newline="").readlines()
     reader = csv.reader(lines, delimiter=sep, skipinitialspace=True)
@@ -36,7 +39,8 @@ def _records(text: str, sep: str, path: Path, whole: bool) -> Iterator[tuple[int
         for record in reader:
             if len(record) > MAX_FIELDS:
                 raise FarrError(
-                    f"Line {number} of {path.name} has over {MAX_FIELDS:,} fields, the limit."
+                    f"Line {number + lines_left_out} of {path.name} has over "
+                    f"{MAX_FIELDS:,} fields, the limit."
                 )
             if whole and (reader.line_num > number or reader.line_num == len(lines)):
                 _check_quotes(lines[number - 1 : reader.line_num], len(record), sep)
@@ -45,8 +49,8 @@ def _records(text: str, sep: str, path: Path, whole: bool) -> Iterator[tuple[int
     except csv.Error:
         if whole:
             raise FarrError(
-                f"In {path.name}, a quote that opens on line {number} is not closed. Close it or, "
-                "if the file is truncated, export it again."
+                f"In {path.name}, a quote that opens on line {number + lines_left_out} is not "
+                "closed. Close it or, if the file is truncated, export it again."
             ) from None
 
 
@@ -59,7 +63,7 @@ def _check_quotes(lines: list[str], fields: int, sep: str) -> None:
         raise csv.Error
 
 
-def _separator(head: str, path: Path) -> str:
+def separator(head: str, path: Path) -> str:
     """The one that splits the most lines, the header included, into the same number of fields."""
     if told := re.match(r"sep=(.)\r?\n", head):
         return told[1]
@@ -82,13 +86,14 @@ def _separator(head: str, path: Path) -> str:
     return best if scores[best] else ","
 
 
-def _grid(text: str, sep: str, path: Path) -> pl.DataFrame:
-    records, frames = _records(text, sep, path, whole=True), []
+def _grid(text: str, sep: str, path: Path, lines_left_out: int) -> pl.DataFrame:
+    records, frames = _records(text, sep, path, True, lines_left_out), []
     while batch := list(islice(records, _BATCH_ROWS)):
+        stop_if_abandoned()
         numbers, rows = zip(*batch, strict=True)
         sizes = list(map(len, rows))
         if max(sizes) * len(rows) > 100 * sum(sizes) + 10**6:
-            line = numbers[sizes.index(max(sizes))]
+            line = numbers[sizes.index(max(sizes))] + lines_left_out
             raise FarrError(
                 f"{path.name} is ragged: line {line} has {max(sizes)} fields. Correct it."
             )
@@ -112,7 +117,7 @@ class DelimitedFile:
         head = self._whole_lines(self.content, 0)
         if "\0" in head:
             raise not_decodable(path, options.encoding, ", or is not a text file at all")
-        self.sep = options.sep or _separator(head, path)
+        self.sep = options.sep or separator(head, path)
         self.regular = (
             self._as_regular(head) if len(head) < len(self.content) > HEAD_BYTES else None
         )
@@ -125,7 +130,12 @@ class DelimitedFile:
         """Some lines from `start`: more for a wide file, and never part of one."""
         first = content.find(b"\n", start) - start
         end = content.find(b"\n", start + max(HEAD_BYTES, 20 * first))
-        return decoded(content[start : end if end >= 0 else len(content)], self.path)
+        return decoded(
+            content[start : end if end >= 0 else len(content)],
+            self.path,
+            None,
+            self.cut.lines_left_out,
+        )
 
     def _lines(self, text: str) -> list[Line]:
         records = islice(_records(text, self.sep, self.path, whole=False), HEAD_ROWS)
@@ -163,9 +173,12 @@ class DelimitedFile:
 
     @cached_property
     def grid(self) -> Grid:
-        text = decoded(self.content, self.path).removeprefix("\ufeff")
+        left_out = self.cut.lines_left_out
+        text = decoded(self.content, self.path, None, left_out).removeprefix("\ufeff")
         text = re.sub(r"\Asep=.(?=\r?\n)", "", text)
-        return Grid(_grid(text, self.sep, self.path), self.path, self.options, self.sep, self.cut)
+        return Grid(
+            _grid(text, self.sep, self.path, left_out), self.path, self.options, self.sep, self.cut
+        )
 
     def load(
         self, names: Sequence[str], verbatim: Collection[str] | None = None

@@ -15,9 +15,11 @@ if TYPE_CHECKING:
     from farr.data.table import Loaded
 
 _COLUMNAR = (".parquet", ".pq", ".arrow", ".feather", ".ipc")
+_TEXT = (".csv", ".tsv", ".txt")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _STATISTICAL = (".dta", ".sav", ".zsav", ".por", ".sas7bdat", ".xpt")
-LARGE_TEXT = 2**29  # bytes
+TEXT_OPTIONS = ("skip", "na", "encoding", "sep", "decimal", "dates")
+LARGE_TEXT = 2**27  # bytes
 LARGE_VALUES = 2**25
 _UNREAD = (".rds", ".rdata", ".rda", ".json", ".jsonl", ".docx", ".pdf", ".numbers", ".mdb")
 
@@ -43,11 +45,18 @@ class File:
 
 def columnar_kind(path: Path) -> str | None:
     suffix = path.suffix.lower()
-    return "parquet" if suffix in _COLUMNAR[:2] else "arrow" if suffix in _COLUMNAR else None
+    if suffix in _COLUMNAR:
+        return "parquet" if suffix in _COLUMNAR[:2] else "arrow"
+    if suffix in (*_TEXT, *PACKED, *_WORKBOOKS, *_STATISTICAL, *_UNREAD):
+        return None
+    with reading(path), path.open("rb") as file:  # Hive and Athena give their parts no extension
+        return "parquet" if file.read(5) == b"PAR1\x15" else None
 
 
 def is_delimited(path: Path) -> bool:
-    return path.suffix.lower() not in (*_COLUMNAR, *_WORKBOOKS, *_STATISTICAL, *_UNREAD)
+    return not (
+        path.suffix.lower() in (*_WORKBOOKS, *_STATISTICAL, *_UNREAD) or columnar_kind(path)
+    )
 
 
 def is_large(path: Path) -> bool:
@@ -69,11 +78,11 @@ def reader_of(path: Path, options: ReadOptions) -> "Source":
         raise FarrError(
             f"Farr does not read {path.suffix} files. Save the table as CSV or Parquet."
         )
-    if suffix in _COLUMNAR:
+    if kind := columnar_kind(path):
         from farr.data.files.columnar import ColumnarFile
 
         allow_options(path, options, "na")
-        return ColumnarFile(path, options, is_parquet=suffix in _COLUMNAR[:2])
+        return ColumnarFile(path, options, is_parquet=kind == "parquet")
     if suffix in _STATISTICAL:
         from farr.data.files.statistical import StatisticalFile
 
@@ -86,7 +95,7 @@ def reader_of(path: Path, options: ReadOptions) -> "Source":
         return open_workbook(path, options)
     from farr.data.files.delimited import DelimitedFile
 
-    allow_options(path, options, "skip", "na", "encoding", "sep", "decimal", "dates")
+    allow_options(path, options, *TEXT_OPTIONS)
     return DelimitedFile(path, options)
 
 

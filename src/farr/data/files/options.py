@@ -74,8 +74,12 @@ class Stamp(NamedTuple):
             status = path.stat()
         return cls(path, status.st_size, status.st_mtime_ns)
 
+    @property
+    def is_current(self) -> bool:
+        return self.path.exists() and Stamp.of(self.path) == self
+
     def check(self) -> None:
-        if not self.path.exists() or Stamp.of(self.path) != self:
+        if not self.is_current:
             raise FarrError(f"{self.path} has changed since it was read. Fit the model again.")
 
 

@@ -38,11 +38,13 @@ def utf8_bytes(path: Path, encoding: str | None) -> bytes | mmap.mmap:
     return content if encoding is None else decoded(content, path, encoding).encode()
 
 
-def decoded(content: bytes | mmap.mmap, path: Path, encoding: str | None = None) -> str:
+def decoded(
+    content: bytes | mmap.mmap, path: Path, encoding: str | None = None, lines_left_out: int = 0
+) -> str:
     try:
         return str(content, encoding or "utf-8-sig")
     except UnicodeError as error:
-        line = content[: getattr(error, "start", 0)].count(b"\n") + 1
+        line = content[: getattr(error, "start", 0)].count(b"\n") + 1 + lines_left_out
         raise not_decodable(path, encoding, f" (see line {line})") from None
     except (LookupError, TypeError):
         raise FarrError(

@@ -6,11 +6,13 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from itertools import islice
+from pathlib import Path
 from typing import Any, TypeVar
 
+from farr.data.files.options import Stamp
 from farr.data.streams.runners import THREADS
 from farr.data.streams.table import StreamedTable
 from farr.display.progress import watched
@@ -21,6 +23,7 @@ R = TypeVar("R")
 
 # Enough tasks to keep every thread busy, yet few results wait on the client for their turn.
 TASKS_FOR_A_THREAD = 4
+SECONDS_WITHOUT_WORKERS = 30  # time enough for Dask to restart one
 
 
 def connect(address: str) -> Any:
@@ -57,6 +60,30 @@ class Cluster:
     def is_running(self) -> bool:
         return bool(self.client.status == "running")
 
+    def require_files(self, stamps: Sequence[Stamp]) -> None:
+        with _explained():
+            unseen = self.client.run(_unseen, [stamps[0], stamps[-1]], on_error="ignore")
+        for worker, paths in unseen.items():
+            if paths:
+                raise FarrError(
+                    f"The worker at {worker} does not see {paths[0]} as this machine does. Put "
+                    "the data on a file system that all of them mount at the same path."
+                )
+
+    def _result(self, task: Any) -> Any:
+        """Dask would wait for ever for a worker."""
+        idle = 0
+        while idle < SECONDS_WITHOUT_WORKERS:
+            with suppress(TimeoutError):
+                return task.result(timeout=1)
+            if task.done():  # just now, or the TimeoutError is the task's own
+                return task.result()
+            idle = 0 if self.client.nthreads() else idle + 1
+        raise FarrError(
+            f"The cluster has had no workers for {idle} seconds. Start some with `dask worker "
+            "ADDRESS`, and run again."
+        )
+
     def _submitted(self, function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
         # As a task, and not scattered, the function can be made again if its worker is lost.
         packed = self.client.submit(bytes, _packed(function), pure=False)
@@ -73,7 +100,7 @@ class Cluster:
                 tasks = self._submitted(function, items)
                 waiting.extend(islice(tasks, ahead))
                 while waiting:
-                    result = waiting[0].result()
+                    result = self._result(waiting[0])
                     waiting.popleft()
                     waiting.extend(islice(tasks, 1))
                     yield result
@@ -84,6 +111,10 @@ class Cluster:
     def keep(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
         with _explained():
             return list(self._submitted(function, items))
+
+
+def _unseen(stamps: Sequence[Stamp]) -> list[Path]:
+    return [stamp.path for stamp in stamps if not stamp.is_current]
 
 
 def _local() -> Any:
@@ -103,6 +134,8 @@ def _explained() -> Iterator[None]:
         ) from None
     except (CancelledError, CommClosedError):
         raise FarrError("The connection to the cluster was lost. Connect and run again.") from None
+    except MemoryError:
+        raise FarrError("A worker ran out of memory. Give it more, or fewer threads.") from None
     except ModuleNotFoundError as error:
         raise FarrError(f"A worker lacks {error.name}. Install Farr on every worker.") from None
 

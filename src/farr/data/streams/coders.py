@@ -69,6 +69,8 @@ def sort_of(seen: Seen) -> str | None:
     """What cannot be mixed in one column. A piece with no values fits with any."""
     if seen.census is not None or seen.dtype == pl.Null:
         return "text" if has_text(seen) else None
+    if zone := getattr(seen.dtype, "time_zone", None):
+        return f"times of the zone {zone}"
     if seen.dtype.is_numeric() or seen.dtype in (pl.Date, pl.Datetime):
         return "numbers" if seen.dtype.is_numeric() else "dates"
     return f"values of type {seen.dtype.base_type()}"
@@ -102,7 +104,7 @@ def recoded(
     values, rows = census["value"].alias(name), census["first"].to_numpy()
     cells = values.extend_constant(None, 1)
     meanings: Any = without_codes(cells, missing)
-    if order := _declared_order(seen):
+    if order := declared_order(seen):
         meanings = meanings.cast(pl.Enum(order))
     elif conventions is not None:
         meanings = typed(cells, conventions._replace(rows=rows))
@@ -117,12 +119,14 @@ def recoded(
     return Recoded(values, meanings, rows)
 
 
-def _declared_order(seen: Sequence[Seen]) -> list[str] | None:
+def declared_order(seen: Sequence[Seen]) -> list[str] | None:
     """The order of categories that every piece agrees with, though each may have only some."""
     texts = [own for own in seen if own.census is not None and has_text(own)]
     if not all(own.declared for own in texts):
         return None
     orders = dict.fromkeys(tuple(own.census["value"]) for own in texts if own.census is not None)
+    if all(list(order) == sorted(order) for order in orders):  # as pandas makes them, part by part
+        return sorted({value for order in orders for value in order})
     merged: list[str] = []
     for order in sorted(orders, key=len, reverse=True):
         places = {value: place for place, value in enumerate(merged)}

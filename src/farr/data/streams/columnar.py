@@ -61,12 +61,17 @@ class ColumnarPart:
 
     def _from_footer(self, name: str) -> Seen:
         kind = self.file.schema[name]
-        if self.groups is None or not kind.is_integer() or self.file.options.missing_words:
+        if not self.file.is_parquet or (place := _places(self.stamp).get(name)) is None:
             return Seen(kind)
         footer = _footer(self.stamp)
-        place = _places(self.stamp)[name]
-        figures = [footer.row_group(group).column(place).statistics for group in self.groups]
-        if not all(own is not None and own.has_min_max for own in figures):
+        groups = [footer.row_group(i) for i in self.groups or range(footer.num_row_groups)]
+        figures = [group.column(place).statistics for group in groups]
+        if any(own is None for own in figures):
+            return Seen(kind)
+        if all(own.null_count == g.num_rows for own, g in zip(figures, groups, strict=True)):
+            return Seen(pl.Null())  # pandas calls any empty column numbers
+        is_plain = kind.is_integer() and not self.file.options.missing_words
+        if not (self.groups and is_plain and all(own.has_min_max for own in figures)):
             return Seen(kind)
         return Seen(kind, (min(own.min for own in figures), max(own.max for own in figures)))
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol, TypeVar
 
+from farr.data.files.options import Stamp
 from farr.display.progress import watched
 from farr.threads import in_order
 
@@ -13,6 +14,9 @@ class Runner(Protocol):
     @property
     def is_running(self) -> bool: ...
 
+    def require_files(self, stamps: Sequence[Stamp]) -> None:
+        """That those who do the work see these files, as this process does."""
+
     def map(self, function: Callable[[Any], R], items: Sequence[Any]) -> Iterator[R]:
         """The results in order. An item may hold what `keep` gave, inside tuples and lists."""
 
@@ -22,6 +26,9 @@ class Runner(Protocol):
 
 class Threads:
     is_running = True
+
+    def require_files(self, stamps: Sequence[Stamp]) -> None:
+        """Threads see what their process sees."""
 
     def map(self, function: Callable[[Any], R], items: Sequence[Any]) -> Iterator[R]:
         return watched(in_order(function, items), len(items), "Reading")

@@ -3,6 +3,7 @@
 import tempfile
 import threading
 import weakref
+from contextlib import suppress
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -17,11 +18,11 @@ class Scratch:
     """The file has no name, so nothing is left behind however the process ends."""
 
     def __init__(self) -> None:
-        self._lock, self._room, self.size = threading.Lock(), IN_MEMORY, 0
+        self.lock, self._room, self.size = threading.RLock(), IN_MEMORY, 0
         self._file: IO[bytes] | None = None
 
     def stow(self, values: Array) -> "Array | Stowed":
-        with self._lock:
+        with self.lock:
             if values.nbytes <= self._room:
                 self._room -= values.nbytes
                 return values
@@ -29,11 +30,11 @@ class Scratch:
         return Stowed(self, start, values.dtype, len(values))
 
     def append(self, content: bytes | memoryview) -> int:
-        with self._lock:
+        with self.lock:
             try:
                 if self._file is None:
                     self._file = tempfile.TemporaryFile(prefix="farr-")  # noqa: SIM115
-                    weakref.finalize(self, self._file.close)
+                    weakref.finalize(self, _discard, self._file)
                 start = self._file.seek(self.size)
                 self.size += self._file.write(content)
                 self._file.flush()
@@ -46,9 +47,14 @@ class Scratch:
 
     def read_into(self, start: int, buffer: Any) -> None:
         assert self._file is not None
-        with self._lock:
+        with self.lock:
             self._file.seek(start)
             self._file.readinto(buffer)  # type: ignore[attr-defined]
+
+
+def _discard(file: IO[bytes]) -> None:
+    with suppress(OSError):  # closing tries again to write what a full disk refused
+        file.close()
 
 
 class Stowed(NamedTuple):

@@ -1,5 +1,6 @@
 """Some columns of all the parts: surveyed once, so that every piece is read in the same way."""
 
+from bisect import bisect
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from farr.data.files.cells import NO_CONVENTIONS, Conventions
-from farr.data.streams.coders import Coder, Recoded, plain, recoded, sort_of
+from farr.data.streams.coders import Coder, Recoded, declared_order, plain, recoded, sort_of
 from farr.data.streams.columnar import ColumnarPart
+from farr.data.streams.parsed import ParsedPart
 from farr.data.streams.pieces import Part, Piece, Seen, Survey
 from farr.data.streams.runners import THREADS, Runner
 from farr.data.streams.scratch import Scratch
@@ -31,6 +33,7 @@ class Store:
     missing: Sequence[str] = ()
 
     def __post_init__(self) -> None:
+        self.runner = self.runner if self.runner.is_running else THREADS
         self._verbatim: set[str] = set()
         self._room = Scratch()
         self._handles: list[Any] | None = self._prepared(self.parts)
@@ -110,22 +113,43 @@ class Store:
             raise FarrError(f"The column {name} holds {one}, but {other}. Give it one type in all.")
         if "text" not in examples:
             return plain(seen)
+        self._refuse_other_orders(name, seen)
         conventions = self.conventions or (NO_CONVENTIONS if name in self.from_folders else None)
         return recoded(name, seen, self.starts, conventions, self.missing)
+
+    def _refuse_other_orders(self, name: str, seen: Sequence[Seen]) -> None:
+        """Ordered categories must not fall back on the alphabet."""
+        if any(own.ordered for own in seen) and declared_order(seen) is None:
+            places = range(1, len(seen) + 1)
+            odd = bisect(places, False, key=lambda end: declared_order(seen[:end]) is None)
+            stamp = self.parts[odd].stamp
+            raise FarrError(
+                f"The column {name} has ordered categories, but {stamp and stamp.path} does not "
+                "give them the same order as other parts. Give it one order in all."
+            )
 
     def _refuse_totals(self, seen: Mapping[str, Sequence[Seen]]) -> None:
         """No stretch of a text file can tell that the last row is the sum of all the others."""
         if not self.parts[0].is_text:
             return
-        for stamp, own in groupby(range(len(self.parts)), lambda i: self.parts[i].stamp):
+        for _, own in groupby(range(len(self.parts)), lambda i: self.parts[i].stamp):
             places = list(own)
             sums = ([column[i].total or (0, 0) for i in places] for column in seen.values())
             ends = [(sum(total for total, _ in each), each[-1][1]) for each in sums]
             matches = [
                 isclose(2 * last, total, rel_tol=1e-6) for total, last in ends if abs(last) > 1
             ]
-            if places[1:] and stamp and matches and all(matches):
-                raise FarrError(f"The last line of {stamp.path} is a row of totals. Remove it.")
+            last = self.parts[places[-1]]
+            if (
+                isinstance(last, ParsedPart)
+                and last.may_end_with_totals
+                and matches
+                and all(matches)
+            ):
+                raise FarrError(
+                    f"The last line of {last.stamp.path} looks like a row of totals. Remove it "
+                    "or, if it is data, say where the header is with skip= (--skip)."
+                )
 
     def _telling_rows(self, seen: Mapping[str, Sequence[Seen]]) -> Iterator[int]:
         """Where a sorted file is likely to show a value for the first time."""

@@ -1,0 +1,81 @@
+"""The bytes of a long text file, to be read from any place."""
+
+import codecs
+from collections.abc import Iterator
+from functools import cached_property, partial
+from typing import Any
+
+from farr.data.files.options import Stamp, not_decodable, reading
+from farr.data.files.text import PACKED, decoded, unpacking
+from farr.data.streams.scratch import Scratch
+
+_GLANCE = 2**16
+
+
+def needs_copy(stamp: Stamp, encoding: str | None) -> bool:
+    """Whether its lines cannot be found in the file as it is stored."""
+    return stamp.path.suffix.lower() in PACKED or _is_wide(stamp, encoding)
+
+
+def _is_wide(stamp: Stamp, encoding: str | None) -> bool:
+    decoded(bytes(4), stamp.path, encoding)  # refuses an unknown encoding
+    return b'"\n'.decode(encoding or "utf-8", "replace") != '"\n'
+
+
+class Content:
+    """A file that is packed, or in UTF-16, is first copied out to `room`."""
+
+    def __init__(self, stamp: Stamp, encoding: str | None, room: Scratch) -> None:
+        self.stamp, self._room, self._is_copied = stamp, room, needs_copy(stamp, encoding)
+        self._wide = encoding if _is_wide(stamp, encoding) else None
+        self.encoding = None if self._wide else encoding  # of what `read` gives
+        self.size = len(self._copy) if self._is_copied else stamp.size
+        head = self._stored(0, _GLANCE)
+        self._ends_with_return = b"\r" in head and b"\n" not in head
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: own for name, own in self.__dict__.items() if name not in ("_copy", "_room")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, _room=Scratch())
+
+    @cached_property
+    def _copy(self) -> range:
+        """Its place in the room."""
+        decoder = self._wide and codecs.getincrementaldecoder(self._wide)()
+        with self._room.lock:  # so that the copy is in one run
+            start = self._room.size
+            try:
+                for chunk in self._chunks():
+                    self._room.append(
+                        decoder.decode(chunk, not chunk).encode() if decoder else chunk
+                    )
+            except UnicodeError:
+                raise not_decodable(self.stamp.path, self._wide) from None
+            return range(start, self._room.size)
+
+    def _chunks(self) -> Iterator[bytes]:
+        if (path := self.stamp.path).suffix.lower() in PACKED:
+            yield from unpacking(path, most=2**62)
+        else:
+            with reading(path), path.open("rb") as file:
+                yield from iter(partial(file.read, 2**24), b"")
+        yield b""
+
+    def _stored(self, start: int, stop: int) -> bytes:
+        size = max(0, min(stop, self.size) - start)
+        if self._is_copied:
+            self._room.read_into(self._copy.start + start, content := bytearray(size))
+            return bytes(content)
+        with reading(self.stamp.path), self.stamp.path.open("rb") as file:
+            file.seek(start)
+            return file.read(size)
+
+    def read(self, start: int, stop: int) -> bytes:
+        content = self._stored(start, stop)
+        return content.replace(b"\r", b"\n") if self._ends_with_return else content
+
+    def line_after(self, place: int) -> int:
+        while place < self.size and b"\n" not in (ahead := self.read(place, place + 4096)):
+            place += len(ahead) or self.size
+        return place + ahead.index(b"\n") + 1 if place < self.size else self.size

@@ -1,6 +1,5 @@
 """Memory, streaming and a cluster give the same answers, on data made to be awkward."""
 
-import gzip
 import os
 import pickle
 import tempfile
@@ -8,113 +7,13 @@ import tempfile
 import numpy as np
 import polars as pl
 import pytest
-from distributed import Client, LocalCluster
+from conftest import ROWS, write_parts
+from distributed import Client
 
 import farr
-from farr.data.files import opening
-from farr.data.streams import columnar, frames, parsed, scratch, store, table
-from farr.engine import rows as engine
+from farr.data.streams import parsed
 
 pytestmark = pytest.mark.usefixtures("quiet")
-ROWS, PARTS = 6000, 4
-
-
-@pytest.fixture(scope="module")
-def awkward():
-    """Sorted. A level, a decimal, a gap and a code each appear first in the last part."""
-    rng, late = np.random.default_rng(9), np.arange(ROWS) >= ROWS - 300
-    x, stage = np.sort(rng.normal(50, 10, ROWS)), np.sort(rng.integers(1, 4, ROWS)) + 5 * late
-    arm = np.where(late & (rng.random(ROWS) < 0.5), "Added", rng.choice(["b", "c"], ROWS))
-    dose = rng.integers(0, 40, ROWS) + 0.5 * late
-    score = 0.04 * (x - 50) + 0.4 * (arm == "c") + 0.01 * dose
-    return pl.DataFrame(
-        {
-            "x": x.round(3),
-            "stage": stage,
-            "arm": arm,
-            "dose": dose,
-            "gappy": pl.Series(rng.normal(size=ROWS).round(2)).scatter(
-                np.flatnonzero(late)[::7], None
-            ),
-            "clinic": rng.integers(0, 400, ROWS),
-            "w": rng.integers(0, 4, ROWS),
-            "y": (score + rng.normal(size=ROWS)).round(4),
-            "sick": (rng.logistic(score) > 1).astype(int),
-            "visits": rng.poisson(np.exp(score) * rng.gamma(2, 0.5, ROWS)),
-            "grade": np.digitize(rng.logistic(score), [-0.5, 1]),
-            "time": np.ceil(rng.exponential(100 * np.exp(-score))),
-        }
-    )
-
-
-def write_parts(frame, folder, suffix):
-    folder.mkdir(exist_ok=True)
-    for i, part in enumerate(frame.iter_slices(-(-len(frame) // PARTS))):
-        if (part["dose"] % 1 == 0).all():
-            part = part.cast({"dose": pl.Int32})
-        path = folder / f"part-{9 + i}{suffix}"
-        if suffix == ".parquet":
-            part.write_parquet(path, row_group_size=400)
-        else:
-            part.write_ipc(path) if suffix == ".arrow" else part.write_csv(path)
-    return folder
-
-
-@pytest.fixture
-def as_large(monkeypatch, use_blocks):
-    """Nothing is held in memory, and files are cut into many pieces."""
-
-    def use(size=700):
-        use_blocks(size)
-        monkeypatch.setattr(engine, "PROBE_ROWS", 60)
-        for module, name, value in (
-            (opening, "LARGE_TEXT", 0),
-            (opening, "LARGE_VALUES", 0),
-            (parsed, "STRETCH_BYTES", 70_000),
-            (parsed, "OPENING_BYTES", 20_000),
-            (columnar, "PIECE_ROWS", size),
-            (frames, "PIECE_ROWS", 2000),
-            (frames, "FRAME_ROWS", 1100),
-            (frames, "HELD_VALUES", 0),
-            (store, "HELD_VALUES", 0),
-            (scratch, "IN_MEMORY", 0),
-            (table, "TASK_ROWS", 2000),
-        ):
-            monkeypatch.setattr(module, name, value)
-
-    return use
-
-
-@pytest.fixture(scope="module")
-def forms(awkward, tmp_path_factory):
-    root = tmp_path_factory.mktemp("forms")
-    awkward.write_csv(root / "one.csv")
-    awkward.write_parquet(root / "one.parquet", row_group_size=900)
-    (root / "one.csv.gz").write_bytes(gzip.compress((root / "one.csv").read_bytes()))
-    untidy = awkward.write_csv(separator=";", decimal_comma=True, null_value="NA")
-    (root / "untidy.csv").write_text(f"Export of visits\n\n{untidy}", newline="\r\n")
-    awkward.write_parquet(root / "hive", partition_by="stage")
-    (root / "hive" / "_SUCCESS").touch()
-    return {
-        **{
-            kind: write_parts(awkward, root / kind, f".{kind}")
-            for kind in ("parquet", "csv", "arrow")
-        },
-        **{
-            name: root / name
-            for name in ("one.csv", "one.parquet", "one.csv.gz", "untidy.csv", "hive")
-        },
-        "glob": str(root / "csv" / "part-*.csv"),
-        "lazy": pl.scan_parquet(root / "one.parquet"),
-    }
-
-
-@pytest.fixture(scope="module")
-def client():
-    settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
-    cluster = LocalCluster(n_workers=2, threads_per_worker=1, **settings)
-    with cluster, Client(cluster, set_as_default=False) as own:
-        yield own
 
 
 TERMS = "ns(x, 3) + factor(stage) + arm * dose + scale(gappy)"

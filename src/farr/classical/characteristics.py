@@ -9,14 +9,13 @@ import numpy as np
 
 from farr.classical.description import Summary
 from farr.classical.result import Test
-from farr.classical.summarising import Groups, looks_coded, summarise
+from farr.classical.summarising import Observed, looks_coded, summarise
 from farr.data.columns import Floats
 from farr.data.sources import Source
-from farr.data.table import Loaded, to_column
 from farr.errors import FarrError, Note
 from farr.formula.binding import PerRow
 from farr.formula.syntax import quoted
-from farr.formula.values import as_factor
+from farr.formula.values import labels
 from farr.models.sample import IDENTIFIER_LEVELS, IDENTIFIER_SHARE, MAX_CODES
 
 MOST_CATEGORIES = 250
@@ -30,20 +29,20 @@ _ID_NAME = re.compile(
 
 
 def characterise(
-    name: str, loaded: Loaded, groups: Groups, *, numbers: Collection[str], codes: Collection[str]
+    column: Observed, *, numbers: Collection[str], codes: Collection[str]
 ) -> tuple[Summary, list[Note]]:
     """With every level, and the groups together too. Columns in `numbers` are never codes."""
-    whole, notes = summarise(name, loaded, groups.pooled(), MOST_CATEGORIES)
-    if whole.kind == "number" and name not in numbers and whole.counts.any():
-        is_labelled = name in codes
-        if is_labelled or looks_coded(whole, loaded) or _is_flag(whole):
-            factor = as_factor(to_column(name, loaded))
-            counted, _ = summarise(name, factor, groups.pooled(), MOST_CATEGORIES)
-            present = [counted.levels[i] for i in np.flatnonzero(counted.counts[0]).tolist()]
-            most = 2 * MAX_CODES if is_labelled else MAX_CODES
-            if len(present) <= most and (is_labelled or all(map(str.isdigit, present))):
-                loaded, whole = factor, counted
-    own = summarise(name, loaded, groups, MOST_CATEGORIES)[0] if groups.labels[1:] else whole
+    pooled = column.pooled()
+    whole, notes = summarise(pooled, MOST_CATEGORIES)
+    if whole.kind == "number" and column.name not in numbers and whole.counts.any():
+        is_labelled = column.name in codes
+        if is_labelled or looks_coded(whole, pooled) or _is_flag(whole):
+            values = pooled.parts[0].few_values(2 * MAX_CODES if is_labelled else MAX_CODES)
+            levels = [str(text) for text in labels(values)]
+            if values is not None and (is_labelled or all(map(str.isdigit, levels))):
+                whole = pooled.tallied(values, levels)
+                return column.tallied(values, levels)._replace(overall=whole), notes
+    own = summarise(column, MOST_CATEGORIES)[0] if column.parts[1:] else whole
     return own._replace(overall=whole), notes
 
 

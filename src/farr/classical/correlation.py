@@ -39,9 +39,9 @@ def _require_variation(selection: Selection, constant: list[bool], least: int) -
 
 
 def _pearson_r(selection: Selection, least: int) -> float:
-    r, constant = coefficients.pearson_of_rows(selection)
-    _require_variation(selection, constant, least)
-    return r
+    found = coefficients.pearson(selection)
+    _require_variation(selection, found.constant.diagonal().tolist(), least)
+    return float(found.r[0, 1])
 
 
 def _rankings(selection: Selection) -> list[Ranking]:

@@ -3,16 +3,17 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, compress
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from farr.classical import coefficients
-from farr.classical.selection import Selection, select
+from farr.classical.selection import Selection, no_rows_of, select
 from farr.data.columns import Array, Factor, Floats
 from farr.data.sources import Data, Source, open_source
+from farr.data.table import Loaded
 from farr.data.vocabulary import Vocabulary
 from farr.display.page import Lines, Page, Printable, Table, note_lines
 from farr.errors import FarrError, Note, UnknownNameError, announce, listing, suggestion
@@ -65,18 +66,19 @@ class Correlations(Printable):
         return Page.of([*tables, Lines(self.facts), note_lines(self.notes)])
 
 
-def _numeric_names(source: Source) -> list[str]:
-    return [
-        name
-        for name, column in zip(source.names, source.load(source.names), strict=True)
-        if not isinstance(column, Factor)
-        and (not isinstance(column, pl.Series) or column.dtype.is_numeric())
-    ]
+def _is_numeric(loaded: Loaded) -> bool:
+    try:
+        example = no_rows_of(loaded)
+    except FarrError:  # of a type that cannot be streamed
+        return False
+    if isinstance(example, pl.Series):
+        return example.dtype.is_numeric()
+    return not isinstance(example, Factor)
 
 
 def _names(source: Source, columns: Any) -> list[str]:
     if columns is None:
-        columns = _numeric_names(source)
+        columns = list(compress(source.names, map(_is_numeric, source.load(source.names))))
     if not isinstance(columns, list | tuple) or not all(isinstance(c, str) for c in columns):
         raise FarrError('columns must be a list of names, such as ["age", "sbp"].')
     if not 2 <= len(columns) <= MAX_COLUMNS:
@@ -87,28 +89,25 @@ def _names(source: Source, columns: Any) -> list[str]:
     return list(columns)
 
 
-def _with_gaps(selection: Selection) -> tuple[list[Floats], list[str], list[Note]]:
+def _with_gaps(selection: Selection) -> list[Array]:
     """Each column over the rows of the subset, with NaN for what is missing."""
-    columns, notes = [], []
+    columns = []
     for variable in selection.variables:
         rows = selection.rows.with_recipe(replace(selection.rows.recipe, predictors=[variable]))
         column = np.full(rows.table.height, np.nan)
         for positions, values in rows.map(lambda f: (f.positions, f.values[variable.name])):  # noqa: B023
             column[positions] = values
         columns.append(column)
-        notes += replace(selection, rows=rows).notes()
     wanted = ~np.logical_and.reduce([np.isnan(column) for column in columns])
-    if not wanted.any():
-        selection.require_rows()
-    return columns if wanted.all() else [c[wanted] for c in columns], selection.facts()[1:], notes
+    return columns if wanted.all() else [c[wanted] for c in columns]
 
 
-def _matrices(columns: Sequence[Array], method: str) -> tuple[Floats, Array]:
+def _of_ranks(columns: Sequence[Array], method: str) -> tuple[Floats, Array]:
     known = [~np.isnan(column) for column in columns]
     whole = [i for i, mask in enumerate(known) if mask.all()]
     # Columns without gaps are ranked once. A pair with gaps has ranks of its own.
     ranked = {}
-    if whole and method != "pearson":
+    if whole and len(columns[0]):
         ranked = dict(zip(whole, coefficients.rank_each([columns[i] for i in whole]), strict=True))
     of_ranks = coefficients.spearman if method == "spearman" else coefficients.kendall
 
@@ -120,8 +119,6 @@ def _matrices(columns: Sequence[Array], method: str) -> tuple[Floats, Array]:
             return math.nan, len(x)
         if i == j:
             return 1.0 if x.min() < x.max() else math.nan, len(x)
-        if method == "pearson":
-            return coefficients.pearson(x, y), len(x)
         if i in ranked and j in ranked:
             return of_ranks(ranked[i], ranked[j]), len(x)
         return of_ranks(*coefficients.rank_each([x, y])), len(x)
@@ -137,11 +134,17 @@ def correlations(data: Data, columns: Any, method: str, use: str, subset: PerRow
     source = open_source(data)
     names = _names(source, columns)
     selection = select(list(map(column_node, names)), [False] * len(names), source, subset=subset)
-    if use == "complete":
-        values, facts, notes = selection.columns(), selection.facts(), selection.notes()
+    if method == "pearson":
+        matrix, n, _ = coefficients.pearson(selection, pairwise=use == "pairwise")
     else:
-        values, facts, notes = _with_gaps(selection)
-    matrix, n = _matrices(values, method)
+        values = selection.columns() if use == "complete" else _with_gaps(selection)
+        matrix, n = _of_ranks(values, method)
+    if not n.any():
+        selection.require_rows()
+    if use == "complete":
+        facts, notes = selection.facts(), selection.notes()
+    else:
+        facts, notes = selection.options(), list(selection.early_notes)
     pairs = np.triu_indices(len(names), 1)
     if use == "pairwise":
         used = " to ".join(map(str, sorted({n[pairs].min(), n[pairs].max()})))

@@ -1,36 +1,35 @@
 """The first look at a table, and measurements cut into groups."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from farr.classical.description import Description, Summary
+from farr.classical.gathering import Wanted, gather
 from farr.classical.given import is_column, own_name
-from farr.classical.summarising import Groups, looks_coded, summarise
-from farr.data.columns import MISSING, Array, Column, Factor, code_type, is_missing
+from farr.classical.grouping import THREADED_ROWS, Groups
+from farr.classical.ordered import Ordered
+from farr.classical.summarising import Observed, looks_coded, summarise
+from farr.data.columns import MISSING, Array
 from farr.data.memory import load_values
-from farr.data.sources import Data, Source, find_column, open_source
-from farr.data.table import Loaded, as_series, to_column
+from farr.data.sources import Data, Source, open_source
+from farr.data.table import as_series, to_column
 from farr.data.vocabulary import Vocabulary
 from farr.display.numbers import label
 from farr.errors import FarrError, Note, announce, check_choice, count, listing, warn
 from farr.formula import categories
-from farr.formula.binding import PerRow, check_option, load
+from farr.formula.binding import PerRow
 from farr.formula.frame import Tally
-from farr.formula.parser import parse_expression
 from farr.formula.syntax import quoted
 from farr.formula.values import as_factor, vector
-from farr.formula.variables import bind_variable
-from farr.models.sample import rows_line, why_fewer
+from farr.models.sample import rows_line
 from farr.threads import in_order
 
 Names = str | Sequence[str] | None
-Summariser = Callable[[str, Loaded, Groups], tuple[Summary, list[Note]]]
-MAX_GROUPS = 2000
-_THREADED_ROWS = 50_000
+Summariser = Callable[[Observed], tuple[Summary, list[Note]]]
 
 
 def describe(
@@ -59,34 +58,36 @@ def described(
     source: Source, columns: Names, by: Names, subset: PerRow, summariser: Summariser
 ) -> Description:
     notes: list[Note] = []
-    grouping = _fetch(source, name_list("by", by), notes)
-    if columns is None:
-        wanted = _readable(source, [n for n in source.names if n not in grouping], notes)
-    else:
-        wanted = _fetch(source, name_list("columns", columns), notes)
-    if not wanted:
-        raise FarrError(" ".join(["There are no columns to describe.", *(n.text for n in notes)]))
-    height = len(next(iter(wanted.values())))
-    if not height:
-        raise FarrError("The data has no rows.")
-    factors = {name: _as_groups(name, loaded) for name, loaded in grouping.items()}
-    condition = _condition(source, subset, notes)
-    groups, tally = _grouped(factors, condition, height)
+    grouping, named = (
+        name_list("by", by),
+        None if columns is None else name_list("columns", columns),
+    )
+    rows, wanted = gather(source, named, grouping, subset, notes)
+    groups, table, recipe = Groups.of(rows), rows.table, rows.recipe
+    no_rows, hints = table.batch(range(0)).columns, columns is None and summariser is summarise
 
-    def one(name: str) -> tuple[Summary, list[Note]]:
-        return summariser(name, wanted[name], groups)
+    def one(task: tuple[Wanted, list[Ordered] | None]) -> tuple[Summary, list[Note], bool]:
+        (variable, kind, said), counted = task
+        parts = counted or groups.held(variable)
+        column = Observed(variable.name, kind, variable.evaluate(no_rows), parts, groups.sizes)
+        summary, own = summariser(column)
+        return summary, [*said, *own], hints and looks_coded(summary, column)
 
-    found = list((in_order if height > _THREADED_ROWS else map)(one, list(wanted)))
-    variables = [summary for summary, _ in found]
-    notes += [note for _, own in found for note in own]
+    tasks = zip(wanted, groups.each([own.variable for own in wanted]), strict=True)
+    # From disk, only one column is held at a time.
+    in_turn = table.is_streamed or table.height <= THREADED_ROWS
+    found = list(map(one, tasks) if in_turn else in_order(one, list(tasks)))
+    variables = [summary for summary, _, _ in found]
+    notes += [note for _, own, _ in found for note in own]
     if empty := [variable.name for variable in variables if not variable.counts.any()]:
         notes.append(Note(f"Every value is missing in {listing(empty)}.", warns=False))
-    hints = columns is None and summariser is summarise
-    if coded := [v.name for v in variables if hints and looks_coded(v, wanted[v.name])]:
+    if coded := [summary.name for summary, _, is_coded in found if is_coded]:
         text = f"Only a few whole numbers occur in {listing(coded, limit=5)}. If they are codes"
         notes.append(Note(f"{text}, describe factor({quoted(coded[0])}) for counts.", warns=False))
-    facts = [rows_line(tally), *(f"Subset: {name}" for name in condition)]
-    names, words = ", ".join(factors), Vocabulary.of_source(source)
+    is_cut = recipe.predictors or recipe.subset
+    tally = rows.tally if is_cut else Tally(table.height, 0, 0, Counter(), weight=table.height)
+    facts = [rows_line(tally), *([f"Subset: {recipe.subset.name}"] if recipe.subset else [])]
+    names, words = ", ".join(v.name for v in recipe.predictors), Vocabulary.of_source(source)
     return Description(
         variables, names, groups.labels, groups.sizes, tally, facts, announce(notes), words
     )
@@ -97,85 +98,6 @@ def name_list(option: str, given: Names) -> list[str]:
     if not isinstance(texts, list | tuple) or not all(isinstance(text, str) for text in texts):
         raise FarrError(f'{option} must be a name or a list of names, such as ["age", "log(crp)"].')
     return list(texts)
-
-
-def _fetch(source: Source, texts: Sequence[str], notes: list[Note]) -> dict[str, Loaded]:
-    """Columns as they are stored, so that dates stay dates, and the values of expressions."""
-    column_of = {text: find_column(text, source.names) for text in texts}
-    names = list(dict.fromkeys(name for name in column_of.values() if name is not None))
-    found = dict(zip(names, source.load(names), strict=True)) if names else {}
-    if nodes := {text: parse_expression(text) for text, name in column_of.items() if name is None}:
-        binder, table, _ = load(source, list(nodes.values()), {})
-        for text, node in nodes.items():
-            value = bind_variable(node, binder).evaluate(table)
-            found[text] = value if isinstance(value, Factor) else vector(value)
-        notes += binder.notes
-    order = (text if name is None else name for text, name in column_of.items())
-    return {name: found[name] for name in order}
-
-
-def _readable(source: Source, names: Sequence[str], notes: list[Note]) -> dict[str, Loaded]:
-    """One column that cannot be read must not hide the others."""
-    if repeated := [name for name, times in Counter(names).items() if times > 1]:
-        notes.append(Note(f"Columns that share a name are left out: {listing(repeated)}."))
-        names = [name for name in names if name not in repeated]
-    try:
-        return dict(zip(names, source.load(names), strict=True))
-    except (FarrError, TypeError, ValueError, OverflowError, pl.exceptions.PolarsError) as error:
-        if names[1:]:
-            return {n: c for name in names for n, c in _readable(source, [name], notes).items()}
-        cause = str(error).strip().partition("\n")[0]
-        notes.append(Note(f"{listing(names)} is left out, because it cannot be read: {cause}"))
-        return {}
-
-
-def _as_groups(name: str, loaded: Loaded) -> Factor:
-    if isinstance(loaded, pl.Series) and loaded.dtype in (pl.Date, pl.Datetime, pl.Time):
-        loaded = loaded.cast(pl.String)
-    return as_factor(to_column(name, loaded))
-
-
-def _condition(source: Source, subset: PerRow, notes: list[Note]) -> dict[str, Array]:
-    """The subset under its name, if there is one: 1, 0 or nan for each row."""
-    if subset is None:
-        return {}
-    binder, table, nodes = load(source, [], {"subset": subset})
-    variable = bind_variable(nodes["subset"], binder)
-    check_option("subset", variable, table)
-    notes += binder.notes
-    return {variable.name: vector(variable.evaluate(table))}
-
-
-def _grouped(
-    factors: Mapping[str, Factor], condition: Mapping[str, Array], height: int
-) -> tuple[Groups, Tally]:
-    if not factors and not condition:
-        return Groups([""], np.array([height]), None), Tally(height, 0, 0, Counter())
-    inside = next((truth != 0 for truth in condition.values()), np.ones(height, bool))
-    needed: list[tuple[str, Column]] = [*factors.items(), *condition.items()]
-    gaps = {name: is_missing(column) & inside for name, column in needed}
-    incomplete = np.logical_or.reduce(list(gaps.values()))
-    missing = +Counter({name: int(np.count_nonzero(gap)) for name, gap in gaps.items()})
-    tally = Tally(height, height - int(inside.sum()), int(incomplete.sum()), missing)
-    if not tally.used:
-        raise FarrError(f"No rows are left to describe. {why_fewer(tally)}")
-    rows = np.flatnonzero(inside & ~incomplete)
-    codes, labels, sizes = np.zeros(len(rows), np.int8), [""], np.array([len(rows)])
-    for position, factor in enumerate(factors.values()):
-        width = len(factor.levels)
-        cells = codes.astype(np.int64) * width + factor.codes[rows]
-        present, sizes = np.unique_counts(cells)
-        if len(present) > MAX_GROUPS:
-            raise FarrError(
-                f"{listing(factors)} would make more than {MAX_GROUPS:,} groups. "
-                "Leave out identifiers, and cut() measurements into groups."
-            )
-        codes = np.searchsorted(present, cells).astype(code_type(len(present)))
-        labels = [
-            labels[cell // width] + ", " * bool(position) + factor.levels[cell % width]
-            for cell in present.tolist()
-        ]
-    return Groups(labels, sizes, rows[np.argsort(codes, kind="stable")]), tally
 
 
 def cut(

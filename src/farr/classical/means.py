@@ -9,11 +9,12 @@ import polars as pl
 from scipy import special
 
 from farr.classical.result import Test, Topic, interval, read_alternative, tail_p
-from farr.classical.samples import Moments, differences, independent, moments
+from farr.classical.samples import Moments, independent, matched, moments
 from farr.classical.selection import inputs
 from farr.data.sources import Data
 from farr.errors import FarrError, announce, check_choice, listing
 from farr.formula.binding import PerRow
+from farr.formula.frame import Frame
 
 Figures = float | Sequence[float] | None
 # A spread this small beside the values themselves is rounding error.
@@ -107,7 +108,17 @@ def _groups(
 
 
 def _from_pairs(x: Any, y: Any, subset: PerRow) -> _Groups:
-    selection, first, second = differences(x, y, subset)
+    selection = matched(x, y, subset)
+    names = selection.names
+
+    def summarise(frame: Frame) -> tuple[Moments, float]:
+        first, second = (frame.values[name].astype(np.float64, copy=False) for name in names)
+        return moments(first - second), max(first.max(initial=0), -first.min(initial=0))
+
+    figures, size = selection.rows.total(
+        summarise, lambda a, b: (a[0].merge(b[0]), max(a[1], b[1]))
+    )
+    selection.require_rows()
     about = {
         "subject": " and ".join(selection.names),
         "rows": selection.rows.tally,
@@ -115,8 +126,8 @@ def _from_pairs(x: Any, y: Any, subset: PerRow) -> _Groups:
         "facts": selection.facts("Pairs"),
         "notes": announce(selection.notes()),
     }
-    groups = _Groups(moments(first - second), [" minus ".join(selection.names)], about)
-    groups.require_spread(2, in_each=False, size=max(first.max(), -first.min()))
+    groups = _Groups(figures, [" minus ".join(selection.names)], about)
+    groups.require_spread(2, in_each=False, size=size)
     return groups
 
 

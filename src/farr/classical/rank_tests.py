@@ -11,9 +11,10 @@ import polars as pl
 from scipy import special
 
 from farr.classical import rank_nulls
+from farr.classical.frequencies import Frequencies
 from farr.classical.ranking import Ranking, rank
 from farr.classical.result import Test, interval, read_alternative
-from farr.classical.samples import Samples, differences, independent
+from farr.classical.samples import Samples, independent, matched
 from farr.classical.selection import Selection, inputs
 from farr.classical.shifts import PairSums, exact_depth, normal_depth
 from farr.data.columns import Array, Floats
@@ -26,6 +27,9 @@ from farr.formula.binding import PerRow
 DOUBLE_DIGITS = 14
 SINGLE_DIGITS = 6
 SMALLEST, LARGEST = 1e-280, 1e300
+
+# Counts by group, or each row's value and group.
+_Values = Frequencies | tuple[Array, Array]
 
 
 class _Wilcoxon(NamedTuple):
@@ -118,7 +122,8 @@ def _signed_rank(shifted: Floats, mu: float, about: dict[str, Any], notes: list[
 
 
 def _of_pairs(x: Any, y: Any, mu: float, subset: PerRow) -> _Wilcoxon:
-    selection, first, second = differences(x, y, subset)
+    selection = matched(x, y, subset)
+    first, second = (column.astype(np.float64, copy=False) for column in selection.columns())
     about = {
         "subject": " and ".join(selection.names),
         "rows": selection.rows.tally,
@@ -140,39 +145,62 @@ def _about(samples: Samples, kept: Array) -> dict[str, Any]:
     }
 
 
+def _grouped(samples: Samples, may_count: bool = True) -> tuple[_Values, Array]:
+    """The values, and the size of each group."""
+    if may_count and (counted := samples.frequencies()):
+        return counted, counted.counts.sum(axis=1)
+    values, codes = samples.stacked()
+    return (values, codes), np.bincount(codes, minlength=len(samples.labels))
+
+
 def _rank_groups(
-    samples: Samples, values: Array, codes: Array, sizes: Array
+    samples: Samples, given: _Values, sizes: Array
 ) -> tuple[Ranking, Floats, pl.DataFrame]:
     """The ranking, each group's sum of centred ranks, and a table of the groups that have rows."""
-    ranking, kept = rank(values), np.flatnonzero(sizes)
+    kept = np.flatnonzero(sizes)
+    if isinstance(given, Frequencies):
+        ranking = _from_counts(given.values, given.counts.sum(axis=0))
+        sums = given.counts[kept] @ ranking.centred_by_value()
+    else:
+        ranking = rank(given[0])
+        sums = np.bincount(given[1], ranking.centred())[kept].astype(np.float64)
     if ranking.constant:
         raise FarrError(
             f"The data is constant in {samples.subject}, so it has no order. Check the column."
         )
-    sums = np.bincount(codes, ranking.centred())[kept].astype(np.float64)
-    mean_ranks = sums / sizes[kept] + (len(values) + 1) / 2
+    mean_ranks = sums / sizes[kept] + (ranking.size + 1) / 2
     labels = [samples.labels[i] for i in kept.tolist()]
     return ranking, sums, pl.DataFrame({"group": labels, "n": sizes[kept], "mean_rank": mean_ranks})
 
 
+def _from_counts(values: Floats, counts: Array) -> Ranking:
+    return Ranking(np.empty(0, np.intp), counts, values)
+
+
 def _of_groups(x: Any, y: Any, mu: float, subset: PerRow) -> _Wilcoxon:
     samples = independent(x, y, subset=subset)
-    values, codes = samples.stacked()
-    sizes = np.bincount(codes, minlength=len(samples.labels))
+    given, sizes = _grouped(samples, may_count=not mu)
     kept = samples.present(sizes, 1, 2, "kruskal_test")
     about, notes = _about(samples, kept), samples.notes(sizes)
-    shifted = values
+    shifted = given
     if mu:
-        shift = np.where(codes == kept[0], mu, 0.0)
-        shifted = _decimal_difference(values.astype(float), shift, 0, _digits(samples.selections))
+        values, codes = given
+        shift, digits = np.where(codes == kept[0], mu, 0.0), _digits(samples.selections)
+        shifted = _decimal_difference(values.astype(float), shift, 0, digits), codes
     if len(kept) == 1:
-        return _signed_rank(shifted.astype(float), mu, {**about, "measure": "pseudomedian"}, notes)
-    ranking, sums, groups = _rank_groups(samples, shifted, codes, sizes)
+        about["measure"] = "pseudomedian"
+        return _signed_rank(shifted[0].astype(float), mu, about, notes)
+    ranking, sums, groups = _rank_groups(samples, shifted, sizes)
     m, n = sizes[kept].tolist()
     per_square = m * n / ((m + n) * (m + n - 1))
 
     def pairs() -> PairSums:
+        values, codes = given
         _magnitude(values)
+        if isinstance(given, Frequencies):
+            own, other = given.counts[kept]
+            negated = _from_counts(-values[::-1], other[::-1])
+            return PairSums.differences(_from_counts(values, own), negated)
         first, second = (values[codes == group].astype(np.float64) for group in kept)
         return PairSums.differences(rank(first), rank(-second))
 
@@ -292,11 +320,10 @@ def kruskal_test(
     """
     x, y = inputs(x, y, formula, data)
     samples = independent(x, y, *more, subset=subset, several=True)
-    values, codes = samples.stacked()
-    sizes = np.bincount(codes, minlength=len(samples.labels))
+    given, sizes = _grouped(samples)
     kept = samples.present(sizes, 2, None)
-    ranking, sums, groups = _rank_groups(samples, values, codes, sizes)
-    statistic = float((len(values) - 1) * (sums**2 / sizes[kept]).sum() / ranking.squares)
+    ranking, sums, groups = _rank_groups(samples, given, sizes)
+    statistic = float((ranking.size - 1) * (sums**2 / sizes[kept]).sum() / ranking.squares)
     return Test(
         method="Kruskal-Wallis rank-sum test",
         statistic=statistic,

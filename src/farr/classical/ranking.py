@@ -21,12 +21,17 @@ class Ranking(NamedTuple):
     values: Floats
 
     @property
+    def size(self) -> int:
+        """The number of rows. A ranking that was made from counts has no codes."""
+        return len(self.codes) or int(self.counts.sum())
+
+    @property
     def tied(self) -> bool:
         return bool(self.counts.max() > 1)
 
     @property
     def constant(self) -> bool:
-        return bool(self.counts.max() == len(self.codes))
+        return bool(self.counts.max() == self.size)
 
     @property
     def ties(self) -> Floats:
@@ -36,7 +41,7 @@ class Ranking(NamedTuple):
     @property
     def squares(self) -> float:
         """The sum of the squared centred ranks."""
-        n, ties = len(self.codes), self.ties
+        n, ties = self.size, self.ties
         # No term is negative, so nothing cancels when nearly all values are equal.
         return float((n - ties.sum()) * (n * n - 1.0) + (ties * (n - ties) * (n + ties)).sum()) / 12
 
@@ -45,16 +50,21 @@ class Ranking(NamedTuple):
         n = len(self.codes)
         if not self.tied and len(self.counts) == n:
             return np.asarray(self.codes - (n - 1) / 2)
-        by_value = self.counts.cumsum() - (self.counts + n) / 2
-        return np.asarray(by_value.take(self.codes, mode="clip"))
+        return np.asarray(self.centred_by_value().take(self.codes, mode="clip"))
+
+    def centred_by_value(self) -> Floats:
+        return np.asarray(self.counts.cumsum() - (self.counts + self.size) / 2)
 
 
 def rank(values: Array) -> Ranking:
     """Of one or more finite values."""
-    return _by_counting(values) or _by_sorting(values.astype(np.float64, copy=False))
+    if (grid := on_grid(values)) is None:
+        return _by_sorting(values.astype(np.float64, copy=False))
+    return Ranking(grid[0], np.bincount(grid[0]), grid[1])
 
 
-def _by_counting(values: Array) -> Ranking | None:
+def on_grid(values: Array) -> tuple[Array, Floats] | None:
+    """If the values lie on a short grid of decimals, each one's place, and the grid."""
     low, high = float(values.min()), float(values.max())
     longest = max(MIN_GRID, len(values))
     if high - low > longest or max(high, -low) > 2**40:
@@ -65,8 +75,7 @@ def _by_counting(values: Array) -> Ranking | None:
         if (steps := _steps(values, scale)) is not None:
             first = round(low * scale)
             codes = np.subtract(steps, first, dtype=np.intp, casting="unsafe")
-            counts = np.bincount(codes)
-            return Ranking(codes, counts, (first + np.arange(len(counts))) / scale)
+            return codes, np.arange(first, round(high * scale) + 1) / scale
     return None
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from farr.classical.frequencies import Frequencies, frequencies, merged
 from farr.classical.given import as_column, looks_like_groups, own_name
 from farr.classical.result import Topic
 from farr.classical.selection import Selection, select, select_arrays, sides
@@ -45,11 +46,18 @@ class Moments(NamedTuple):
 
 
 def moments(
-    values: Array, codes: Array | None = None, groups: int = 1, origin: float = 0.0
+    values: Array,
+    codes: Array | None = None,
+    groups: int = 1,
+    origin: float = 0.0,
+    counts: Array | None = None,
 ) -> Moments:
+    """By the group that `codes` give, or else of values that occur `counts` times each."""
     deviations = np.subtract(values, origin, dtype=np.float64)
 
     def whole(values: Array | None) -> Floats:
+        if counts is not None:
+            values = counts if values is None else values * counts
         return np.array([len(deviations) if values is None else values.sum()], np.float64)
 
     total = whole if codes is None else sums_by_code(codes, groups)
@@ -109,6 +117,18 @@ class Samples:
 
         n, centred, squares = np.hstack([of(selection)[:3] for selection in self.selections])
         return Moments(n, centred, squares, origin)
+
+    def frequencies(self) -> Frequencies | None:
+        """For groups on disk, the counts of their values, unless those are too many."""
+        rows, (outcome, *group) = self.selections[0].rows, self.selections[0].names
+        if not (group and rows.table.is_streamed):
+            return None
+        size = len(self.labels)
+        found = rows.total(
+            lambda frame: frequencies(frame.values[outcome], frame.values[group[0]], size), merged
+        )
+        self.selections[0].require_rows()
+        return found
 
     def stacked(self) -> tuple[Array, Array]:
         """All the values, as stored, and the position in `labels` of each one's group."""
@@ -221,14 +241,22 @@ def paired(x: Any, y: Any, subset: PerRow = None, any_second: bool = False) -> S
     return select(left + right, kinds, y, subset=subset)
 
 
-def differences(x: Any, y: Any, subset: PerRow = None) -> tuple[Selection, Floats, Floats]:
+def matched(x: Any, y: Any, subset: PerRow = None) -> Selection:
     """The two columns of a paired test. "outcome ~ group" does not say which rows are pairs."""
     selection = paired(x, y, subset, any_second=True)
-    first, second = (column.astype(np.float64, copy=False) for column in selection.columns())
-    is_coded = isinstance(x, str) and all(sides(x)) and len(np.unique(second[:1000])) <= 2
+    is_coded = isinstance(x, str) and all(sides(x)) and _is_binary(selection)
     if is_coded or selection.variables[1].levels is not None:
         raise FarrError(
             f"{selection.names[1]} looks like a group, and the order of rows cannot be trusted to "
             'make pairs. Put each pair in one row, and write "~ after + before".'
         )
-    return selection, first, second
+    return selection
+
+
+def _is_binary(selection: Selection) -> bool:
+    rows, name = selection.rows, selection.names[1]
+    if len(np.unique(rows.probe.values[name])) > 2:
+        return False
+    seen = rows.total(lambda frame: np.unique(frame.values[name])[:3], np.union1d)
+    selection.require_rows()
+    return len(seen) <= 2

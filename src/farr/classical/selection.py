@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from farr.data.columns import Array, Factor
 from farr.data.memory import load_values
 from farr.data.sources import Data, LoadedSource, open_source
 from farr.data.suspects import check_categories
+from farr.data.table import Loaded, Table
 from farr.data.vocabulary import Vocabulary
 from farr.engine.rows import Rows
 from farr.errors import FarrError, Note
@@ -52,11 +54,13 @@ class Selection:
         if not self.rows.tally.used:
             raise FarrError(f"No rows are left to test. {why_fewer(self.rows.tally)}")
 
-    def facts(self, unit: str = "Rows") -> list[str]:
+    def options(self) -> list[str]:
         recipe = self.rows.recipe
         options = (("Subset", recipe.subset), ("Counts", recipe.weights))
-        given = [f"{role}: {variable.name}" for role, variable in options if variable]
-        return [rows_line(self.rows.tally, unit), *given]
+        return [f"{role}: {variable.name}" for role, variable in options if variable]
+
+    def facts(self, unit: str = "Rows") -> list[str]:
+        return [rows_line(self.rows.tally, unit), *self.options()]
 
     def notes(self) -> list[Note]:
         return [*self.early_notes, *dropping_notes(self.rows)]
@@ -119,21 +123,16 @@ def select(
         nodes, categorical = [*nodes, given.pop("strata")], [*categorical, True]
     no_rows = table.batch(range(0)).columns
 
-    def take(node: Node, as_categories: bool | None) -> Variable:
+    def take(node: Node, is_categorical: bool | None) -> Variable:
         variable = bind_variable(node, binder)
         example = variable.evaluate(no_rows)
-        if as_categories is None:
-            as_categories = isinstance(example, Factor) and example.kind != "logical"
-        if not as_categories:
-            vector(example)
-            return variable
-        if isinstance(example, Factor):
+        if is_categorical is None:
+            is_categorical = isinstance(example, Factor) and example.kind != "logical"
+        if is_categorical and isinstance(example, Factor):
             check_categories(example)
         else:
             vector(example)
-            rule = Apply(node, factor, [variable.expression]).learn(table)
-            variable = replace(variable, expression=Apply(node, rule, [variable.expression]))
-        return variable.typed(variable.evaluate(no_rows))
+        return as_categories(node, variable, table) if is_categorical else variable
 
     variables = list(map(take, nodes, categorical))
     if len({variable.name for variable in variables}) < len(variables):
@@ -144,6 +143,34 @@ def select(
     recipe = Recipe(variables, weights=settings.get("weights"), subset=settings.get("subset"))
     rows = Rows(table, recipe, len(variables))
     return Selection(rows, variables, binder.notes, Vocabulary.of_source(source))
+
+
+def as_categories(node: Node, variable: Variable, table: Table) -> Variable:
+    no_rows = table.batch(range(0)).columns
+    if not isinstance(variable.evaluate(no_rows), Factor):
+        rule = Apply(node, factor, [variable.expression]).learn(table)
+        variable = replace(variable, expression=Apply(node, rule, [variable.expression]))
+    return variable.typed(variable.evaluate(no_rows))
+
+
+def no_rows_of(loaded: Loaded) -> Loaded:
+    """Enough to show a column's type and levels, wherever its rows are."""
+    return loaded[0:0]
+
+
+@dataclass(frozen=True, eq=False)
+class _Alongside(Recipe):
+    others: Sequence[Variable] = ()
+
+    @cached_property
+    def columns(self) -> set[str]:
+        return super().columns.union(*(variable.columns for variable in self.others))
+
+
+def alongside(rows: Rows, others: Sequence[Variable]) -> Rows:
+    """Rows whose frames also have the columns of `others`, but lose no row to their gaps."""
+    recipe = rows.recipe
+    return replace(rows, recipe=_Alongside(recipe.predictors, subset=recipe.subset, others=others))
 
 
 def select_arrays(

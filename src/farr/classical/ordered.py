@@ -1,0 +1,69 @@
+"""One group's values in order, as counts or one by one, and the figures that follow from them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+
+import numpy as np
+
+from farr.classical.samples import Moments, moments
+from farr.data.columns import Array, Floats
+from farr.engine.groups import distinct
+
+_STRETCH = 2**16  # few enough values to stay in the processor's cache
+_FIVE = np.linspace(0, 1, 5)
+
+
+@dataclass(frozen=True, eq=False)
+class Ordered:
+    values: Floats  # without NaN
+    counts: Array | None = None  # None if a value is listed for each row that has it
+
+    @classmethod
+    def sorting(cls, values: Floats) -> "Ordered":
+        """In place, since the values may fill much of the memory."""
+        values.sort()
+        return cls(values[: np.searchsorted(values, np.nan)])
+
+    @classmethod
+    def pooled(cls, parts: Sequence["Ordered"]) -> "Ordered":
+        values = np.concatenate([part.values for part in parts])
+        if parts[0].counts is None:
+            return cls.sorting(values)
+        values = distinct(values)
+        return cls(values, np.sum([part.count_of(values) for part in parts], axis=0))
+
+    @cached_property
+    def _earlier(self) -> Array:
+        return np.append(0, np.cumsum(np.asarray(self.counts)))
+
+    def __len__(self) -> int:
+        return len(self.values) if self.counts is None else int(self._earlier[-1])
+
+    def count_of(self, wanted: Array) -> Array:
+        first, last = (self.values.searchsorted(wanted, side) for side in ("left", "right"))
+        if self.counts is not None:
+            first, last = self._earlier[first], self._earlier[last]
+        return np.asarray(last - first)
+
+    def few_values(self, most: int) -> Floats | None:
+        """The distinct values, unless there are more than so many."""
+        places = [0]
+        while places[-1] < len(self.values) and len(places) <= most:
+            places.append(int(self.values.searchsorted(self.values[places[-1]], "right")))
+        return self.values[places[:-1]] if places[-1] == len(self.values) else None
+
+    def five_numbers(self) -> Floats:
+        """The ends and the quartiles, as R computes them by default (type 7)."""
+        places = (len(self) - 1) * _FIVE
+        rows = np.array([np.floor(places), np.ceil(places)], np.int64)
+        if self.counts is not None:
+            rows = self._earlier.searchsorted(rows, "right") - 1
+        (below, above), part = self.values[rows], places % 1
+        return np.asarray(np.where(below == above, below, (1 - part) * below + part * above))
+
+    def moments(self, origin: float) -> Moments:
+        if self.counts is not None:
+            return moments(self.values, origin=origin, counts=self.counts)
+        stretches = (self.values[i : i + _STRETCH] for i in range(0, len(self), _STRETCH))
+        return reduce(Moments.merge, (moments(part, origin=origin) for part in stretches))

@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 
 import numpy as np
 
-from farr.classical.samples import Moments, moments
 from farr.data.columns import Array, Floats
 from farr.engine.groups import distinct
 
@@ -62,8 +61,14 @@ class Ordered:
         (below, above), part = self.values[rows], places % 1
         return np.asarray(np.where(below == above, below, (1 - part) * below + part * above))
 
-    def moments(self, origin: float) -> Moments:
-        if self.counts is not None:
-            return moments(self.values, origin=origin, counts=self.counts)
-        stretches = (self.values[i : i + _STRETCH] for i in range(0, len(self), _STRETCH))
-        return reduce(Moments.merge, (moments(part, origin=origin) for part in stretches))
+    def mean_and_sd(self, median: float) -> Floats:
+        """The mean is within an SD of the median, so sums about that cancel at most one bit."""
+        n, origin, sums = len(self), median if np.isfinite(median) else 0.0, np.zeros(2)
+        for first in range(0, len(self.values), _STRETCH):
+            part = slice(first, first + _STRETCH)
+            gaps = self.values[part] - origin
+            weighted = gaps if self.counts is None else gaps * self.counts[part]
+            sums += weighted.sum(), np.einsum("i,i", weighted, gaps)
+        shift = sums[0] / n
+        squares = sums[1] - np.minimum(sums[0] * shift, sums[1] / 2)
+        return np.array([origin + shift, np.sqrt(squares / (n - 1))])

@@ -46,18 +46,11 @@ class Moments(NamedTuple):
 
 
 def moments(
-    values: Array,
-    codes: Array | None = None,
-    groups: int = 1,
-    origin: float = 0.0,
-    counts: Array | None = None,
+    values: Array, codes: Array | None = None, groups: int = 1, origin: float = 0.0
 ) -> Moments:
-    """By the group that `codes` give, or else of values that occur `counts` times each."""
     deviations = np.subtract(values, origin, dtype=np.float64)
 
     def whole(values: Array | None) -> Floats:
-        if counts is not None:
-            values = counts if values is None else values * counts
         return np.array([len(deviations) if values is None else values.sum()], np.float64)
 
     total = whole if codes is None else sums_by_code(codes, groups)

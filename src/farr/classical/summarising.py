@@ -64,9 +64,7 @@ def _figures(values: Ordered) -> Floats:
         return np.full(len(FIGURES), np.nan)
     with np.errstate(all="ignore"):  # infinite values get a note
         five = values.five_numbers()
-        # About the median, constant data has a spread of exactly zero.
-        found = values.moments(five[2] if np.isfinite(five[2]) else 0.0)
-        return np.concatenate([found.mean, np.sqrt(found.variance), five])
+        return np.concatenate([values.mean_and_sd(five[2]), five])
 
 
 def _categories(column: Observed, levels: Sequence[str], most_levels: int) -> Summary:

@@ -1,8 +1,7 @@
 """Parts as other tools write them are read as one clean table, or refused by name."""
 
-# ruff: noqa: F811 (fixtures are imported)
-
 import gzip
+import threading
 from decimal import Decimal
 
 import numpy as np
@@ -10,12 +9,16 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from conftest import write_parts
+from distributed import Client, LocalCluster
 from polars.testing import assert_frame_equal
 from pyarrow import parquet
-from test_streaming import as_large, assert_same, awkward, write_parts  # noqa: F401
+from test_streaming import assert_same
 
 import farr
-from farr.data.streams import columnar
+from farr import threads
+from farr.data.files.options import Stamp
+from farr.data.streams import cluster, columnar
 
 pytestmark = pytest.mark.usefixtures("quiet")
 N = 600
@@ -262,3 +265,51 @@ def test_lazy_frames_are_filtered_joined_or_refused(awkward, as_large):
         farr.lm("y ~ x", query.filter(pl.col("w") > 9))
     with pytest.raises(farr.FarrError, match="cannot be run"):
         farr.lm("y ~ arm", query.cast({"arm": pl.Int8}))
+
+
+def test_a_cluster_that_cannot_do_the_work_says_why(awkward, tmp_path, monkeypatch):
+    folder = write_parts(awkward, tmp_path / "parts", ".parquet")
+    monkeypatch.setattr(cluster, "SECONDS_WITHOUT_WORKERS", 1)
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    local = LocalCluster(n_workers=1, processes=False, protocol="tcp", **settings)
+    with local, Client(local, set_as_default=False) as client:
+        data, stamp = farr.scan(folder, client=client), Stamp.of(folder / "part-9.parquet")
+        with pytest.raises(farr.FarrError, match=r"does not see .*elsewhere"):
+            data.runner.require_files([stamp._replace(path=tmp_path / "elsewhere")])
+        client.retire_workers(list(client.nthreads()))
+        with pytest.raises(farr.FarrError, match="no workers for"):
+            farr.lm("y ~ x", data)
+
+
+def test_a_long_task_stops_once_its_pass_is_abandoned(monkeypatch):
+    monkeypatch.setattr(threads, "thread_count", lambda: 2)
+    started, closed, stopped = (threading.Event() for _ in range(3))
+
+    def task(is_long):
+        if is_long:
+            started.set()
+            closed.wait(5)
+            with pytest.raises(InterruptedError):
+                threads.stop_if_abandoned()
+            stopped.set()
+
+    results = threads.in_order(task, [False, True])
+    next(results)
+    assert started.wait(5)
+    results.close()
+    closed.set()
+    assert stopped.wait(5)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_fields_of_several_lines_are_kept_and_stray_quotes_refused(end, tmp_path):
+    note = f'one{end}{end}"two",{end}three'
+    lines = lines_with(lambda i: '"' + note.replace('"', '""') + '"' if i % 999 == 500 else "a")
+    (path := tmp_path / "a.csv").write_text(end.join([*lines[:700], "", *lines[700:]]), newline="")
+    assert farr.read(path)["note"].to_list() == [
+        note if i % 999 == 500 else "a" for i in range(ROWS)
+    ]
+    stray = lines_with(lambda i: {7000: '"a', 7003: 'b"'}.get(i, "a"))
+    path.write_text(end.join(stray), newline="")
+    with pytest.raises(farr.FarrError, match="line 7002 is not closed"):
+        farr.read(path)

@@ -20,6 +20,8 @@ from farr.threads import in_order
 
 _CHUNK = 2**18  # stays in the processor's cache
 _TASK = 16 * _CHUNK
+_BLANK_LINES = re.compile(rb"\n[\r\n]*\n")
+_STAND_IN = "\x1e"
 _WHOLE = re.compile(r"-?(0|[1-9][0-9]{0,17})")
 
 
@@ -59,7 +61,7 @@ class Regular:
         conventions: Conventions,
         is_whole: bool,
     ) -> None:
-        self.is_whole = is_whole
+        self.is_whole, self._is_joined = is_whole, False
         self.source, self.content, self.sep = source, content, sep
         self.head, self.conventions = head[1:], conventions
         names = margins.column_names(head[0], len(head[0].cells))
@@ -69,6 +71,36 @@ class Regular:
         self, names: Sequence[str], verbatim: Collection[str] | None
     ) -> list[pl.Series] | None:
         """The columns, or None if the file is not regular after all."""
+        if (columns := self._load(names, verbatim)) is not None:
+            return columns
+        # Blank lines and fields of several lines fail the proof, so try once more without them.
+        joined = self._with_fields_joined()
+        dense, blanks = _BLANK_LINES.subn(b"\n", joined or self.content)
+        if not (joined or blanks):
+            return None
+        self.source = self.content = dense
+        self._is_joined |= bool(joined)
+        return self._load(names, verbatim)
+
+    def _with_fields_joined(self) -> bytes | None:
+        """With a stand-in for each line end inside quotes, unless they might be stray quotes."""
+        if self.content.find(b'"', 0) < 0 or self.content.find(_STAND_IN.encode(), 0) >= 0:
+            return None
+        data = np.frombuffer(self.content, np.uint8).copy()
+        ends, quotes = (np.flatnonzero(data == ord(sign)) for sign in '\n"')
+        inside = np.flatnonzero(quotes.searchsorted(ends) % 2)
+        if len(quotes) % 2 or not len(inside) or not inside[0] or inside[-1] + 1 == len(ends):
+            return None
+        separators = np.flatnonzero(data == ord(self.sep)).searchsorted(ends)
+        is_like_row = np.diff(separators, prepend=0) == len(self.names) - 1
+        if (is_like_row[inside] & is_like_row[inside + 1]).any():
+            return None
+        data[ends[inside]] = ord(_STAND_IN)
+        return data.tobytes()
+
+    def _load(
+        self, names: Sequence[str], verbatim: Collection[str] | None
+    ) -> list[pl.Series] | None:
         places, last = [self.names.index(name) for name in names], len(self.names) - 1
         wanted = list(dict.fromkeys([*places, last]))
         kinds = {
@@ -89,10 +121,11 @@ class Regular:
         # column with no gaps shows, or that none is long, as reading every column does.
         all_seen = frame.width > last and not all(column.has_nulls() for column in frame)
         adds_up = census.separators == census.lines * last
-        if not (
-            adds_up and (all_seen or not frame[str(last)].has_nulls())
-        ) and not self._lines_agree(census.lines):
+        is_proven = adds_up and (all_seen or not frame[str(last)].has_nulls())
+        if (self._is_joined or not is_proven) and not self._lines_agree(census.lines):
             return None
+        if self._is_joined:
+            frame = frame.with_columns(pl.col(pl.String).str.replace_all(_STAND_IN, "\n"))
         spaced = (c for c in frame if c.dtype == pl.String and c.str.starts_with(" ").any())
         if any(column.str.contains('^ +"').any() for column in spaced):
             return None  # Polars takes a quote after a space as part of the value

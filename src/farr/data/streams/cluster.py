@@ -1,6 +1,7 @@
 """A Dask cluster as a runner. Dask places the tasks, and runs again those of a lost worker."""
 
 import io
+import logging
 import pickle
 import sys
 from collections import deque
@@ -31,6 +32,9 @@ def connect(address: str) -> Any:
         from distributed import Client
     except ImportError:
         raise FarrError('A cluster needs Dask. In a clone of Farr: pip install ".[dask]"') from None
+    # Dask logs tracebacks of faults that it mends, or that reach the command as errors anyway.
+    for name in ("distributed", "distributed.client"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         return Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:

@@ -44,14 +44,23 @@ class Recoded:
         return self.meanings[:0]
 
     @cached_property
-    def _kind(self) -> pl.Enum:
-        return pl.Enum(self.values)
+    def _index(self) -> tuple[pl.Series, Array]:
+        """The values in order, and their places. A cast to an Enum would go through them all."""
+        order = self.values.arg_sort()
+        return self.values.gather(order), order.to_numpy()
+
+    def _places(self, values: pl.Series) -> Array:
+        """A category with no rows is unknown, and counts as missing."""
+        ordered, order = self._index
+        if not len(ordered):
+            return np.zeros(len(values), np.intp)
+        near = ordered.search_sorted(values).to_numpy().clip(max=len(ordered) - 1)
+        return np.where((ordered.gather(near) == values).to_numpy(), order[near], len(ordered))
 
     def __call__(self, raw: Raw) -> Factor | pl.Series:
         if not isinstance(raw, Coded):
             raw = Coded(self.values[:0], np.full(len(raw), MISSING))
-        known = raw.values.cast(self._kind, strict=False).to_physical().cast(pl.Int64)
-        places = np.append(known.fill_null(len(self.values)).to_numpy(), len(self.values))
+        places = np.append(self._places(raw.values), len(self.values))
         own = self.meanings[places]
         if isinstance(own, Factor):
             return replace(own, codes=own.codes.take(raw.codes, mode="wrap"))

@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from farr.analysis.checks.residuals import cut_points, prime_from
+from farr.analysis.census import Reader as Reader
+from farr.analysis.census import counted
+from farr.analysis.checks.residuals import cut_points
 from farr.analysis.diagnostics import Deletion, rank_of
 from farr.analysis.patterns import as_text
 from farr.data.columns import Array, Factor, Floats
@@ -15,13 +17,13 @@ from farr.models.categorical.chances import Chances
 from farr.models.fit import Fit
 from farr.models.inference import critical_value
 from farr.models.influence import Pulls
+from farr.models.pieces import detached
 from farr.models.survival.hazards import Hazards
 
 POINTS = 2000
 EXTREMES = 10  # at each end of each measure
 BOX_ROWS = 20_000
-
-Reader = Callable[[Frame], Array]
+GOLDEN_TURN = np.uint32(2654435769)  # the golden ratio's share of 2**32
 
 
 def reader(fit: Fit, column: str, groups: Sequence[Any] | None = None) -> Reader:
@@ -44,18 +46,12 @@ def no_groups(frame: Frame) -> Array:
     return np.zeros(len(frame), np.intp)
 
 
-def _counted(frame: Frame) -> Frame:
-    if frame.weights is None or frame.weights.all():
-        return frame
-    return frame.some(np.flatnonzero(frame.weights))
-
-
 def typical_rows(fit: Fit) -> Frame:
     """Rows from all over the data, to place bins by. A narrow subset can miss the probe."""
     rows = fit.sample.rows
-    if len(probe := _counted(rows.probe)) >= min(fit.rows.used, 200):
+    if len(probe := counted(fit.sample.spread)) >= min(fit.rows.used, 200):
         return probe
-    return max(rows.map(_counted), key=len)
+    return max(rows.map(lambda frame: detached(rows.recipe, counted(frame))), key=len)
 
 
 def _ends(values: Array, seen: Array) -> Array:
@@ -93,10 +89,10 @@ class Thinned(NamedTuple):
         )
 
 
-def _every(size: int, total: int) -> Array:
-    even = np.zeros(size, bool)
-    even[:: prime_from(-(-total // POINTS))] = True
-    return even
+def _even(positions: Array, total: int | Array, wanted: int = POINTS) -> Array:
+    """About `wanted` of `total` rows, whatever the blocks, and clear of any cycle in the file."""
+    turns = positions.astype(np.uint32) * GOLDEN_TURN
+    return np.asarray(turns < 2.0**32 / -(-np.maximum(total, 1) // wanted))
 
 
 def _joined(parts: Sequence[Thinned], judged: int) -> Thinned:
@@ -108,8 +104,8 @@ def thinned(fit: Fit, measures: Callable[[Frame], Sequence[Array]], judged: int)
     total = fit.rows.used
 
     def summarise(frame: Frame) -> Thinned:
-        frame = _counted(frame)
-        return Thinned.of(measures(frame), _every(len(frame), total), judged)
+        frame = counted(frame)
+        return Thinned.of(measures(frame), _even(frame.positions, total), judged)
 
     return _joined(list(fit.sample.rows.map(summarise)), judged)
 
@@ -203,22 +199,18 @@ class Box(NamedTuple):
 def boxes(fit: Fit, group: Reader, groups: int) -> tuple[list[Box], bool]:
     """Tukey's boxes of the outcome, and whether they use all rows. Large groups are thinned."""
     rows = fit.sample.rows
-    sizes = rows.total(lambda frame: np.bincount(group(_counted(frame)), minlength=groups))
-    steps = np.array([prime_from(-(-size // BOX_ROWS)) for size in sizes.tolist()])
+    sizes = rows.total(lambda frame: np.bincount(group(counted(frame)), minlength=groups))
 
     def summarise(frame: Frame) -> list[Thinned]:
-        frame = _counted(frame)
-        codes, parts = group(frame).astype(np.int16), []
-        ordered = frame.outcomes[0][codes.argsort(kind="stable")]
-        ends = np.bincount(codes, minlength=groups).cumsum()[:-1]
-        for values, step in zip(np.split(ordered, ends), steps, strict=True):
-            even = np.zeros(len(values), bool)
-            even[::step] = True
-            parts.append(Thinned.of([values], even, 1))
-        return parts
+        frame = counted(frame)
+        codes = group(frame).astype(np.int16)
+        order, ends = codes.argsort(kind="stable"), np.bincount(codes, minlength=groups).cumsum()
+        even = _even(frame.positions, sizes[codes], BOX_ROWS)
+        values, marks = (np.split(own[order], ends[:-1]) for own in (frame.outcomes[0], even))
+        return [Thinned.of([own], mark, 1) for own, mark in zip(values, marks, strict=True)]
 
     found = [_joined(parts, 1) for parts in zip(*rows.map(summarise), strict=True)]
-    return [_box(own) for own in found], bool((steps == 1).all())
+    return [_box(own) for own in found], bool((sizes <= BOX_ROWS).all())
 
 
 def _box(rows: Thinned) -> Box:
@@ -288,4 +280,4 @@ def schoenfeld_rows(fit: Fit, places: Sequence[int]) -> Thinned:
     scale = hazards.cox.tallies.events.sum() * root @ root[places].T
     slots, left = hazards.schoenfeld(np.linalg.inv(hazards.cox.basis.transform)[:, 1:] @ scale)
     measures = [*(left + fit.parameters.coefficients[places]).T, hazards.cox.line.time[slots]]
-    return Thinned.of(measures, _every(len(slots), len(slots)), len(places))
+    return Thinned.of(measures, _even(np.arange(len(slots)), len(slots)), len(places))

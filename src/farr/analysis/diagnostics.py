@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from farr.analysis.census import counted
 from farr.analysis.patterns import require_fit
 from farr.data.columns import Array, Floats
 from farr.display.frames import frame_table
@@ -35,8 +36,7 @@ class Deletion(NamedTuple):
 
     @classmethod
     def of(cls, pulls: Pulls, frame: Frame) -> "Deletion":
-        if frame.weights is not None and not frame.weights.all():
-            frame = frame.some(np.flatnonzero(frame.weights))
+        frame = counted(frame)
         pull = pulls(frame)
         hat = pull.leverage()
         root = np.sqrt(np.where(hat < 1 - ALONE, 1 - hat, np.nan))
@@ -170,16 +170,18 @@ def _by_deletion(fit: Fit) -> dict[str, Array]:
         }
 
 
-def by_scores(fit: Fit) -> dict[str, Array]:
-    def measures(frame: Frame) -> tuple[Array, Floats, Floats]:
-        if frame.weights is not None and not frame.weights.all():
-            frame = frame.some(np.flatnonzero(frame.weights))
-        pulls = fit.response.pulls(fit, frame)
-        residuals = fit.response.deviance_residuals(fit, frame)
-        return frame.positions + 1, np.vecdot(pulls, pulls) / rank_of(fit), residuals
+def score_measures(fit: Fit, frame: Frame) -> tuple[Array, Floats, Floats]:
+    """The number, Cook's distance and deviance residual of each row that counts."""
+    frame = counted(frame)
+    pulls = fit.response.pulls(fit, frame)
+    residuals = fit.response.deviance_residuals(fit, frame)
+    return frame.positions + 1, np.vecdot(pulls, pulls) / rank_of(fit), residuals
 
+
+def by_scores(fit: Fit) -> dict[str, Array]:
     fit.response.prepare()
-    row, cooks_d, residuals = map(np.concatenate, zip(*fit.sample.rows.map(measures), strict=True))
+    blocks = fit.sample.rows.map(lambda frame: score_measures(fit, frame))
+    row, cooks_d, residuals = map(np.concatenate, zip(*blocks, strict=True))
     none = np.full(len(row), np.nan)
     return {
         "row": row,

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from farr.analysis.census import Census, census_of
 from farr.analysis.estimates import (
     Estimates,
     Sides,
@@ -102,9 +103,9 @@ def dose_response(
     rows, offset = against_first([centre, *doses])
     figures, notes = differences(fit, rows[1:], offset[1:], level)
 
-    distinct = np.unique(observed)
+    distinct = observed.distinct
     count = min(len(distinct), TESTED_POINTS + 4 * len(patterns.places(column)))
-    tested = distinct[np.linspace(0, len(distinct) - 1, count).round().astype(int)]
+    tested = distinct[np.linspace(0, len(distinct) - 1, count).round().astype(int)].astype(float)
     with quietly():
         rows, offset = against_first(tested.tolist())
     overall, nonlinear, remarks = _tests(fit, column, tested - tested[0], rows)
@@ -132,26 +133,23 @@ def dose_response(
     )
 
 
-def _observed(patterns: Patterns, column: str) -> Floats:
+def _observed(patterns: Patterns, column: str) -> Census:
     """The measurement in the rows that count."""
-    used, fit = patterns.used(column), patterns.fit
-    if isinstance(used, Factor):
+    if isinstance(patterns.example(column), Factor):
         raise FarrError(f"{column} holds groups, not numbers. Compare them with means().")
     if not patterns.places(column):
         raise FarrError(f"{column} is only in the offset, so it has no fitted curve. Add a term.")
-    if fit.rows.weightless:
-        used = used[fit.sample.rows.collect(lambda frame: np.asarray(frame.weights)) > 0]
-    finite = used[np.isfinite(used)].astype(np.float64, copy=False)
-    if not len(finite) or finite.min() == finite.max():
+    observed = census_of(patterns.fit.sample.rows, column)
+    if len(observed.distinct) < 2:
         raise FarrError(f"{column} does not vary in the rows used. Choose another predictor.")
-    return finite
+    return observed
 
 
 def _doses(
-    observed: Floats, levels: list[Any] | None, reference: object, values: object
+    observed: Census, levels: list[Any] | None, reference: object, values: object
 ) -> tuple[float, list[float]]:
     """The reference and the points. Numbers fitted as groups have no curve between them."""
-    low, median, high = np.percentile(observed, [1, 50, 99], method="lower" if levels else "linear")
+    low, median, high = observed.quantiles([0.01, 0.5, 0.99], lower=bool(levels))
     given = [median] if reference is None else value_list(reference, "reference")
     if len(given) > 1 or isinstance(given[0], str):
         raise FarrError(f"reference must be one number, not {reference!r:.60}.")
@@ -164,7 +162,7 @@ def _doses(
         doses = sorted(levels)
     else:
         if low == high:
-            low, high = observed.min(), observed.max()
+            low, high = observed.quantiles([0, 1])
         doses = np.linspace(low, high, GRID_POINTS).tolist()
     return centre, [float(dose) for dose in doses]
 

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
+from farr.analysis.census import counted
 from farr.analysis.estimates import (
     Estimates,
     Sides,
@@ -173,7 +174,7 @@ def _average_rows(
     layout = Layout(fit.design, patterns.table.height)
 
     def summarise(frame: Frame) -> tuple[float, Floats, Floats, Floats]:
-        frame = _counted(frame)
+        frame = counted(frame)
         weights = np.ones(len(frame)) if frame.weights is None else frame.weights
         own = fit.linear_predictor(frame) if fit.predictor.drift else None
         sums, gradients, doubts = [], [], []
@@ -203,7 +204,7 @@ def _by_category(
     predictor = fit.predictor._replace(null_space=fit.model.basis.null_space)
 
     def summarise(frame: Frame) -> tuple[Floats, Floats, Floats]:
-        frame = _counted(frame)
+        frame = counted(frame)
         own = chances.of_rows(fit, frame) < NO_CHANCE if drift else None
         sums, gradients, doubts = [], [], []
         for setting in settings:
@@ -226,12 +227,6 @@ def _by_category(
         doubts[:, 0] += np.isnan(limits).all()
         doubts[:, 1] += limits.any()
     return sums.T / fit.rows.weight, gradient / fit.rows.weight, doubts
-
-
-def _counted(frame: Frame) -> Frame:
-    if frame.weights is None or frame.weights.all():
-        return frame
-    return frame.some(np.flatnonzero(frame.weights))
 
 
 def _doubts(fit: Fit, block: Block, linear: Floats, mean: Floats, own: Floats | None) -> list[bool]:

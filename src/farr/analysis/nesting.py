@@ -4,13 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from farr.data.columns import Array
+from farr.data.columns import Array, Column, Floats
+from farr.data.table import Batch, OnDemand
 from farr.engine.least_squares import least_squares
 from farr.engine.products import Block, Layout
 from farr.errors import FarrError, listing
 from farr.formula.frame import Frame
 from farr.models.fit import Fit
+from farr.models.pieces import beside
 
+THEIRS = "\t"  # marks the columns of the smaller model's data
 # The share of a sum of squares that rounding could leave unexplained.
 SPANNED = 1e-12
 SCRAMBLER = np.uint64(0x9E3779B97F4A7C15)  # odd, so that multiplying by it loses nothing
@@ -94,14 +97,17 @@ def _spans(larger: Fit, smaller: Fit) -> bool:
     mix = np.random.default_rng(0).uniform(1, 2, int(basis.kept.sum()))
     combination = basis.transform @ basis.orthonormal @ mix * np.sqrt(basis.weight)
     layout = Layout(smaller.design, smaller.rows.given)
-    values = np.zeros(max(smaller.rows.given, larger.rows.given))
-    values[smaller.sample.positions] = smaller.sample.rows.collect(
-        lambda frame: Block(layout, frame).times(combination) + _offset(frame)
-    )
-    solution = least_squares(
-        larger.sample.rows, larger.design, lambda frame: values[frame.positions] - _offset(frame)
-    )
-    scale = float(np.mean(np.square(values))) * larger.rows.weight
+    recipe = smaller.sample.rows.recipe.for_prediction()
+    names = {THEIRS + name: name for name in recipe.columns}
+    rows = beside(larger.sample.rows, smaller.sample.rows.table, names)
+
+    def mixed(frame: Frame) -> Floats:
+        columns = OnDemand[Column]({}, lambda name: frame.data(THEIRS + name))
+        own = recipe.frame(Batch(columns, range(len(frame))))
+        return np.asarray(Block(layout, own).times(combination) + _offset(own))
+
+    solution = least_squares(rows, larger.design, lambda frame: mixed(frame) - _offset(frame))
+    scale = float(np.square(mixed(rows.probe)).sum()) / max(1, len(rows.probe)) * larger.rows.weight
     return solution.residual_squares <= SPANNED * max(scale * 1e-6, solution.basis.gram[-1, -1])
 
 

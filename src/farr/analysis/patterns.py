@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 from math import prod
 from typing import Any
@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from farr.analysis.census import Census, column_values
 from farr.data.columns import Array, Column, Factor, Floats
 from farr.data.sources import find_column, open_source
-from farr.data.table import OnDemand, Table
+from farr.data.table import PROBE_ROWS, OnDemand, Table
 from farr.display.numbers import label, number
 from farr.engine.products import Block, Layout
 from farr.errors import FarrError, listing, suggestion, warn
@@ -84,6 +85,7 @@ class Patterns:
         variables = self.recipe.variables.values()
         self.columns = list(dict.fromkeys(name for v in variables for name in v.columns))
         self._levels: dict[str, list[Any] | None] = {}
+        self._means: dict[str, float] = {}
 
     def column(self, name: object) -> str:
         """The data column that the user means: `race`, or `factor(race)` if that uses just one."""
@@ -115,10 +117,24 @@ class Patterns:
     def variables_of(self, column: str) -> list[Variable]:
         return [v for v in self.fit.design.variables.values() if column in v.columns]
 
-    def used(self, column: str) -> Column:
-        """A column's values in the fit's complete rows."""
-        complete = len(self.fit.sample.positions) == self.table.height
-        return self.table[column] if complete else self.table[column][self.fit.sample.positions]
+    def example(self, column: str) -> Column:
+        """A column with no rows, which shows its type and levels."""
+        return self.table.batch(range(0)).columns[column]
+
+    def _census(self, column: str) -> Census:
+        """Of a column's values in the fit's complete rows."""
+        return Census(self.fit.sample.rows, partial(column_values, column))
+
+    def _distinct(self, column: str, most: float) -> Array:
+        """Its values or codes, or more than `most` of them. The probe usually saves a pass."""
+        rows, example = self.fit.sample.rows, self.example(column)
+        seen = np.unique(column_values(column, rows.probe))
+        if len(seen) > most or rows.probe_is_all:
+            return seen
+        known = example.levels if isinstance(example, Factor) else None
+        possible = known or self.table.known_values(column, PROBE_ROWS)
+        is_all = possible is not None and len(possible) == len(seen)
+        return seen if is_all else self._census(column).distinct
 
     def levels(self, column: str) -> list[Any] | None:
         """The values of a column of groups, the reference first; None for a measurement.
@@ -130,16 +146,17 @@ class Patterns:
         return self._levels[column]
 
     def _find_levels(self, column: str) -> list[Any] | None:
-        values = self.used(column)
+        values = self.example(column)
         own = [v for v in self.variables_of(column) if v.levels and v.columns == (column,)]
+        most = max([2, *(v.size for v in own)])
         levels: list[Any]
         if isinstance(values, Factor):
-            levels = [v == "TRUE" if values.kind == "logical" else v for v in values.present()]
-        elif len(np.unique(values[:: 1 + len(values) // 500])) > max([2, *(v.size for v in own)]):
+            present = Factor(self._distinct(column, np.inf), values.levels).present()
+            levels = [v == "TRUE" if values.kind == "logical" else v for v in present]
+        elif len(distinct := self._distinct(column, most)) > most:
             return None
         else:
-            distinct = np.unique(values)
-            levels = distinct[~np.isnan(distinct)].tolist()
+            levels = distinct.tolist()
             if len(levels) > 2 and not any(
                 v.size == len(levels) or "factor(" in v.name for v in own
             ):
@@ -152,9 +169,9 @@ class Patterns:
 
     def typical(self, column: str) -> list[Any]:
         """What a column that is not specified stands at: all its levels, or its mean."""
-        return self.levels(column) or [
-            float(np.nanmean(np.asarray(self.used(column)), dtype=float))
-        ]
+        if not self.levels(column) and column not in self._means:
+            self._means[column] = self._census(column).mean()
+        return self.levels(column) or [self._means[column]]
 
     def _unrelated(self, columns: Sequence[str]) -> dict[str, list[Any]]:
         """Values for the columns that cancel when these are compared: those of one fitted row.
@@ -163,9 +180,9 @@ class Patterns:
         """
         offsets = [v.columns for v in self.recipe.offsets if not set(v.columns).isdisjoint(columns)]
         related = {*columns, *self.interacting(columns)}.union(*offsets)
-        row, found = self.fit.sample.positions[:1], {}
+        probe, found = self.fit.sample.rows.probe, {}
         for name in (name for name in self.columns if name not in related):
-            value = self.table[name][row]
+            value = probe.data(name)[:1]
             if isinstance(value, Factor):
                 found[name] = [
                     v == "TRUE" if value.kind == "logical" else v for v in value.present()
@@ -257,15 +274,15 @@ class Patterns:
         table = as_fitted(self.fit.sample, open_source(given), list(given))
         for name in given:
             is_number = any(v.levels is None for v in self.variables_of(name))
-            if not is_number or isinstance(self.table[name], Factor):
+            if not is_number or isinstance(self.example(name), Factor):
                 continue
             values = vector(table[name])
             # A few of the rows usually span the values, which saves looking at them all.
-            few = self.fit.sample.positions[:: 1 + len(self.fit.sample.positions) // 500]
-            if not len(_outside(values, vector(self.table[name][few]))):
+            if not len(_outside(values, vector(self.fit.sample.rows.probe.data(name)))):
                 continue
-            if len(outside := _outside(values, used := vector(self.used(name)))):
-                low, high = (number(end.reduce(used), 7) for end in (np.fmin, np.fmax))
+            ends = self.fit.sample.ranges[name]
+            if len(outside := _outside(values, np.array(ends))):
+                low, high = (number(end, 7) for end in ends)
                 warn(
                     f"{name} is outside the fitted range, {low} to {high}, at "
                     f"{listing(map(as_text, np.unique(outside)), 3)}. "
@@ -275,9 +292,8 @@ class Patterns:
 
 
 def _outside(values: Array, seen: Array) -> Array:
-    return np.extract(
-        ~((values >= np.fmin.reduce(seen)) & (values <= np.fmax.reduce(seen))), values
-    )
+    low, high = np.fmin.reduce(seen, initial=np.inf), np.fmax.reduce(seen, initial=-np.inf)
+    return np.extract(~((values >= low) & (values <= high)), values)
 
 
 class Setting:

@@ -122,7 +122,7 @@ def _usable(exposure: Exposure, strata: Strata, notes: list[Note]) -> Array:
 
 def _together(exposure: Exposure, strata: Strata, level: float, notes: list[Note]) -> Effects:
     fit, groups, absorbed = strata.fit, strata.variable, _absorbed(strata)
-    within = strata.positions[_usable(exposure, strata, notes)[strata.codes]]
+    within = strata.within(_usable(exposure, strata, notes))
     others = [term for term in exposure.others if not absorbed.issuperset(term.variables)]
 
     def model(*terms: Term) -> Fit:
@@ -163,7 +163,7 @@ def _separately(exposure: Exposure, strata: Strata, level: float, notes: list[No
         ]
         formula = formula_with(fit.sample, [exposure.term, *terms])
         try:
-            own = fit.refit(formula, within=strata.positions[strata.codes == group])
+            own = fit.refit(formula, within=strata.within(np.arange(len(parts)) == group))
         except FarrError as error:
             notes.append(
                 Note(f"There is no fit for {strata.name} = {strata.levels[group]}. {error}")

@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from farr.analysis.census import Census, census_of, counted, finite
 from farr.analysis.patterns import Patterns, as_text
 from farr.data.columns import Array, Factor, Floats
-from farr.data.quantiles import quantiles
 from farr.data.sources import find_column, open_source
 from farr.errors import FarrError, suggestion
 from farr.formula.design import Term
@@ -80,9 +80,15 @@ class Subject:
         is_worked = not isinstance(first.expression, Lookup) and set(first.name) & set("<>=%")
         if self.variables[1:] or first.levels or first.width > 1 or not is_worked:
             return []
-        values = self.fit.sample.rows.collect(lambda frame: frame.values[first.name])
-        ends = [float(values.min()), float(values.max())]
-        return ends if ends[0] < ends[1] and np.isin(values, ends).all() else []
+        rows = self.fit.sample.rows
+
+        def few(frame: Frame) -> Array:
+            return np.unique(frame.values[first.name])[:3]
+
+        found = few(rows.probe)
+        if len(found) < 3 and not rows.probe_is_all:
+            found = rows.total(few, lambda one, other: np.union1d(one, other)[:3])
+        return [float(value) for value in found] if len(found) == 2 else []
 
     @cached_property
     def name(self) -> str:
@@ -114,7 +120,7 @@ class Subject:
             return "curve" if column else "basis", 1.0
         if column is None or isinstance(first.expression, Lookup):
             return "slope", 1.0
-        x = np.unique(quantiles(self.observed, np.linspace(0, 1, 41)))
+        x = np.unique(self.observed.quantiles(np.linspace(0, 1, 41)))
         values = self.at(x.tolist())[first.name]
         if _is_straight(x, values):
             return "slope", float(f"{abs(np.ptp(x) / np.ptp(values)):.12g}")
@@ -130,21 +136,17 @@ class Subject:
         return self._line[1]
 
     @cached_property
-    def observed(self) -> Floats:
+    def observed(self) -> Census:
         """A measurement's values in the rows that count."""
-        rows = self.fit.sample.rows
+        rows, name = self.fit.sample.rows, self.variables[0].name
         if self.column is None:
-            values = rows.collect(lambda frame: frame.values[self.variables[0].name])
-        else:
-            values = np.asarray(self._patterns.used(self.column))
-        if self.fit.rows.weightless:
-            values = values[rows.collect(lambda frame: np.asarray(frame.weights)) > 0]
-        return np.asarray(values[np.isfinite(values)], np.float64)
+            return Census(rows, lambda frame: finite(counted(frame).values[name].ravel()))
+        return census_of(rows, self.column)
 
     @cached_property
     def landmarks(self) -> list[float]:
         """A low, a middle and a high value in round figures: the quartiles, unless they tie."""
-        found = quantiles(self.observed, [0, 0.05, 0.25, 0.5, 0.75, 0.95, 1])
+        found = self.observed.quantiles([0, 0.05, 0.25, 0.5, 0.75, 0.95, 1])
         middle = found[3]
         low = next((value for value in found[2::-1] if value < middle), middle)
         high = next((value for value in found[4:] if value > middle), middle)
@@ -162,7 +164,7 @@ class Subject:
 
         found = rows.total(firsts, lambda earlier, later: later | earlier)
         places = np.array([found[code] for code in self.at(self.groups)[variable.name].tolist()])
-        values = rows.table[variable.columns[0]][places]
+        values = rows.table.take(variable.columns[0], places)
         if isinstance(values, Factor):
             given = [v == "TRUE" if values.kind == "logical" else v for v in labels(values)]
             return dict(zip(self.levels, given, strict=True))

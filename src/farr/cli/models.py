@@ -1,6 +1,8 @@
 """The commands that fit a model."""
 
-from functools import reduce
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial, reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -9,7 +11,7 @@ import click
 import farr
 from farr.cli import options
 from farr.cli.patterns import read_settings
-from farr.cli.printing import reporting, rows_details
+from farr.cli.printing import Printer, reporting, rows_details
 from farr.errors import FarrError
 
 if TYPE_CHECKING:
@@ -235,12 +237,17 @@ def predict(
 
     Predictions are for the rows of the file NEW, the values of --at, or else the fitted rows.
 
+    CSV, and a .parquet file, are written a piece at a time, so the rows need not fit in memory.
+
     farr predict "sbp ~ age + sex" example:cohort --at age=50,70 --at sex=male
     """
-    with reporting(format, output, data, new) as printer:
+    is_parquet = output is not None and output.suffix.lower() == ".parquet" and not format
+    with reporting(format, output, data, new, documents=is_parquet) as printer:
         import polars as pl
 
         from farr.display.frames import frame_table
+        from farr.models.forecasts import predictions
+        from farr.models.protocols import Request
 
         if at and new:
             raise FarrError("Give either a file of new rows or --at, not both.")
@@ -249,16 +256,17 @@ def predict(
         fit = fit_model(formula, source, **fitting)
         alike = new and Path(new).suffix.lower() == Path(data).suffix.lower()
         rows = (
-            _grid(at, fit) if at else farr.read(new, **(spelling if alike else {})) if new else None
+            _grid(at, fit) if at else farr.scan(new, **(spelling if alike else {})) if new else None
         )
-        figures = fit.predict(rows, interval, scale, level, times=times)
-        if "row" in figures.columns:  # each row has several predictions
-            numbers = figures.drop_in_place("row")
-            rows = numbers.to_frame() if rows is None else rows[numbers - 1]
-        elif rows is None:
-            rows = pl.DataFrame({"row": fit.row_index + 1})
-        clashes = {name: f"{name}_given" for name in figures.columns if name in rows.columns}
-        table = rows.rename(clashes).hstack(figures)
+        found = predictions(fit, Request(rows, interval, scale, level, None, times))
+        if printer.format in ("csv", "parquet"):
+            _write_pieces(printer, found.tables())
+            return
+        is_glimpse = printer.format != "json" and not printer.output
+        table = pl.concat(found.tables(enough=ROWS_SHOWN if is_glimpse else float("inf")))
+        shown = table.head(ROWS_SHOWN) if is_glimpse else table
+        rest = found.size - len(shown)
+        more = f"{rest} more rows: ask for CSV, or a file, to get them all." * bool(rest)
         title = f"Predictions from {fit.formula}, with {100 * level:g}% {interval} intervals"
         if fit.is_timed:
             what = "survival" if times else "log " * (scale == "link") + "hazard ratio"
@@ -266,10 +274,23 @@ def predict(
             title += f"\nEach estimate is the {what}{against * (not times)}"
         title = "\n".join([title, *fit.model.facts()])
         printer.show(
-            lambda: frame_table(table, title, None if output else ROWS_SHOWN).text(),
+            lambda: replace(frame_table(shown, title), footer=more).text(),
             lambda: table,
             lambda: {**details(fit), "interval": interval, "level": level},
         )
+
+
+def _write_pieces(printer: Printer, tables: "Iterator[pl.DataFrame]") -> None:
+    from farr.data.saving import csv_parts, write_tables
+
+    as_text = replace(printer, format="text", output=None)
+    if any(map(options.kept, ("explain", "plot", "plot_kind"))):
+        as_text.show(str, tables.__next__)  # which refuses them, as for any other format
+    if printer.output:
+        write_tables(printer.output, tables, printer.format)
+        return
+    for text in filter(None, csv_parts(tables)):
+        as_text.show(partial(text.removesuffix, "\n"), tables.__next__)
 
 
 def _grid(settings: list[str], fit: "farr.Fit") -> "pl.DataFrame":

@@ -1,10 +1,12 @@
 """Writing results: whole or not at all, never over an input, and with text kept as text."""
 
 import os
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from glob import glob
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import BinaryIO
 
 import polars as pl
 
@@ -14,11 +16,11 @@ from farr.errors import FarrError
 _RUNS = r"^([=+\-@\t\r])"
 
 
-def csv_text(frame: pl.DataFrame) -> str:
+def csv_text(frame: pl.DataFrame, header: bool = True) -> str:
     """CSV in which nan is an empty cell and no text can run in a spreadsheet."""
     headings = _inert(pl.Series(frame.columns, dtype=pl.String))
     columns = [_cells(column).alias(name) for column, name in zip(frame, headings, strict=True)]
-    return pl.DataFrame(columns).write_csv()
+    return pl.DataFrame(columns).write_csv(include_header=header)
 
 
 def _cells(column: pl.Series) -> pl.Series:
@@ -44,19 +46,54 @@ def check_destination(path: Path, inputs: Iterable[str | os.PathLike[str]]) -> N
                 )
 
 
+def csv_parts(tables: Iterable[pl.DataFrame]) -> Iterator[str]:
+    return (csv_text(table, header=i == 0) for i, table in enumerate(tables))
+
+
 def write_whole(path: Path, content: bytes) -> None:
+    with _drafted(path) as file:
+        file.write(content)
+
+
+def write_tables(path: Path, tables: Iterable[pl.DataFrame], kind: str) -> None:
+    """One "csv" or "parquet" file from tables that come in turn, and are not held together."""
+    with _drafted(path) as file:
+        if kind == "csv":
+            file.writelines(text.encode() for text in csv_parts(tables))
+            return
+        # Polars cannot add to a Parquet file, so the tables wait on disk and are then joined.
+        beside = None if _is_device(path) else path.resolve().parent
+        with TemporaryDirectory(".tmp", ".farr-", beside) as folder:
+            parts: list[Path] = []
+            for table in tables:
+                parts.append(Path(folder, f"{len(parts)}.parquet"))
+                with parts[-1].open("wb") as part:
+                    table.write_parquet(part, compression="lz4", statistics=False)
+            pl.scan_parquet(parts, glob=False, hive_partitioning=False).sink_parquet(file)
+
+
+def _is_device(path: Path) -> bool:
+    """Or a pipe: these must not be replaced."""
+    return path.exists() and not path.is_file()
+
+
+@contextmanager
+def _drafted(path: Path) -> Iterator[BinaryIO]:
     """Write beside the file and rename, so that a failure leaves an existing file as it was."""
     path = path.resolve()
     draft = path.with_name(f".farr-{os.getpid()}.tmp")
     try:
-        if path.exists() and not path.is_file():  # a pipe or device, which must not be replaced
-            path.write_bytes(content)
+        if _is_device(path):
+            with path.open("wb") as file:
+                yield file
             return
         draft.touch(mode=path.stat().st_mode if path.exists() else 0o666)
-        draft.write_bytes(content)
+        with draft.open("wb") as file:
+            yield file
         draft.replace(path)
-    except OSError as error:
-        raise FarrError(f"Cannot write {path}: {error.strerror}.") from None
+    except (OSError, pl.exceptions.ComputeError) as error:
+        cause = getattr(error, "strerror", None) or str(error).splitlines()[0]
+        raise FarrError(f"Cannot write {path}: {cause}.") from None
     finally:
         with suppress(OSError):
             draft.unlink()

@@ -1,5 +1,6 @@
 """The record of a fitted model, which everything downstream reads."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +18,7 @@ from farr.formula.binding import PerRow
 from farr.formula.design import Design
 from farr.formula.frame import Frame, Tally
 from farr.formula.specials import is_surv
+from farr.models.forecasts import predictions
 from farr.models.inference import f_tail, two_sided_p, wald_figures, wald_statistic
 from farr.models.labelled import Labelled
 from farr.models.links import Identity
@@ -275,17 +277,31 @@ class Fit(Printable):
         A row that lacks a predictor gets nulls. A model of categories gives each row's chance of
         each `outcome`. A Cox model gives survival at `times`, or else the relative hazard.
         """
-        check_choice("interval", interval, ("confidence", "prediction"))
-        check_choice("scale", scale, ("response", "link"))
-        check_level(level)
-        if interval == "prediction" and self.model.kind not in (
-            "linear",
-            "gaussian, identity link",
-        ):
-            raise FarrError('Only a linear model has prediction intervals. Use "confidence".')
-        if times is not None and (scale == "link" or not self.is_timed):
-            raise FarrError("times is for the survival that a Cox model predicts. Leave it out.")
-        return self.response.predict(self, Request(new, interval, scale, level, weights, times))
+        return predictions(self, Request(new, interval, scale, level, weights, times)).whole()
+
+    def save_predictions(
+        self,
+        path: str | os.PathLike[str],
+        new: Data = None,
+        interval: Literal["confidence", "prediction"] = "confidence",
+        scale: Scale = "response",
+        level: float = 0.95,
+        weights: PerRow = None,
+        times: Sequence[float] | float | None = None,
+    ) -> None:
+        """Write what `predict` gives to a .csv or .parquet file, a piece at a time.
+
+        Each line starts with the columns of `new`, or else with the fitted row's number. The rows
+        need not fit in memory, and the file is written whole or not at all.
+
+        >>> import tempfile
+        >>> fit = farr.lm("BP ~ Age", "example:bp_age")
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     fit.save_predictions(f"{folder}/bp.csv", {"Age": [40, 50]})
+        ...     farr.read(f"{folder}/bp.csv").columns
+        ['Age', 'estimate', 'std_error', 'conf_low', 'conf_high']
+        """
+        predictions(self, Request(new, interval, scale, level, weights, times)).save(path)
 
     def summary(
         self,

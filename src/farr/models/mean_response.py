@@ -9,14 +9,15 @@ import numpy as np
 import polars as pl
 
 from farr.data.columns import Array, Floats
+from farr.data.sources import open_source
 from farr.engine.products import Block, Layout
 from farr.errors import FarrError, count, warn
-from farr.formula.binding import PerRow, load
+from farr.formula.binding import load
 from farr.formula.frame import Frame
 from farr.formula.values import vector
 from farr.models.inference import critical_value
 from farr.models.links import Identity
-from farr.models.prediction import NewRows, Predictor, interval_table
+from farr.models.prediction import Forecast, Predictor, interval_table, linear_figures
 from farr.models.protocols import Mean, Request, Scale
 from farr.models.sample import Sample
 
@@ -59,19 +60,35 @@ class MeanResponse:
         score = self.working(fit, frame, 0)[1]
         return np.asarray(fit.block(frame).times(fit.model.unit_root) * score[:, None])
 
-    def predict(self, fit: "Fit", request: Request) -> pl.DataFrame:
-        rows = NewRows(fit.sample, request.new)
-        estimate, error = rows.linear(fit.predictor)
-        spread = error
-        if request.interval == "prediction":
-            with np.errstate(divide="ignore"):
-                weights = _weights(rows, request.weights)
+    def forecast(self, fit: "Fit", request: Request) -> Forecast:
+        critical, (low, high) = (
+            critical_value(request.level, fit.df_inference),
+            self.mean.mean_range,
+        )
+        for_one = request.interval == "prediction"
+        given = _weights(fit.sample, request) if for_one else np.ones(1)
+
+        def figures(block: Block) -> Floats:
+            linear, error = linear_figures(fit.predictor, block)
+            spread, weights = error, block.frame.weights
+            if for_one:
+                if weights is None:
+                    weights = given[block.frame.positions] if len(given) > 1 else given
                 spread = np.sqrt(error**2 + fit.model.dispersion / weights)
-        margin = critical_value(request.level, fit.df_inference) * spread
-        if request.scale == "link":
-            return interval_table(Identity, estimate, error, margin)
-        result = interval_table(self.mean.link, estimate, error, margin)
-        return _within_range(result, *self.mean.mean_range)
+            return np.array([linear, error, critical * spread])
+
+        def table(found: Floats, _: Array) -> tuple[pl.DataFrame, int]:
+            if request.scale == "link":
+                return interval_table(Identity, *found), 0
+            return _within_range(interval_table(self.mean.link, *found), low, high)
+
+        def loss(rows: int) -> str:
+            return (
+                f"There is no prediction for {count(rows, 'row')}, where this link "
+                f"gives a mean outside {low:g} to {high:g}. Use another link for such rows."
+            )
+
+        return Forecast(figures, fit.predictor, fit.predictor.root.shape[1] // 8, table, loss)
 
 
 def sum_of_squares(sample: Sample, mean: Mean, predictor: Predictor, kind: str) -> float:
@@ -85,34 +102,30 @@ def sum_of_squares(sample: Sample, mean: Mean, predictor: Predictor, kind: str) 
     return sample.rows.total(summarise)
 
 
-def _within_range(result: pl.DataFrame, low: float, high: float) -> pl.DataFrame:
+def _within_range(result: pl.DataFrame, low: float, high: float) -> tuple[pl.DataFrame, int]:
     """Some links can give a risk above 1 or a negative mean, which is no prediction at all."""
     if low == -np.inf:
-        return result
+        return result, 0
     impossible = ~result["estimate"].is_between(low - 1e-6, high + 1e-6).fill_null(True)
-    if impossible.any():
-        warn(
-            f"There is no prediction for {count(int(impossible.sum()), 'row')}, where this link "
-            f"gives a mean outside {low:g} to {high:g}. Use another link for such rows."
-        )
     clipped = result.with_columns(pl.exclude("std_error").clip(low, high))
-    return clipped.select(pl.when(~impossible).then(pl.all()))
+    return clipped.select(pl.when(~impossible).then(pl.all())), int(impossible.sum())
 
 
-def _weights(rows: NewRows, weights: PerRow) -> Floats | float:
-    fitted = rows.sample.rows
-    if rows.source is None:
+def _weights(sample: Sample, request: Request) -> Floats:
+    """Of new rows: one for all, or one for each. The fitted rows have their own."""
+    fitted, weights = sample.rows, request.weights
+    if request.new is None:
         if weights is not None:
             raise FarrError("weights describes new rows, so give the new data too.")
-        return fitted.collect(lambda f: np.asarray(f.weights)) if fitted.recipe.weights else 1.0
+        return np.ones(1)
     if weights is None:
         if fitted.recipe.weights:
             warn("The prediction interval is for a row of weight 1. Give weights= to change that.")
-        return 1.0
+        return np.ones(1)
     if isinstance(weights, int | float):
         values = np.array([float(weights)])
     else:
-        binder, table, nodes = load(rows.source, [], {"weights": weights})
+        binder, table, nodes = load(open_source(request.new), [], {"weights": weights})
         values = vector(binder.variable(nodes["weights"])(table))
     if (values < 0).any():
         raise FarrError("Weights cannot be negative.")

@@ -1,25 +1,22 @@
 """Predictions for new rows, from what the fit learned."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from farr.data.columns import Array, Column, Factor, Floats
-from farr.data.sources import Data, Source, find_column, open_source
+from farr.data.sources import Source, find_column
 from farr.data.suspects import reads_as_number
 from farr.data.table import Table
-from farr.display.numbers import label, number
-from farr.engine.products import Block, Layout
-from farr.engine.rows import Rows
-from farr.errors import FarrError, count, listing, warn
+from farr.display.numbers import label
+from farr.engine.products import Block
+from farr.errors import FarrError, listing
 from farr.formula.binding import load_table
-from farr.formula.frame import Frame
 from farr.formula.values import as_factor, vector
 from farr.models.links import Link
-from farr.models.sample import Sample, undefined_rows
+from farr.models.sample import Sample
 
 # How far a row may stray from the fitted rows' dependencies, relative to the columns' sizes.
 ESTIMABLE = 1e-6
@@ -83,64 +80,27 @@ class Predictor(NamedTuple):
         return np.asarray((np.abs(block.times(self.null_space)) <= allowed).all(axis=1))
 
 
-class NewRows:
-    """The rows to predict for: those of some new data, or else the complete rows of the fit."""
+class Forecast(NamedTuple):
+    """How a model predicts for any block of rows."""
 
-    def __init__(self, sample: Sample, new: Data, with_strata: bool = False) -> None:
-        self.sample, self.source = sample, None if new is None else open_source(new)
-        self.table, self.recipe = sample.rows.table, sample.rows.recipe
-        if self.source is not None:
-            strata = self.recipe.strata if with_strata else ()
-            self.recipe = replace(self.recipe.for_prediction(), strata=strata)
-            variables = self.recipe.variables.values()
-            needed = list(dict.fromkeys(name for v in variables for name in v.columns))
-            self.table = as_fitted(sample, self.source, needed)
+    figures: Callable[[Block], Floats]  # with the rows along the last axis
+    predictor: Predictor  # says which rows are estimable
+    work: int  # how many numbers that takes for each row
+    # From figures, nan where there are none, and row numbers: a table, and how many it lost.
+    table: Callable[[Floats, Array], tuple[pl.DataFrame, int]]
+    loss: Callable[[int], str] = str  # the warning about so many
+    each: int = 1  # the table's lines for a row
+    with_strata: bool = False
 
-    @property
-    def numbers(self) -> Array:
-        """Of the rows in their data, counting from 1."""
-        return (self.sample.positions if self.source is None else np.arange(self.table.height)) + 1
 
-    def figures(
-        self, per_row: Callable[[Block], Floats], predictor: Predictor, work: int
-    ) -> Floats:
-        """`per_row` of each block, with the rows along its last axis; nan where there is none.
-
-        `work` is how many numbers it needs for each row.
-        """
-        rows = Rows(self.table, self.recipe, self.sample.rows.width + work)
-        layout = Layout(self.sample.design, self.table.height)
-
-        def summarise(frame: Frame) -> tuple[Array, Floats, int]:
-            block = Block(layout, frame)
-            figures, unknown = per_row(block), ~predictor.estimable(block)
-            figures[..., unknown] = np.nan
-            return frame.positions, figures, int(unknown.sum())
-
-        positions, parts, unknown = zip(*rows.map(summarise), strict=True)
-        found = np.concatenate(parts, axis=-1)
-        if self.source is None:
-            return found
-        _warn_of_gaps(rows, sum(unknown))
-        warn_of_extrapolation(self.sample, self.table)
-        if found.shape[-1] == self.table.height:
-            return found
-        whole = np.full((*found.shape[:-1], self.table.height), np.nan)
-        whole[..., np.concatenate(positions)] = found
-        return whole
-
-    def linear(self, predictor: Predictor, centre: Floats | None = None) -> Floats:
-        """Each row's linear predictor and its standard error, less those of a `centre` row."""
-
-        def figures(block: Block) -> Floats:
-            linear, spread = predictor.linear(block), block.times(predictor.root)
-            if centre is not None:
-                linear -= centre @ predictor.coefficients
-                spread -= centre @ predictor.root
-            error = np.sqrt(np.vecdot(spread, spread))
-            return np.array([linear, np.where(np.isinf(linear), np.nan, error)])
-
-        return self.figures(figures, predictor, predictor.root.shape[1] // 8)
+def linear_figures(predictor: Predictor, block: Block, centre: Floats | None = None) -> Floats:
+    """Each row's linear predictor and its standard error, less those of a `centre` row."""
+    linear, spread = predictor.linear(block), block.times(predictor.root)
+    if centre is not None:
+        linear -= centre @ predictor.coefficients
+        spread -= centre @ predictor.root
+    error = np.sqrt(np.vecdot(spread, spread))
+    return np.array([linear, np.where(np.isinf(linear), np.nan, error)])
 
 
 def interval_table(link: type[Link], linear: Floats, error: Floats, margin: Floats) -> pl.DataFrame:
@@ -151,16 +111,25 @@ def interval_table(link: type[Link], linear: Floats, error: Floats, margin: Floa
     return pl.DataFrame(columns | {"conf_low": low, "conf_high": high}, nan_to_null=True)
 
 
-def as_fitted(sample: Sample, source: Source, needed: Sequence[str]) -> Table:
-    """Some columns of new rows, with the fitted columns' names and types."""
+def find_needed(source: Source, needed: Sequence[str]) -> dict[str, str]:
+    """The new data's name for each column that is needed."""
     found = {name: column for name in needed if (column := find_column(name, source.names))}
     if absent := [name for name in needed if name not in found]:
         raise FarrError(
             f"The new data has no column {listing(absent, last='or')}. "
             f"A prediction needs {listing(needed, limit=40)}."
         )
-    given, fitted = load_table(source, found, {}), sample.rows.table.batch(range(0)).columns
-    return Table({name: _like(name, given, fitted[name]) for name in needed}, given.height)
+    return found
+
+
+def as_fitted(
+    sample: Sample, source: Source, needed: Sequence[str], positions: range | None = None
+) -> Table:
+    """Some columns of new rows, with the fitted columns' names and types."""
+    given = load_table(source, find_needed(source, needed), {})
+    fitted = sample.rows.table.batch(range(0)).columns
+    columns = {name: _like(name, given, fitted[name]) for name in needed}
+    return Table(columns, given.height, positions)
 
 
 def _like(name: str, given: Table, fitted: Column) -> Column:
@@ -176,28 +145,3 @@ def _like(name: str, given: Table, fitted: Column) -> Column:
         text if text in fitted.levels else spelt.get(text, text) for text in numbers.levels
     )
     return Factor(numbers.codes, levels, fitted.kind)
-
-
-def _warn_of_gaps(rows: Rows, inestimable: int) -> None:
-    for variable in rows.recipe.variables.values():
-        if rows.tally.missing[variable.name] and len(lost := undefined_rows(variable, rows)):
-            warn(
-                f"{variable.name} has no value in {count(len(lost), 'new row')}, first in row "
-                f"{lost[0] + 1}, so there is no prediction there."
-            )
-    if inestimable:
-        warn(
-            f"There is no prediction for {count(inestimable, 'row')}, where it would depend on an "
-            "aliased coefficient: the fitted data has no such combination of values."
-        )
-
-
-def warn_of_extrapolation(sample: Sample, table: Table) -> None:
-    for name, (low, high) in sample.ranges.items():
-        values = vector(table[name]) if name in table.names else np.zeros(0)
-        if len(outside := np.flatnonzero((values < low) | (values > high))):
-            warn(
-                f"{name} is outside the fitted range, {number(low, 7)} to {number(high, 7)}, in "
-                f"{count(len(outside), 'row')} ({number(values[outside[0]], 7)} in row "
-                f"{outside[0] + 1}). Predictions there are extrapolations."
-            )

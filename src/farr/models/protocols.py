@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
-import polars as pl
-
 from farr.data.columns import Array, Floats
 from farr.data.sources import Data
 from farr.display.page import Part
@@ -15,7 +13,7 @@ from farr.models.links import Link
 
 if TYPE_CHECKING:
     from farr.models.fit import Fit
-    from farr.models.prediction import Predictor
+    from farr.models.prediction import Forecast, Predictor
 
 Style = Literal["r", "stata"]
 Method = Literal["wald", "profile"]
@@ -90,7 +88,7 @@ class Response(Protocol):
 
     def fitted(self, fit: "Fit", scale: Scale) -> Floats: ...
 
-    def predict(self, fit: "Fit", request: Request) -> pl.DataFrame: ...
+    def forecast(self, fit: "Fit", request: Request) -> "Forecast": ...
 
     def log_likelihood(self, fit: "Fit", at: "Predictor") -> float: ...
 

@@ -59,6 +59,8 @@ def fitted_rows(sample: Sample, within: Array | None = None) -> Array | None:
     rows = sample.rows
     if within is None and not (rows.tally.outside_subset or rows.tally.incomplete):
         return None
+    if within is not None and np.asarray(within).dtype == bool and len(within) == rows.table.height:
+        return within
     chosen = np.zeros(rows.table.height, bool)
     if within is None:
         for span, kept in rows.map(lambda frame: (frame.span, frame.kept)):

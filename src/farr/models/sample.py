@@ -11,13 +11,13 @@ import numpy as np
 from farr.data.columns import Array, is_missing
 from farr.data.sources import Data, LoadedSource, Source, open_source
 from farr.data.suspects import reads_as_number
-from farr.data.table import Table
+from farr.data.table import PROBE_ROWS, Table
 from farr.data.vocabulary import Vocabulary
 from farr.engine.rows import Rows
 from farr.errors import FarrError, Note, count, listing
 from farr.formula.binding import PerRow, bind
 from farr.formula.design import Design, build_design
-from farr.formula.expressions import Lookup
+from farr.formula.expressions import Columns, Lookup
 from farr.formula.frame import Frame, Tally
 from farr.formula.parser import Formula, parse_formula
 from farr.formula.specials import require_outcome
@@ -43,7 +43,7 @@ class Sample:
     def __getstate__(self) -> dict[str, Any]:
         """A pickled fit holds the columns that it used, and no others."""
         state = {**self.__dict__, "source": LoadedSource({})}
-        return {name: value for name, value in state.items() if name != "positions"}
+        return {name: value for name, value in state.items() if name not in ("positions", "spread")}
 
     @property
     def outcome(self) -> str:
@@ -53,6 +53,15 @@ class Sample:
     def positions(self) -> Array:
         """The complete rows' places in the data, from 0."""
         return self.rows.collect(lambda frame: frame.positions)
+
+    @cached_property
+    def spread(self) -> Frame:
+        """Evenly spaced rows. Unlike the probe, they are the same wherever the data is."""
+        rows, table = self.rows, self.rows.table
+        if not table.is_streamed:
+            return rows.probe
+        step = 1 if table.height <= rows.block_rows else max(1, table.height // PROBE_ROWS)
+        return rows.recipe.frame(table.batch(table.positions[::step]))
 
     @cached_property
     def ranges(self) -> dict[str, tuple[float, float]]:
@@ -206,6 +215,14 @@ def dropping_notes(rows: Rows) -> list[Note]:
     return notes
 
 
+def variable_fails(variable: Variable, columns: Columns) -> Array:
+    """Whether it has no value in each row, although the data is there."""
+    undefined = is_missing(variable.evaluate(columns))
+    for name in variable.columns:
+        undefined &= ~is_missing(columns[name])
+    return undefined
+
+
 def undefined_rows(variable: Variable, rows: Rows) -> Array:
     """Rows where an expression fails on data that is there: a log of -1, a value beyond cut()."""
     if isinstance(variable.expression, Lookup):
@@ -213,9 +230,7 @@ def undefined_rows(variable: Variable, rows: Rows) -> Array:
     subset = rows.recipe.subset
 
     def of_piece(piece: Table) -> list[Array]:
-        undefined = is_missing(variable.evaluate(piece))
-        for name in variable.columns:
-            undefined &= ~is_missing(piece[name])
+        undefined = variable_fails(variable, piece)
         if subset:
             undefined &= subset.coded(subset.evaluate(piece)) == 1
         return [piece.positions.start + np.flatnonzero(undefined)]

@@ -5,7 +5,7 @@ which coefficients can move without changing any other row are the null space of
 It is separation only if one such direction is then shown to improve every candidate row.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -32,57 +32,90 @@ class Separation(NamedTuple):
     others: Rows
 
 
-def _without(excluded: Array, frame: Frame) -> Frame:
-    weights = np.ones(len(frame)) if frame.weights is None else frame.weights
-    weights = np.where(excluded[frame.positions], 0, weights)
-    return replace(frame, weights=weights, tally=frame.tally.weighed(weights))
+@dataclass(frozen=True, eq=False)
+class _Candidates:
+    """The rows that may be separated, as a rule that any block can apply to itself."""
+
+    likelihood: Likelihood
+    in_z: Floats
+    raw: Layout
+    # A candidate must move along each direction and, if that is marked True, to its own side.
+    tests: tuple[tuple[Floats, bool], ...] = ()
+    _known: dict[range, Array] = field(default_factory=dict, init=False)
+
+    def along(self, direction: Floats, frame: Frame) -> Floats:
+        return moves(Block(self.raw, frame), direction, self.likelihood.basis.typical)
+
+    def passing(self, direction: Floats, is_signed: bool) -> "_Candidates":
+        return replace(self, tests=(*self.tests, (direction, is_signed)))
+
+    def side(self, frame: Frame) -> Array:
+        """1 for a row that is fitted ever better as its linear predictor rises, -1 as it falls."""
+        likelihood, span, y = self.likelihood, frame.span, frame.outcomes[0]
+        if isinstance(span, range) and span in self._known:
+            return self._known[span]
+        at = likelihood.at(Block(likelihood.basis.layout, frame), self.in_z)
+        rises = likelihood.family.upper is not None and likelihood.link.reaches_one
+        side: Array = (rises & (y == 1) & (at.rest < VANISHED)).astype(np.int8)
+        side -= (y == 0) & (at.mean < VANISHED)
+        if frame.weights is not None:
+            side *= frame.weights > 0
+        for direction, is_signed in self.tests:
+            moved = self.along(direction, frame)
+            side *= side * moved > 0 if is_signed else moved != 0
+        if isinstance(span, range) and not likelihood.rows.table.is_streamed:
+            self._known[span] = side
+        return side
+
+    def without(self, frame: Frame) -> Frame:
+        weights = np.where(self.side(frame), 0.0, 1.0 if frame.weights is None else frame.weights)
+        return replace(frame, weights=weights, tally=frame.tally.weighed(weights))
+
+    def opposed(self, direction: Floats, frame: Frame) -> int:
+        side = self.side(frame)
+        return int(np.count_nonzero((side != 0) & (side * self.along(direction, frame) <= 0)))
+
+    def deciding(
+        self, mix: Floats, direction: Floats, open_ways: Floats, frame: Frame
+    ) -> tuple[int, Floats]:
+        """How many there are; and for those that decide, signature, margin and constraint."""
+        side = self.side(frame)
+        frame, side = frame.some(np.flatnonzero(side)), side[side != 0]
+        marks = np.column_stack([side * self.along(way, frame) for way in (mix, direction)])
+        chosen = _deciding_rows(marks)
+        constraints = Block(self.raw, frame.some(chosen)).times(open_ways) * side[chosen, None]
+        return len(side), np.hstack([marks[chosen], constraints])
 
 
 def find_separation(likelihood: Likelihood, optimum: Optimum) -> Separation | None:
     rows, whole = likelihood.rows, likelihood.basis
     design, typical = whole.layout.design, whole.typical
-    raw = Layout(design, rows.table.height)
-    positions = rows.collect(lambda frame: frame.positions)
-    side = rows.collect(partial(_vanishing_side, likelihood, likelihood.axes @ optimum.parameters))
-    excluded = np.zeros(rows.table.height, bool)
-
-    def along(direction: Floats) -> Floats:
-        return rows.collect(lambda frame: moves(Block(raw, frame), direction, typical))
-
+    candidates = _Candidates(
+        replace(likelihood, rows=rows.forgetting()),
+        likelihood.axes @ optimum.parameters,
+        Layout(design, rows.table.height),
+    )
+    aliased = np.flatnonzero(~whole.kept).tolist()
     for _ in range(MAX_ROUNDS):
-        excluded[positions] = side != 0
-        others = rows.adjusted(partial(_without, excluded))
-        basis = find_basis(others, design, without=np.flatnonzero(~whole.kept).tolist())
+        basis = find_basis(rows.adjusted(candidates.without), design, without=aliased)
         open_ways = _cleaned(basis.null_space[:, whole.kept[~basis.kept]], typical)
         if not open_ways.size:
             return None
-        signature = along(open_ways @ np.random.default_rng(0).uniform(1, 2, open_ways.shape[1]))
-        side[signature == 0] = 0  # merely extreme rows, which the other rows do determine
+        mix = open_ways @ np.random.default_rng(0).uniform(1, 2, open_ways.shape[1])
+        # Rows that do not move are merely extreme: the other rows do determine them.
+        candidates = candidates.passing(mix, False)
         in_parameters = likelihood.from_coefficients @ open_ways
         for guess in (optimum.step, optimum.parameters):
             direction = open_ways @ np.linalg.lstsq(in_parameters, guess)[0]
-            margin = side * along(direction)
-            if not (against := (side != 0) & (margin <= 0)).any():
+            if not rows.total(partial(candidates.opposed, direction)):
                 break
         else:
-            side[against] = 0
+            candidates = candidates.passing(direction, True)
             continue
-        excluded[positions] = side != 0
-        deciding = np.zeros(rows.table.height)
-        chosen = _deciding_rows(side, margin, signature)
-        deciding[positions[chosen]] = side[chosen]
-        constraints = rows.collect(partial(_constraints, raw, open_ways, deciding))
-        limits = _limits(open_ways, direction, constraints)
-        return Separation(Drift(direction, limits), int(np.count_nonzero(side)), others)
+        size, found = rows.total(partial(candidates.deciding, mix, direction, open_ways), _both)
+        limits = _limits(open_ways, direction, found[:, 2:])
+        return Separation(Drift(direction, limits), size, rows.adjusted(candidates.without))
     return None
-
-
-def _vanishing_side(likelihood: Likelihood, in_z: Floats, frame: Frame) -> Array:
-    """1 for a row that is fitted ever better as its linear predictor rises, -1 as it falls."""
-    at, y = likelihood.at(Block(likelihood.basis.layout, frame), in_z), frame.outcomes[0]
-    rises = likelihood.family.upper is not None and likelihood.link.reaches_one
-    side = (rises & (y == 1) & (at.rest < VANISHED)) * 1 - ((y == 0) & (at.mean < VANISHED))
-    return np.asarray(side if frame.weights is None else side * (frame.weights > 0))
 
 
 def _cleaned(directions: Floats, typical: Floats) -> Floats:
@@ -92,18 +125,16 @@ def _cleaned(directions: Floats, typical: Floats) -> Floats:
     return np.asarray(np.where(sizes > 1e-8 * largest, directions, 0) / largest)
 
 
-def _deciding_rows(side: Array, margin: Floats, signature: Floats) -> Array:
-    candidates = np.flatnonzero(side)
-    distinct = candidates[np.unique((side * signature)[candidates], return_index=True)[1]]
-    nearest_first = distinct[np.argsort(margin[distinct])]
-    spread = nearest_first[:: 1 + len(distinct) // DECIDING_ROWS]
-    return np.union1d(nearest_first[:DECIDING_ROWS], spread)
+def _deciding_rows(marks: Floats) -> Array:
+    """Of rows that differ, the nearest, and a sample that is the same however they are cut up."""
+    signatures, distinct = np.unique(marks[:, 0], return_index=True)
+    orders = marks[distinct, 1], np.abs(signatures) * 1e6 % 1
+    return np.asarray(distinct[np.union1d(*(np.argsort(own)[:DECIDING_ROWS] for own in orders))])
 
 
-def _constraints(raw: Layout, open_ways: Floats, deciding: Floats, frame: Frame) -> Floats:
-    sides = deciding[frame.positions]
-    chosen = np.flatnonzero(sides)
-    return np.asarray(Block(raw, frame.some(chosen)).times(open_ways) * sides[chosen, None])
+def _both(one: tuple[int, Floats], other: tuple[int, Floats]) -> tuple[int, Floats]:
+    rows = np.vstack([one[1], other[1]])
+    return one[0] + other[0], rows[_deciding_rows(rows)]
 
 
 def _limits(open_ways: Floats, direction: Floats, constraints: Floats) -> Floats:

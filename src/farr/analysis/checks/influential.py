@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from farr.analysis.census import counted
 from farr.analysis.checks.finding import EVIDENCE, Finding, judged, rough, unjudged
-from farr.analysis.diagnostics import ALONE, Deletion, by_scores, df_residual, joined, rank_of
+from farr.analysis.diagnostics import ALONE, Deletion, df_residual, joined, rank_of, score_measures
 from farr.data.columns import Array, Floats
 from farr.errors import listing
 from farr.formula.frame import Frame
@@ -47,14 +48,20 @@ def _with_leverage(fit: Fit) -> Pulled:
 
 def _from_scores(fit: Fit) -> Pulled:
     """A row that stands for many people is no more surprising for that."""
-    table = by_scores(fit)
-    cooks_d, residual = table["cooks_d"], table["std_resid"]
-    if fit.sample.rows.recipe.weights and not fit.is_timed:
-        weights = fit.sample.rows.collect(lambda frame: np.asarray(frame.weights))
-        residual = residual / np.sqrt(weights[weights > 0])
-    share = (1 / fit.rows.used + cooks_d / cooks_d.sum()) / 2
+
+    def pick(frame: Frame) -> tuple[Array, Floats, Floats, Floats]:
+        row, cooks_d, residual = score_measures(fit, frame := counted(frame))
+        if frame.weights is not None and not fit.is_timed:
+            residual = residual / np.sqrt(frame.weights)
+        large = ~(cooks_d < min(cooks_d.max(initial=0), LARGE_SHIFT**2 / rank_of(fit)))
+        return row[large], cooks_d[large], residual[large], cooks_d.sum(keepdims=True)
+
+    fit.response.prepare()
+    blocks = zip(*fit.sample.rows.map(pick), strict=True)
+    row, cooks_d, residual, sums = map(np.concatenate, blocks)
+    share = (1 / fit.rows.used + cooks_d / sums.sum()) / 2
     p_values = two_sided_p(residual, np.inf) / np.minimum(share, 10 / fit.rows.used)
-    return Pulled(table["row"], np.sqrt(cooks_d * rank_of(fit)), cooks_d, residual, p_values)
+    return Pulled(row, np.sqrt(cooks_d * rank_of(fit)), cooks_d, residual, p_values)
 
 
 def influential_rows(fit: Fit) -> Finding:

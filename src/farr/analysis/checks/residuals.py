@@ -1,7 +1,7 @@
 """The rows on which the shape of the residuals is judged, with a few numbers for each."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import count
 from math import isqrt
 
@@ -13,6 +13,8 @@ from farr.engine.rows import Rows
 from farr.formula.frame import Frame
 from farr.models.fit import Fit
 from farr.models.influence import Pulls
+from farr.models.pieces import detached
+from farr.threads import in_order
 
 # These show any departure of a size that matters. Counts and events tell less for each row.
 ENOUGH_LINEAR = 30_000
@@ -26,12 +28,16 @@ class Residuals:
     def __init__(self, fit: Fit, equation: int = 0) -> None:
         self.fit, self.pulls = fit, Pulls(fit, equation)
         self.rows = _spread_of_rows(fit).keeping()
+        # Even from a large table these rows are few, so they are fetched once and kept here.
+        keep = partial(detached, self.rows.recipe) if self.rows.table.is_streamed else _itself
+        self._frames = list(self.rows.map(keep))
 
         def figures(frame: Frame) -> Array:
-            pull = self.pulls(frame)
-            return np.array([pull.linear, pull.score, pull.working, pull.leverage()])
+            with np.errstate(all="ignore"):
+                pull = self.pulls(frame)
+                return np.array([pull.linear, pull.score, pull.working, pull.leverage()])
 
-        table = np.hstack(list(self.rows.map(figures)))
+        table = np.hstack(list(in_order(figures, self._frames)))
         self._informative = (table[2] > 0) & np.isfinite(table).all(axis=0)
         self.linear, self.score, self.working, self.hat = self._chosen(table)
         self.pearson = self.score / np.sqrt(self.working)
@@ -47,10 +53,6 @@ class Residuals:
 
     def values(self, variable: str) -> Array:
         return self.collect(lambda frame: frame.values[variable])
-
-    @cached_property
-    def _frames(self) -> list[Frame]:
-        return list(self.rows.map(lambda frame: frame))
 
     @cached_property
     def _pieces(self) -> list[tuple[Frame, slice]]:
@@ -97,6 +99,10 @@ class Residuals:
         """Of the free rows."""
         variance = self.fit.model.dispersion * (1 - self.hat[self.free])
         return np.asarray(self.pearson[self.free] / np.sqrt(variance))
+
+
+def _itself(frame: Frame) -> Frame:
+    return frame
 
 
 def cut_points(values: Array, parts: int) -> Floats:

@@ -15,7 +15,7 @@ from farr.models.joint import JointLikelihood
 from farr.models.likelihood import weighted
 from farr.models.links import Identity, Logit
 from farr.models.maximised import parameters_of
-from farr.models.prediction import NewRows, Predictor, interval_table
+from farr.models.prediction import Forecast, Predictor, interval_table, linear_figures
 from farr.models.protocols import Request, Scale
 
 NO_CHANCE = 1e-7  # under separation, a smaller chance is on its way to 0
@@ -127,8 +127,8 @@ class Chances:
         value = self.likelihood(parameters, informed=False).value
         return -np.inf if np.isnan(value) else value
 
-    def predict(self, fit: Fit, request: Request) -> pl.DataFrame:
-        rows, null_space = NewRows(fit.sample, request.new), self.likelihood.basis.null_space
+    def forecast(self, fit: Fit, request: Request) -> Forecast:
+        null_space = self.likelihood.basis.null_space
         predictors = [own._replace(null_space=null_space) for own in fit.predictors]
         critical, root = critical_value(request.level, np.inf), fit.parameters.root
 
@@ -142,18 +142,23 @@ class Chances:
                 errors[np.minimum(chances, rest) < NO_CHANCE] = np.nan
             return np.array([np.log(chances) - np.log(rest), errors])
 
-        if request.scale == "link":
-            names = fit.naming.outcomes
-            found = np.stack([rows.linear(predictor) for predictor in predictors], axis=1)
-        else:
-            names = tuple(self.categories)
-            found = rows.figures(logits, predictors[0], len(names) * (len(names) + root.shape[1]))
-        linear, error = found.swapaxes(1, 2).reshape(2, -1)
-        link = Identity if request.scale == "link" else Logit
-        table = interval_table(link, linear, error, critical * error)
-        if not names:
-            return table
-        outcomes = pl.Series(names).gather(np.tile(np.arange(len(names)), found.shape[-1]))
-        return pl.DataFrame({"row": rows.numbers.repeat(len(names)), "outcome": outcomes}).hstack(
-            table
-        )
+        def linears(block: Block) -> Floats:
+            return np.stack([linear_figures(own, block) for own in predictors], axis=1)
+
+        is_link = request.scale == "link"
+        names = fit.naming.outcomes if is_link else tuple(self.categories)
+
+        def table(found: Floats, numbers: Array) -> tuple[pl.DataFrame, int]:
+            linear, error = found.swapaxes(1, 2).reshape(2, -1)
+            figures = interval_table(
+                Identity if is_link else Logit, linear, error, critical * error
+            )
+            if not names:
+                return figures, 0
+            outcomes = pl.Series(names).gather(np.tile(np.arange(len(names)), len(numbers)))
+            labels = pl.DataFrame({"row": numbers.repeat(len(names)), "outcome": outcomes})
+            return labels.hstack(figures), 0
+
+        each = max(1, len(names))
+        work = each * (each + root.shape[1])
+        return Forecast(linears if is_link else logits, predictors[0], work, table, each=each)

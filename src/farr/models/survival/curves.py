@@ -8,17 +8,16 @@ import polars as pl
 from farr.data.columns import Array, Floats
 from farr.display.numbers import number
 from farr.engine.products import Block
-from farr.errors import FarrError, count, warn
+from farr.errors import FarrError, count
 from farr.formula.frame import Frame
 from farr.models.fit import Fit
 from farr.models.inference import critical_value
 from farr.models.maximised import parameters_of
-from farr.models.prediction import NewRows
+from farr.models.prediction import Forecast, Predictor
 from farr.models.protocols import Request
 from farr.models.survival.partial import RiskSets
 from farr.models.survival.timeline import TIED, Timeline
 
-MAX_PREDICTIONS = 200_000_000  # rows times times
 # A log hazard that moved this far on the way to an infinite estimate has no finite limit.
 RUNNING = 1e-3
 
@@ -35,11 +34,9 @@ def read_times(given: Any) -> Floats:
     return times
 
 
-def predict_survival(fit: Fit, sets: RiskSets, vanishing: Floats, request: Request) -> pl.DataFrame:
+def survival_forecast(fit: Fit, sets: RiskSets, predictor: Predictor, request: Request) -> Forecast:
     cox, line, times = sets.cox, sets.cox.line, read_times(request.times)
-    rows, last = NewRows(fit.sample, request.new, with_strata=True), _last_seen(fit, line)
-    if rows.table.height * len(times) > MAX_PREDICTIONS:
-        raise FarrError("That is too many predictions at once. Give fewer rows or fewer times.")
+    last, critical = _last_seen(fit, line), critical_value(request.level, np.inf)
     ranks = line.times.at_most(times * (1 + TIED))
     root: Array = np.linalg.solve(cox.basis.transform, fit.predictor.root)
     drift = fit.parameters.drift
@@ -63,23 +60,25 @@ def predict_survival(fit: Fit, sets: RiskSets, vanishing: Floats, request: Reque
             own[2] = time > last[line.stratum[slots]] * (1 + TIED)
         return found
 
-    predictor = fit.predictor._replace(null_space=vanishing)
-    found = rows.figures(figures, predictor, 3 * len(times) + root.shape[1])
-    total, error, beyond = found.swapaxes(1, 2).reshape(3, -1)
-    if late := int(np.count_nonzero(beyond == 1)):
+    def table(found: Floats, numbers: Array) -> tuple[pl.DataFrame, int]:
+        total, error, beyond = found.swapaxes(1, 2).reshape(3, -1)
+        total[beyond == 1], margin = np.nan, critical * error
+        columns = {
+            "row": numbers.repeat(len(times)),
+            "time": np.tile(times, len(numbers)),
+            "estimate": np.exp(-total),
+            "std_error": np.exp(-total) * error,
+            "conf_low": np.exp(-total - margin),
+            "conf_high": np.exp(np.minimum(margin - total, 0)),
+        }
+        return pl.DataFrame(columns, nan_to_null=True), int(np.count_nonzero(beyond == 1))
+
+    def loss(late: int) -> str:
         end = "its stratum's follow-up" if line.strata else f"follow-up, at {number(last[0], 7)}"
-        warn(f"There is no estimate for {count(late, 'time')} past the end of {end}.")
-        total[beyond == 1] = np.nan
-    margin = critical_value(request.level, np.inf) * error
-    table = {
-        "row": rows.numbers.repeat(len(times)),
-        "time": np.tile(times, found.shape[-1]),
-        "estimate": np.exp(-total),
-        "std_error": np.exp(-total) * error,
-        "conf_low": np.exp(-total - margin),
-        "conf_high": np.exp(np.minimum(margin - total, 0)),
-    }
-    return pl.DataFrame(table, nan_to_null=True)
+        return f"There is no estimate for {count(late, 'time')} past the end of {end}."
+
+    work = 3 * len(times) + root.shape[1]
+    return Forecast(figures, predictor, work, table, loss, len(times), with_strata=True)
 
 
 def _last_seen(fit: Fit, line: Timeline) -> Floats:

@@ -1,5 +1,6 @@
 """What a fitted Cox model says of each row: residuals, relative hazards and survival."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -15,11 +16,11 @@ from farr.models.joint import Summit
 from farr.models.likelihood import weighted, weighted_sum
 from farr.models.links import Identity, Log
 from farr.models.maximised import parameters_of
-from farr.models.prediction import NewRows, Predictor, interval_table
+from farr.models.prediction import Forecast, Predictor, interval_table, linear_figures
 from farr.models.protocols import Request, Scale
 from farr.models.robust import cluster_codes
 from farr.models.survival.concordance import concordance
-from farr.models.survival.curves import predict_survival
+from farr.models.survival.curves import survival_forecast
 from farr.models.survival.partial import PartialLikelihood, RiskSets
 
 MOST_RANKED = 20_000_000  # the concordance holds some 150 bytes for each row
@@ -152,23 +153,25 @@ class Hazards:
         totals, measured, offset = self.cox.rows.total(sums)
         return np.where(measured > 0, totals, 0) / totals[0], offset / fit.rows.weight
 
-    def _relative(self, fit: Fit, rows: NewRows) -> tuple[Floats, Floats]:
+    def _relative(self, fit: Fit) -> Callable[[Block], Floats]:
         centre, offset = self.centre(fit)
-        linear, error = rows.linear(fit.predictor._replace(null_space=self.vanishing), centre)
-        return linear - offset, error
+        return lambda block: linear_figures(fit.predictor, block, centre) - [[offset], [0]]
 
     def fitted(self, fit: Fit, scale: Scale) -> Floats:
-        link = Log if scale == "response" else Identity
-        return link(self._relative(fit, NewRows(fit.sample, None))[0]).mean
+        link, relative = Log if scale == "response" else Identity, self._relative(fit)
+        return fit.sample.rows.collect(lambda frame: link(relative(fit.block(frame))[0]).mean)
 
-    def predict(self, fit: Fit, request: Request) -> pl.DataFrame:
+    def forecast(self, fit: Fit, request: Request) -> Forecast:
+        predictor = fit.predictor._replace(null_space=self.vanishing)
         if request.times is not None:
-            return predict_survival(fit, self.sets, self.vanishing, request)
-        linear, error = self._relative(fit, NewRows(fit.sample, request.new))
-        margin = critical_value(request.level, np.inf) * error
-        return interval_table(
-            Log if request.scale == "response" else Identity, linear, error, margin
-        )
+            return survival_forecast(fit, self.sets, predictor, request)
+        link = Log if request.scale == "response" else Identity
+        critical = critical_value(request.level, np.inf)
+
+        def table(found: Floats, _: Array) -> tuple[pl.DataFrame, int]:
+            return interval_table(link, found[0], found[1], critical * found[1]), 0
+
+        return Forecast(self._relative(fit), predictor, predictor.root.shape[1] // 8, table)
 
     def log_likelihood(self, fit: Fit, at: Predictor) -> float:
         return self.cox(parameters_of(self.cox, at.coefficients), informed=False).value

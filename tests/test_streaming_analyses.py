@@ -85,7 +85,7 @@ def test_pictures_show_the_same_rows_and_bins(forms, awkward, as_large, monkeypa
         return binning.residual_rows(fit, []).columns, binning.risk_bins(fit, 10).mean
 
     as_large()
-    monkeypatch.setattr(sample, "PROBE_ROWS", engine.PROBE_ROWS)
+    monkeypatch.setattr(engine, "PROBE_ROWS", sample.PROBE_ROWS)  # enough to place bins by
     for found, expected in zip(shown(forms["parquet"]), shown(awkward), strict=True):
         assert found == pytest.approx(expected)
 

@@ -117,6 +117,20 @@ def analysis_job(
     return Job(about, workload, contenders, method=method, spec=spec, **options)
 
 
+def publish_job(about: str, method: str, spec: dict, yardstick: str, options: dict) -> Job:
+    """No peer does the same work, so its cost is counted in other work of Farr's."""
+    contenders = [
+        Call("Farr", "farr", "farr"),
+        Call(f"Farr, {yardstick}", "farr", "farr", options, rated=False, yardstick=True),
+    ]
+    return Job(about, "hypertension", contenders, method=method, spec={**spec, "source": "polars"})
+
+
+def plot_job(kind: str, spec: dict) -> Job:
+    about = f"the {kind} plot of a finished fit, as a PNG"
+    return publish_job(about, "plot", {**spec, "kind": kind}, "1,000 rows", {"thinned_to": 1000})
+
+
 def cox_job(
     about: str, workload: str, *strata: str, slow: Sequence[Call] = (), method: str = "cox"
 ) -> Job:
@@ -147,6 +161,7 @@ def categories_job(about: str, method: str, peers: list[Call]) -> Job:
 
 SURVIVAL = "Surv(time, died)"
 SMALL_MODEL = model("SBP", "SEX", "BMI", "FBS")
+RISK = model("htn", "SEX", "SBP", "BMI", "FBS", family="binomial", exposure="SEX")
 TRIAL = model("event", "arm", *xs(10))
 SCREENING = model("SBP", "SEX", "BTH_G", "DIS", "BMI", "FBS")
 SCREENING_FORMULA = "SBP ~ factor(SEX) + factor(BTH_G) + factor(DIS) + BMI + FBS"
@@ -307,7 +322,7 @@ JOBS = {
         "a standardised risk difference, against model.matrix",
         "marginal",
         "hypertension",
-        model("htn", "SEX", "SBP", "BMI", "FBS", family="binomial", exposure="SEX"),
+        RISK,
         tolerance=GLM_TOLERANCE,
     ),
     "check": analysis_job(
@@ -316,6 +331,15 @@ JOBS = {
     "leave_one_out": analysis_job(
         "against hatvalues", "leave_one_out", "screening", SMALL_MODEL, tolerance=1e-9
     ),
+    "report": publish_job(
+        "a whole report as HTML", "report", RISK, "the bare fit", {"method": "bare_fit"}
+    ),
+    "plot_line": plot_job("fit", model("SBP", "BMI", "SEX")),
+    "plot_box": plot_job("box", SMALL_MODEL),
+    "plot_diagnostics": plot_job("diagnostics", SMALL_MODEL),
+    "plot_curve": plot_job("dose_response", model("SBP", "ns(BMI, 3)")),
+    "plot_logistic": plot_job("fit", model("htn", "BMI", "SEX", family="binomial")),
+    "plot_roc": plot_job("roc", RISK),
     "read": Job(
         "a clean CSV file, against a bare polars.read_csv",
         workload="screening",
@@ -355,5 +379,6 @@ GROUPS = {
         "files": ["read"],
         "classical": ["classical", "describe"],
         "analysis": ["robust", "marginal", "check", "leave_one_out"],
+        "publish": ["report", "plot"],
     }.items()
 }

@@ -43,6 +43,7 @@ def no_pictures(monkeypatch):
         ("care", {"order": ["home", "rehabilitation", "nursing"]}, "ordinal", "given an order"),
         ("cut(sbp, c(0, 120, 140, 300))", {}, "ordinal", "have an order"),
         ("as.numeric(response)", {}, "ordinal", "1, 2 and 3"),
+        ("factor(as.numeric(care))", {}, "multinomial", "3 categories"),
         ("Surv(years, died)", {}, "Cox, Efron's ties", "time to an event"),
         ("admissions", {"model": "poisson"}, "poisson, log link", "asked for"),
     ],
@@ -90,6 +91,25 @@ def test_the_methods_tell_only_what_was_done(cohort):
     for present in ("Breslow", "spline with 4 degrees", "clustered by id", "complete-case"):
         assert present in methods
     assert "log-rank" not in methods
+
+
+@pytest.mark.usefixtures("no_pictures")
+def test_the_code_of_a_refit_runs(cohort, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cohort.write_csv("study.csv")
+    report = farr.report(farr.lm("sbp ~ sex", "study.csv").refit("sbp ~ sex + age"))
+    exec(report.python_code, names := {})
+    assert names["report"].answer == report.answer
+    assert "subset)" not in report.r_code
+
+
+def test_subgroups_of_a_coded_exposure_are_said_once_and_drawn_as_groups(cohort):
+    report = farr.report(cohort, "sbp", "died", by="factor(sex)")
+    text = report.html()
+    assert "differed by sex" in text
+    assert "Where sex" not in text
+    assert "died, 1 vs 0" in text
+    assert 'd$sex <- factor(d$sex, levels = c("female", "male"))' in report.r_code
 
 
 def test_text_stays_text_and_rows_stay_out(cohort, tmp_path):
@@ -148,6 +168,7 @@ def test_commands_explain_check_draw_and_tabulate(run, tmp_path):
     assert "| Age" in (tmp_path / "t.md").read_text("utf-8")
 
 
+ORDER = {"order": ["none", "partial", "full"]}
 QUESTIONS = {
     "linear": ("SBP", "smoking", ["ns(age, 3)", "bmi"], {"by": "sex", "subset": "age > 40"}),
     "logged": ("log(crp)", "I(bmi - mean(bmi))", ["poly(cholesterol, 2)"], {"vcov": "HC3"}),
@@ -155,6 +176,9 @@ QUESTIONS = {
     "curve": ("died", "ns(bmi, 3)", ["sex"], {"event": 0, "weights": "admissions"}),
     "risk ratio": ("died", "cut(age, c(0, 55, 65, 200))", ["sex"], {"model": "log_binomial"}),
     "firth": ("died", "smoking", ["age"], {"firth": True}),
+    "firth at 90%": ("died", "sex", ["age"], {"firth": True, "level": 0.9}),
+    "robust ordinal": ("response", "sex", ["age"], {**ORDER, "vcov": "HC0", "weights": "age"}),
+    "clustered ordinal": ("response", "age", ["bmi"], {**ORDER, "cluster": "site", "by": "sex"}),
     "counts": ("admissions", "sex", [], {"model": "negative_binomial", "offset": "log(years)"}),
     "ordinal": ("response", "treatment", ["treatment:sex", "sex", "age"], {}),
     "multinomial": ("care", "log(crp)", ["age"], {"reference": "nursing"}),
@@ -191,7 +215,7 @@ def test_the_r_code_gives_the_estimates(name, cohort, tmp_path, monkeypatch):
     printed = np.array(re.findall(r"-?\d+\.\d+(?:e-?\d+)?", ran.stdout), float)
     expected = report.tidy().select("estimate", "conf_low", "conf_high").drop_nulls().to_numpy()
     expected = [*expected.ravel()]
-    if "Absolute risks" in report.html() and name != "firth":
+    if "Absolute risks" in report.html() and "firth" not in name:
         expected += [*report.tables[2].tidy()["estimate"]]
     assert len(expected) >= 3
     for value in expected:

@@ -45,7 +45,7 @@ def test_table_one_cells_are_the_data():
     assert table.headings[3] == f"Male (n = {len(men)})"
     assert_shows(found["bmi, mean (SD)"][0], [COHORT["bmi"].mean(), COHORT["bmi"].std()])
     assert_shows(found["bmi, mean (SD)"][2], [men["bmi"].mean(), men["bmi"].std()])
-    assert_shows(found["Crp, median (quartiles)"][2], np.quantile(men["crp"], [0.5, 0.25, 0.75]))
+    assert_shows(found["crp, median (quartiles)"][2], np.quantile(men["crp"], [0.5, 0.25, 0.75]))
     assert found["Missing"][2] == str(men["bmi"].null_count())
     assert_shows(found["Died, n (%)"][2], [men["died"].sum(), 100 * men["died"].mean()])
     former = men["smoking"] == "former"

@@ -117,6 +117,27 @@ def leave_one_out(task):
     )
 
 
+def report(task):
+    outcome, terms = _formula(task).split(" ~ ")
+    data, (exposure, *adjust) = task.polars, terms.split(" + ")
+
+    def work():
+        written = farr.report(data, outcome, exposure, adjust)
+        written.html()
+        return written.fit
+
+    return work, lambda fit: _read(fit.tidy())
+
+
+def plot(task):
+    if task.thinned_to:
+        task.polars = task.polars.sample(min(task.thinned_to, len(task.polars)), seed=1)
+    fit, x = _fitter(task)(), None
+    if task.kind in ("fit", "box"):
+        x = task.terms[0]
+    return lambda: farr.plot(fit, task.kind, x=x).png(), lambda png: [("bytes", len(png), None)]
+
+
 def classical(task):
     data, test = getattr(task, task.source), getattr(farr, task.test)
     options = {"method": task.correlation} if task.correlation else {}

@@ -14,6 +14,7 @@ class Task(SimpleNamespace):
     weights = None
     cluster = None
     correlation = None
+    thinned_to = None
 
     @cached_property
     def polars(self) -> pl.DataFrame:

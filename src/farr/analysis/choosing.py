@@ -115,6 +115,8 @@ def _for_categories(example: Factor, names: Sequence[str], is_cut: bool) -> Choi
 
 def _reads_as_scale(names: Sequence[str]) -> bool:
     words = [spelling(name).removeprefix("stage ").removeprefix("grade ") for name in names]
+    if all(map(reads_as_number, names)):
+        return False  # factor(race) says that the numbers are only codes
     ranks = [float(word) if reads_as_number(word) else _GRADES.get(word, np.nan) for word in words]
     steps = [later - earlier for earlier, later in pairwise(ranks)]
     return all(step > 0 for step in steps) or all(step < 0 for step in steps)

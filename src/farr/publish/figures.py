@@ -54,9 +54,7 @@ def whole(count: float) -> str:
     return f"{count:,.0f}" if count == round(count) else f"{count:,.1f}"
 
 
-def figures_of(estimate: float, low: float, high: float, is_ratio: bool) -> Figures:
-    """A bound is never rounded onto the null value, which would hide which side it is on."""
-    width, null = high - low, float(is_ratio)
+def _supported_decimals(estimate: float, width: float, is_ratio: bool) -> int:
     if is_ratio:
         spread = max(abs(estimate - 1), width) if math.isfinite(width) else abs(estimate - 1)
         decimals = max(2, decimals_for(spread) - (spread >= 0.05), decimals_for(width, 1))
@@ -66,7 +64,16 @@ def figures_of(estimate: float, low: float, high: float, is_ratio: bool) -> Figu
             decimals,
             max(decimals_for(abs(estimate), 3 + (abs(estimate) >= 100)), decimals_for(width, 1), 0),
         )
-    decimals = min(decimals, max(2, decimals_for(abs(estimate), 8)))  # a perfect fit has no width
+    return min(decimals, max(2, decimals_for(abs(estimate), 8)))  # a perfect fit has no width
+
+
+def figures_of(
+    estimate: float, low: float, high: float, is_ratio: bool, decimals: int | None = None
+) -> Figures:
+    """A bound is never rounded onto the null value, which would hide which side it is on."""
+    width, null = high - low, float(is_ratio)
+    if decimals is None:
+        decimals = _supported_decimals(estimate, width, is_ratio)
 
     def text(value: float, is_bound: bool = True) -> str:
         own = decimals

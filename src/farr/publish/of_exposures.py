@@ -39,27 +39,36 @@ def _readings(wording: Wording, name: str, level: float) -> Iterator[Reading]:
             yield Reading(difference_in(wording, effect, blank), quantity, times)
 
 
-def explain_subgroups(wording: Wording, result: Estimates) -> Explanation:
-    readings = list(_readings(wording, result.variable, result.level))
-    subject = find_subject(subjects_of(wording.fit), result.variable)
-    findings = []
-    for table in result.table.partition_by("by", maintain_order=True):
-        key, p_value = plain_text(table["by"][0]), table["p_interaction"][0]
-        what = f"the association of {wording.name(subject)} with {wording.outcome} differed by "
-        what += wording.words.name(key)
-        findings.append(
+def interaction_sentences(wording: Wording, result: Estimates) -> list[str]:
+    """One for each way of making subgroups."""
+    name, sentences = wording.name(find_subject(subjects_of(wording.fit), result.variable)), []
+    tests = result.table.select("by", "p_interaction").unique(
+        "by", maintain_order=True, keep="first"
+    )
+    for by, p_value in tests.rows():
+        what = f"the association of {name} with {wording.outcome} differed by "
+        what += wording.words.name(plain_text(by))
+        sentences.append(
             f"There is no test of whether {what}."
             if math.isnan(p_value)
             else f"There was {evidence(p_value, result.level)} that {what} "
             f"({p_phrase(p_value, 'p for interaction')})."
         )
+    return sentences
+
+
+def explain_subgroups(wording: Wording, result: Estimates) -> Explanation:
+    readings, findings = list(_readings(wording, result.variable, result.level)), []
+    tables = result.table.partition_by("by", maintain_order=True)
+    for table, test in zip(tables, interaction_sentences(wording, result), strict=True):
+        key = plain_text(table["by"][0])
         sentences = []
         for row, (cause, quantity, times) in zip(table.iter_rows(named=True), cycle(readings)):
             figures = figures_in(row, wording.scale, times)
             size = Sized(wording.scale, result.level, figures, quantity, wording.outcome_unit)
             opening = f"where {setting(wording.words, key, row['group'])}, "
             sentences.append(size.sentence(cause, opening=opening))
-        findings += at_most(sentences)
+        findings += [test, *at_most(sentences)]
     return Explanation.saying(findings, result.notes)
 
 

@@ -9,10 +9,10 @@ import polars as pl
 
 from farr.analysis.confounding import Confounding
 from farr.analysis.dose_response import DoseResponse
-from farr.analysis.effects import Effect, Scale, effect_of
+from farr.analysis.effects import Effect, Scale, effect_of, steps_of
 from farr.analysis.estimates import Estimates
 from farr.analysis.patterns import as_text
-from farr.analysis.subjects import Subject, find_subject, subjects_of
+from farr.analysis.subjects import Subject, find_subject, plain_text, subjects_of
 from farr.data.columns import Floats
 from farr.display.numbers import percent
 from farr.errors import FarrError, listing
@@ -29,7 +29,7 @@ from farr.publish.plots.style import (
     ratio_ticks,
     require_few,
 )
-from farr.publish.wording import Wording, amount, capital
+from farr.publish.wording import Wording, amount, capital, value_name
 
 _FIGURES = ("estimate", "conf_low", "conf_high")
 
@@ -82,15 +82,14 @@ def _term(say: Wording, subject: Subject, term: str) -> tuple[str, float]:
     if variable.levels:
         level = term.removeprefix(f"{outcome}:").removeprefix(variable.name)
         return f"{say.value(subject, level)} vs {say.value(subject, variable.levels[0])}{suffix}", 1
-    if subject.shape not in ("slope", "log"):
+    if subject.shape in ("curve", "basis"):
         return f"per unit of {variable.name}{suffix}", 1
     effect = effect_of(subject, say.words.per)
-    step = effect.step or 1
-    start = (
-        0.0 if subject.column is None else subject.landmarks[1] if subject.shape == "log" else 1.0
-    )
-    ends = subject.at([start, start * step if subject.shape == "log" else start + step])
-    return f"per {say.step(effect)}{suffix}", float(np.diff(ends[variable.name].ravel())[0])
+    _, (factor, *_) = steps_of(subject, say.words.per)
+    if effect.reference is None:
+        return f"per {say.step(effect)}{suffix}", factor
+    reference, other = (say.value(subject, level) for level in subject.levels[:2])
+    return f"{other} vs {reference}{suffix}", factor
 
 
 def _stretched(scale: Scale, figures: Sequence[float], factor: float) -> list[float]:
@@ -103,10 +102,13 @@ def of_subgroups(say: Wording, result: Estimates) -> Plot:
     terms = {term: _term(say, subject, term) for term in result.table["term"].unique()}
     has_events, rows = "events" in result.table.columns, []
     for (by,), table in result.table.group_by("by", maintain_order=True):
-        rows.append(Row(capital(say.words.name(by)), cells=["", p_cell(table["p_interaction"][0])]))
+        key = plain_text(by)
+        rows.append(
+            Row(capital(say.words.name(key)), cells=["", p_cell(table["p_interaction"][0])])
+        )
         for own in table.iter_rows(named=True):
             words, factor = terms[own["term"]]
-            label = " " + say.words.level(by, own["group"]) + f": {words}" * (len(terms) > 1)
+            label = " " + value_name(say.words, key, own["group"]) + f": {words}" * (len(terms) > 1)
             size = (f"{whole(own['events'])}/" if has_events else "") + whole(own["n"])
             rows.append(
                 Row(label, _stretched(scale, [own[k] for k in _FIGURES], factor), [size, ""])

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import MaxNLocator
 
+from farr.analysis.subjects import plain_text
 from farr.classical.correlation_matrix import Correlations
 from farr.classical.crosstab import Crosstab
 from farr.classical.description import Description
@@ -22,7 +23,7 @@ from farr.publish.plots import style
 from farr.publish.plots.figure import Plot
 from farr.publish.plots.forest import Row, forest
 from farr.publish.plots.style import INK, MAX_BANDS, SIZE, Look, inches, look, styled, wrapped
-from farr.publish.wording import capital
+from farr.publish.wording import capital, level_name
 
 MAX_CENSOR_MARKS = 200
 MAX_STEPS = 1500
@@ -66,9 +67,10 @@ def draw_box(
 def of_kaplan_meier(result: KaplanMeier, words: Vocabulary) -> Plot:
     line, tallies, groups = result.line, result.tallies, result.groups
     style.require_few(len(groups), "curves")
-    labels = line.labels(np.array([slots[0] for slots in groups]))
+    written = line.labels(np.array([slots[0] for slots in groups]))
+    labels = {plain_text(name): values for name, values in written.items()}
     names = [
-        ", ".join(words.level(n, v[i]) for n, v in labels.items()) or "All"
+        ", ".join(level_name(words, n, v[i]) for n, v in labels.items()) or "All"
         for i in range(len(groups))
     ]
     stubs, end = (

@@ -10,6 +10,7 @@ from farr.publish.tables.model import JournalTable
 
 WIDEST_PICTURE = 6.2  # inches, within the margins of A4
 TALLEST_PICTURE = 8.0
+SMALL_PRINT = 9  # points
 
 
 class Heading(NamedTuple):
@@ -67,6 +68,9 @@ def as_word(title: str, blocks: Sequence[Block]) -> bytes:
     document.core_properties.title = clean(title)[:255]
     document.add_heading(clean(title), 0)
 
+    captions = document.styles["Caption"].font
+    captions.bold, captions.size = False, Pt(SMALL_PRINT)
+
     def typed(paragraph: Any, text: str) -> None:
         font = paragraph.add_run("\n".join(map(clean, text.split("\n")))).font
         font.name, font.size = "Courier New", Pt(8)
@@ -77,7 +81,9 @@ def as_word(title: str, blocks: Sequence[Block]) -> bytes:
                 document.add_heading(clean(text), 1)
             case Prose(text, style):
                 run = document.add_paragraph().add_run(clean(text))
-                run.bold, run.italic = style == "answer", style == "aside"
+                run.bold = style == "answer"
+                if style == "aside":
+                    run.font.size = Pt(SMALL_PRINT)
             case Items(items):
                 for lead, text, call in items:
                     paragraph = document.add_paragraph(style="List Bullet")

@@ -39,14 +39,21 @@ def row_options(fit: Fit) -> dict[str, str]:
     """Each as an expression. One that was given as values is named as a column would be."""
     recipe = fit.sample.rows.recipe
     offset = next((v for v in recipe.offsets if not v.name.startswith("offset(")), None)
-    roles = {"weights": recipe.weights, "subset": recipe.subset, "cluster": recipe.cluster}
+    subset = recipe.subset if fit.rows.outside_subset else None  # a refit always has one
+    roles = {"weights": recipe.weights, "subset": subset, "cluster": recipe.cluster}
     return {role: v.name for role, v in (roles | {"offset": offset}).items() if v is not None}
+
+
+def needed_columns(fit: Fit) -> list[str]:
+    names, subset = fit.sample.rows.table.names, fit.sample.rows.recipe.subset
+    is_idle = subset and not fit.rows.outside_subset and subset.name == "subset"
+    return [name for name in names if not (is_idle and name == "subset")]
 
 
 def supplied_columns(fit: Fit) -> list[str]:
     """What was passed as values, and so is not in the data."""
-    origin = origin_of(fit.sample.source)
-    return [name for name in fit.sample.rows.table.names if name not in origin.names]
+    names = origin_of(fit.sample.source).names
+    return [name for name in needed_columns(fit) if name not in names]
 
 
 def reading(fit: Fit) -> list[str]:
@@ -74,7 +81,7 @@ def python_code(study: Study, title: str | None) -> str:
         labels[name] = (labels[name], levels) if name in labels else levels
     units = {name: unit for name, unit in words.units.items() if name in columns}
     asked = {
-        "exposure": study.exposure.variables[0].name if study.is_named else None,
+        "exposure": study.exposure_term if study.is_named else None,
         "by": list(study.by),
         "labels": labels,
         "units": units,

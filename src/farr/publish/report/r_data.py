@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import polars as pl
@@ -10,10 +10,11 @@ import polars as pl
 from farr.data.columns import Factor
 from farr.data.files.options import ReadOptions
 from farr.data.sources import Origin, find_column, origin_of
+from farr.data.table import Table
 from farr.formula.parser import parse_expression
 from farr.formula.syntax import CONSTANT_NAMES
 from farr.models.fit import Fit
-from farr.publish.report.python_code import reading, supplied_columns
+from farr.publish.report.python_code import needed_columns, reading, supplied_columns
 
 _READERS = {
     ".csv": 'read.csv({}, check.names = FALSE, na.strings = c("NA", ""), encoding = "UTF-8")',
@@ -53,29 +54,39 @@ def column(name: str) -> str:
     return f"d${name}" if is_plain else f"d[[{text(name)}]]"
 
 
-def data_lines(fit: Fit, expressions: Iterable[str]) -> list[str]:
-    origin = origin_of(fit.sample.source)
-    if origin.path is not None and not supplied_columns(fit) and _reads_alike(fit, origin):
+def data_lines(fits: Sequence[Fit], expressions: Iterable[str]) -> list[str]:
+    """The first fit is the report's. The others, for subgroups, use more columns."""
+    fit, origin = fits[0], origin_of(fits[0].sample.source)
+    tables = dict.fromkeys(needed_columns(fit), fit.sample.rows.table)
+    for table in (other.sample.rows.table for other in fits[1:]):
+        tables |= {name: table for name in table.names if name in origin.names}
+    if origin.path is not None and not supplied_columns(fit) and _reads_alike(tables, origin):
         suffix = origin.path.suffix.lower()
         lines = [f"d <- {_READERS[suffix].format(text(origin.path.name))}"]
         if "haven" in lines[0]:
             lines.append("d[] <- lapply(d, function(x) if (is.character(x)) trimws(x) else x)")
-        return [*lines, *_typing(fit, expressions, is_labelled="haven" in lines[0])]
+        return [*lines, *_typing(tables, expressions, is_labelled="haven" in lines[0])]
     export = [*"\n".join(reading(fit)).split("\n"), f'farr.read(data).write_csv("{_EXPORT}")']
     return [
         "# So that R reads what Farr read, first save it from Python:",
         *(f"#   {line}" for line in export),
         f"d <- {_READERS['.csv'].format(text(_EXPORT))}",
-        *_typing(fit, expressions, is_labelled=False),
+        *_typing(tables, expressions, is_labelled=False),
     ]
 
 
-def _reads_alike(fit: Fit, origin: Origin) -> bool:
+def _example(table: Table, name: str) -> Any:
+    return table.batch(range(0)).columns[name]
+
+
+def _reads_alike(tables: Mapping[str, Table], origin: Origin) -> bool:
     """Whether a reader that takes the file as it stands, as R's do, finds what Farr found."""
-    path, table = origin.path, fit.sample.rows.table
+    path, names = origin.path, list(tables)
     assert path is not None
     suffix = path.suffix.lower()
-    if suffix not in _READERS or origin.draw or origin.options != ReadOptions() or table.dates:
+    if suffix not in _READERS or origin.draw or origin.options != ReadOptions():
+        return False
+    if any(name in table.dates for name, table in tables.items()):
         return False
     if suffix not in (".csv", ".xlsx"):
         return True
@@ -83,13 +94,15 @@ def _reads_alike(fit: Fit, origin: Origin) -> bool:
         if path.stat().st_size > _LARGEST_COMPARED:
             return False
         if suffix == ".csv":
-            plain = pl.read_csv(path, columns=table.names, null_values=["NA", ""], glob=False)
+            plain = pl.read_csv(path, columns=names, null_values=["NA", ""], glob=False)
         else:
-            plain = pl.read_excel(path, drop_empty_rows=False, drop_empty_cols=False)[table.names]
+            plain = pl.read_excel(path, drop_empty_rows=False, drop_empty_cols=False)[names]
     except (OSError, pl.exceptions.PolarsError):
         return False
-    examples = table.batch(range(0)).columns
-    return len(plain) == table.height and all(_is_like(own, examples[own.name]) for own in plain)
+    return all(
+        len(plain) == table.height and _is_like(plain[name], _example(table, name))
+        for name, table in tables.items()
+    )
 
 
 def _is_like(plain: pl.Series, example: Any) -> bool:
@@ -100,14 +113,15 @@ def _is_like(plain: pl.Series, example: Any) -> bool:
     return plain.dtype == pl.String and set(plain.drop_nulls().unique()) == set(example.levels)
 
 
-def _typing(fit: Fit, expressions: Iterable[str], is_labelled: bool) -> Iterator[str]:
-    table = fit.sample.rows.table
-    examples = table.batch(range(0)).columns
+def _typing(
+    tables: Mapping[str, Table], expressions: Iterable[str], is_labelled: bool
+) -> Iterator[str]:
+    names = list(tables)
     nodes = [node for written in expressions for node in parse_expression(written).walk()]
     converted = [node for node in nodes if node.is_call("as.numeric", "as.integer")]
-    as_numbers = {find_column(n.value, table.names) for node in converted for n in node.names}
-    for name in table.names:
-        example, own = examples[name], column(name)
+    as_numbers = {find_column(n.value, names) for node in converted for n in node.names}
+    for name, table in tables.items():
+        example, own = _example(table, name), column(name)
         if name in table.dates:
             yield f'{own} <- as.numeric(as.POSIXct(sub("T", " ", {own}), tz = "UTC")) / 86400'
         elif not isinstance(example, Factor):
@@ -118,5 +132,5 @@ def _typing(fit: Fit, expressions: Iterable[str], is_labelled: bool) -> Iterator
             values = f"haven::as_factor({own})" if is_labelled else own
             yield f"{own} <- factor({values}, levels = {vector(example.levels)})"
     for spelt in dict.fromkeys(node.value for node in nodes if node.kind == "name"):
-        if (found := find_column(spelt, table.names)) and found != spelt:
+        if (found := find_column(spelt, names)) and found != spelt:
             yield f"{column(spelt)} <- {column(found)}"

@@ -203,7 +203,7 @@ def _written(study: Study, title: str | None) -> Report:
         elif isinstance(block, Picture):
             blocks[i] = block._replace(caption=f"Figure {next(figures)}. {block.caption}")
     return Report(
-        title=title or capital(f"{wording.name(study.exposure)} and {wording.outcome}"),
+        title=title or capital(f"{study.exposure_name} and {wording.outcome}"),
         fit=study.fit,
         answer=sections.answer(study),
         methods=paragraph,

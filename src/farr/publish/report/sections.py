@@ -3,25 +3,23 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy as np
-import polars as pl
-
 from farr.analysis.subjects import Subject
-from farr.classical.kaplan_meier import KaplanMeier
 from farr.errors import listing
 from farr.formula.syntax import quoted
 from farr.publish.explaining import explain
-from farr.publish.figures import Figures, figures_of, interval_name, p_phrase, rough, whole
-from farr.publish.findings import effect_sentences, sized
-from farr.publish.of_fits import READINGS, adjustment, missing_names, rows_sentence
+from farr.publish.figures import whole
+from farr.publish.findings import READINGS, effect_sentences, sized
+from farr.publish.of_exposures import interaction_sentences
+from farr.publish.of_fits import adjustment, missing_names, rows_sentence
 from farr.publish.plots.plotting import plot
+from farr.publish.report.absolute import risk_sentence, risk_table, survival_table
 from farr.publish.report.document import Block, Heading, Items, Picture, Prose
 from farr.publish.report.methods import model_name
 from farr.publish.report.study import Study
-from farr.publish.tables.model import JournalTable, Row
+from farr.publish.tables.model import JournalTable
 from farr.publish.tables.regression import regression_table
 from farr.publish.tables.table_one import table_one
-from farr.publish.wording import amount, capital
+from farr.publish.wording import capital
 
 MUCH_MISSING = 0.1
 MOST_PREDICTORS = 30
@@ -34,7 +32,7 @@ def answer(study: Study) -> str:
     ending = adjustment(wording, [other for other in study.others if other.variables not in held])
     sentences = effect_sentences(wording, effect, ending)
     if len(sentences) == 1:
-        sentences.append(_risk_sentence(study) or _crude_sentence(study) or rows_sentence(wording))
+        sentences.append(risk_sentence(study) or _crude_sentence(study) or rows_sentence(wording))
     return " ".join(sentences)
 
 
@@ -42,41 +40,18 @@ def _crude_sentence(study: Study) -> str:
     if not study.crude or len(study.crude.comparisons) != 1:
         return ""
     crude = sized(study.wording, study.crude, study.crude.comparisons[0])
-    return (
-        f"Before adjustment, the estimate was {crude.change} ({crude.evidence})." * crude.is_finite
-    )
-
-
-def _percents(row: dict[str, Any]) -> Figures:
-    return figures_of(100 * row["estimate"], 100 * row["conf_low"], 100 * row["conf_high"], False)
-
-
-def _risk_sentence(study: Study) -> str:
-    if not study.risks or not study.fit.has_mean:
+    if not crude.is_finite:
         return ""
-    wording, names = study.wording, list(study.standard_values)
-    risks, (last, *_) = study.risks.means.table["estimate"], study.risks.table[-1].to_dicts()
-    if not np.isfinite([*risks, last["conf_low"]]).all():
-        return ""
-    difference, name = _percents(last), wording.name(study.exposure)
-    first, second = (
-        f"{100 * risks[i]:.{max(1, difference.decimals)}f}% with {name} = "
-        + wording.value(study.exposure, names[i])
-        for i in (0, -1)
-    )
-    return (
-        f"The {'adjusted ' * bool(study.others)}risk of {wording.outcome} was {second} and {first} "
-        f"(difference {difference.estimate} percentage points, {interval_name(study.level)} "
-        f"{difference.span})."
-    )
+    return f"Before adjustment, the estimate was {crude.change} ({crude.support})."
 
 
 def opening(study: Study) -> Iterator[Block]:
-    wording = study.wording
     yield Prose(answer(study), "answer")
     remarks = ["These are associations; whether they are effects depends on the study's design."]
     if not study.is_named and study.others:
-        remarks.append(f"No exposure was named, so the first, {wording.name(study.exposure)}, is.")
+        remarks.append(
+            f"No exposure was named, so this is about the first predictor, {study.exposure_name}."
+        )
     if study.checks and study.checks.concerns:
         remarks.append(f"The checks below raise a concern about {listing(study.checks.concerns)}.")
     if study.reason:
@@ -107,66 +82,76 @@ def _optional(study: Study, what: str, make: Callable[[], Block]) -> list[Block]
     return [] if block is None else [block]
 
 
+def _aside(*sentences: str) -> Iterator[Block]:
+    if text := " ".join(filter(None, sentences)):
+        yield Prose(text, "aside")
+
+
 def _described(subject: Subject) -> str:
+    """A predictor as Table 1 shows it: its column, not its spline or logarithm."""
     first = subject.variables[0]
     if subject.column is None:
         return first.name if first.width == 1 else quoted(first.columns[0])
     return f"factor({quoted(subject.column)})" if len(subject.groups) > 2 else subject.column
 
 
+def _described_outcomes(study: Study) -> list[str]:
+    if study.wording.is_logged:
+        return [study.wording.outcome_key]
+    *times, last = study.fit.sample.rows.recipe.outcomes
+    is_coded = (study.fit.event or not study.fit.has_mean) and not last.levels
+    return [*(time.name for time in times), f"factor({last.name})" if is_coded else last.name]
+
+
 def _table_one(study: Study) -> JournalTable:
-    fit, subjects = study.fit, [study.exposure] * (not study.grouping) + study.others
-    outcomes = fit.sample.rows.recipe.outcomes
-    names = [outcome.name for outcome in outcomes]
-    if study.wording.scale.measure == "ratio of geometric means":
-        names = [study.wording.outcome_key]
-    elif fit.event or not fit.has_mean:
-        names[-1] = names[-1] if outcomes[-1].levels else f"factor({names[-1]})"
-    columns = [*map(_described, subjects), *(v.name for v in fit.sample.rows.recipe.strata), *names]
-    by = f", by {study.wording.name(study.exposure)}" * bool(study.grouping)
-    title = f"The rows analysed{by}{', unweighted' * bool(fit.sample.rows.recipe.weights)}"
-    return table_one(
-        study.data, list(dict.fromkeys(columns)), study.grouping, subset=study.used, title=title
-    )
+    recipe = study.fit.sample.rows.recipe
+    subjects = study.others if study.grouping else [study.exposure, *study.others]
+    strata = (variable.name for variable in recipe.strata)
+    columns = dict.fromkeys([*map(_described, subjects), *strata, *_described_outcomes(study)])
+    title = "The rows analysed"
+    if study.grouping:
+        title += f", by {study.exposure_name}"
+    if recipe.weights:
+        title += ", unweighted"
+    return table_one(study.data, list(columns), study.grouping, subset=study.used, title=title)
 
 
 def estimates(study: Study) -> Iterator[Block]:
-    wording, name = study.wording, study.wording.name(study.exposure)
-    everything = not study.is_named and len(study.others) < MOST_PREDICTORS
-    name = "each predictor" if everything else name
+    wording = study.wording
+    shows_all = not study.is_named and 0 < len(study.others) < MOST_PREDICTORS
+    shown = "each predictor" if shows_all else study.exposure_name
     yield Heading("Estimates")
     yield regression_table(
         study.fit,
         crude=bool(study.crude),
-        exposure=None if everything else study.exposure.variables[0].name,
+        exposure=None if shows_all else study.exposure_term,
         level=study.level,
-        title=f"The association of {name} with {wording.outcome}",
+        title=f"The association of {shown} with {wording.outcome}",
     )
-    remarks = [READINGS.get(wording.scale.measure, "")]
-    if study.others and not everything:
-        remarks.append(
-            "The other variables are there to adjust this estimate. Their own coefficients are "
-            "not adjusted for their own confounders, so they are not shown."
-        )
-    yield from [Prose(" ".join(remarks).strip(), "aside")] * any(remarks)
+    yield from _aside(
+        READINGS.get(wording.scale.measure, ""),
+        "The other variables are there to adjust this estimate. Their own coefficients are not "
+        "adjusted for their own confounders, so they are not shown."
+        if study.others and not shows_all
+        else "",
+    )
     if study.risks:
-        yield _risk_table(study)
+        yield risk_table(study, study.risks)
     if study.curves:
-        yield _survival_table(study, study.curves)
-    for kind in _kinds(study):
-        yield from figure(study, study.fit, kind, x=study.exposure.variables[0].name)
+        yield survival_table(study, study.curves)
+    yield from figure(study, study.fit, _kind_of_figure(study), x=study.exposure_term)
     if study.curves:
         yield from figure(study, study.curves)
 
 
-def _kinds(study: Study) -> list[str]:
-    if study.exposure.shape in ("curve", "log"):
-        return ["dose_response"]
-    return [
-        "forest"
-        if study.fit.is_timed or (study.exposure.column is None and not study.exposure.groups)
-        else "fit"
-    ]
+def _kind_of_figure(study: Study) -> str:
+    exposure = study.exposure
+    if exposure.shape in ("curve", "log"):
+        return "dose_response"
+    # Raw outcomes would mislead where rows were followed for different times.
+    has_time_at_risk = study.fit.is_timed or study.fit.sample.rows.recipe.offsets
+    has_axis = exposure.column is not None or exposure.groups
+    return "fit" if has_axis and not has_time_at_risk else "forest"
 
 
 def figure(study: Study, result: Any, kind: str | None = None, **options: Any) -> list[Block]:
@@ -178,91 +163,16 @@ def figure(study: Study, result: Any, kind: str | None = None, **options: Any) -
     return _optional(study, "A figure", draw)
 
 
-def _risk_table(study: Study) -> JournalTable:
-    assert study.risks is not None
-    wording, names, rows = study.wording, list(study.standard_values), []
-    risks, differences = study.risks.means.table.to_dicts(), iter(study.risks.table.to_dicts())
-    for first in range(0, len(risks), len(names)):
-        if not study.fit.has_mean:
-            outcome = f"{wording.outcome} = {wording.category(risks[first]['outcome'])}"
-            rows.append(Row([outcome, "", ""], heading=True))
-        for i, name in enumerate(names):
-            difference = _percents(next(differences)).cell if i else "ref"
-            cells = [
-                wording.value(study.exposure, name),
-                _percents(risks[first + i]).cell,
-                difference,
-            ]
-            rows.append(Row(cells, indent=not study.fit.has_mean))
-    interval = interval_name(study.level)
-    return JournalTable(
-        title=f"Absolute risks of {wording.outcome}",
-        headings=[
-            wording.name(study.exposure),
-            f"Risk, % ({interval})",
-            f"Difference, percentage points ({interval})",
-        ],
-        rows=rows,
-        footnotes=["Each is the average risk that the model predicts if every row had that value."],
-        figures=study.risks.means.tidy(),
-    )
-
-
-def _survival_table(study: Study, curves: KaplanMeier) -> JournalTable:
-    """At a round time that a good share of every group was followed to."""
-    wording, medians, steps = study.wording, curves.median(), curves.tidy()
-    keys = medians.columns[:1] if study.grouping else []
-    groups = steps.partition_by(keys) if keys else [steps]
-    followed = (own.filter(pl.col("n_risk") >= 0.2 * pl.col("n_risk").max()) for own in groups)
-    latest = min(own["time"][-1] for own in followed)
-    size = 10.0 ** np.floor(np.log10(latest or 1))
-    time = float(latest // size * size)
-    rows = []
-    for median, survival in zip(
-        medians.fill_null(np.nan).to_dicts(),
-        curves.at(time).fill_null(np.nan).to_dicts(),
-        strict=True,
-    ):
-        ends = (
-            "not reached" if np.isnan(v) else rough(v)
-            for v in (median[k] for k in ("estimate", "conf_low", "conf_high"))
-        )
-        middle = "not reached" if np.isnan(median["estimate"]) else "{} ({} to {})".format(*ends)
-        name = wording.value(study.exposure, median[keys[0]]) if keys else "All"
-        rows.append(
-            Row(
-                [
-                    name,
-                    f"{whole(median['events'])}/{whole(median['n'])}",
-                    middle,
-                    _percents(survival).cell,
-                ]
-            )
-        )
-    interval, clock = interval_name(study.level), study.fit.sample.rows.recipe.outcomes[-2].name
-    when = amount(rough(time), wording.words.unit(clock))
-    tested = [f"Log-rank test: {p_phrase(study.logrank.p_value)}."] if study.logrank else []
-    return JournalTable(
-        title="Unadjusted survival",
-        headings=[
-            wording.name(study.exposure) if keys else "",
-            "Events/N",
-            f"Median {wording.words.heading(clock)} ({interval})",
-            f"Free of the event at {when}, % ({interval})",
-        ],
-        rows=rows,
-        footnotes=["Kaplan-Meier estimates.", *tested],
-    )
-
-
 def by_subgroup(study: Study) -> Iterator[Block]:
     if not study.subgroups:
         return
+    words, forest = explain(study.subgroups), figure(study, study.subgroups)
+    # The figure holds each group's estimate, so the text need not.
+    tests = interaction_sentences(study.wording, study.subgroups)
     yield Heading("Subgroups")
-    words = explain(study.subgroups)
-    yield Prose(" ".join(words.findings))
-    yield from figure(study, study.subgroups)
-    yield from [Prose(" ".join(words.cautions), "aside")] * bool(words.cautions)
+    yield Prose(" ".join(tests if forest else words.findings))
+    yield from forest
+    yield from _aside(*words.cautions)
 
 
 def checks(study: Study) -> Iterator[Block]:
@@ -272,7 +182,7 @@ def checks(study: Study) -> Iterator[Block]:
     found = study.checks.findings
     concerns = [(f"{capital(f.check)}.", f.text, f.remedy) for f in found if f.concern]
     if concerns:
-        yield Prose("These had both evidence and a size that matters. Each has a call to try.")
+        yield Prose("These departures were both clear and large enough to matter.")
         yield Items(concerns)
     else:
         yield Prose(
@@ -281,6 +191,6 @@ def checks(study: Study) -> Iterator[Block]:
     yield Items([(f"{capital(name)}.", text, "") for name, text in study.checks.remarks])
     yield Prose(study.checks.reminder, "aside")
     if study.fit.model.kind == "linear":
-        yield from figure(study, study.fit, "diagnostics", x=study.exposure.variables[0].name)
+        yield from figure(study, study.fit, "diagnostics", x=study.exposure_term)
     elif study.fit.has_mean and study.fit.event and study.others:
         yield from figure(study, study.fit, "calibration")

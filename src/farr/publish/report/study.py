@@ -38,6 +38,15 @@ class Study:
     def fit(self) -> Fit:
         return self.wording.fit
 
+    @property
+    def exposure_name(self) -> str:
+        return self.wording.name(self.exposure)
+
+    @property
+    def exposure_term(self) -> str:
+        """As the formula has it."""
+        return self.exposure.variables[0].name
+
     @cached_property
     def others(self) -> list[Subject]:
         return [s for s in subjects_of(self.fit) if s.variables != self.exposure.variables]
@@ -57,7 +66,7 @@ class Study:
         """The exposure as an expression, if it makes few enough groups to show side by side."""
         if not 2 <= len(self.exposure.groups) <= MOST_GROUPS:
             return None
-        return self.exposure.variables[0].name
+        return self.exposure_term
 
     def attempt(self, what: str, compute: Callable[[], T]) -> T | None:
         """A part that cannot be made is named in the report, and does not stop the rest."""
@@ -124,7 +133,7 @@ class Study:
         """These were asked for, so a failure is an error."""
         if not self.by:
             return None
-        return subgroups(self.fit, self.exposure.variables[0].name, list(self.by), level=self.level)
+        return subgroups(self.fit, self.exposure_term, list(self.by), level=self.level)
 
     @cached_property
     def checks(self) -> Check | None:

@@ -1,0 +1,120 @@
+"""How common the outcome is, which a ratio does not say: risks and survival."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from farr.analysis.marginal import Marginal
+from farr.classical.kaplan_meier import KaplanMeier
+from farr.publish.figures import Figures, amount, figures_of, interval_name, p_phrase, rough, whole
+from farr.publish.report.study import Study
+from farr.publish.tables.model import JournalTable, Row
+from farr.publish.wording import capital
+
+FOLLOWED_SHARE = 0.2
+_FIGURES = ("estimate", "conf_low", "conf_high")
+
+
+def _percents(row: Mapping[str, Any], decimals: int = 1) -> Figures:
+    estimate, low, high = (100 * row[name] for name in _FIGURES)
+    return figures_of(estimate, low, high, is_ratio=False, decimals=decimals)
+
+
+def _decimals(risks: Marginal) -> int:
+    """The same for every risk and difference: one, or more for a rare outcome."""
+    rows = ([100 * row[name] for name in _FIGURES] for row in risks.means.table.to_dicts())
+    needed = (figures_of(risk, low, high, is_ratio=False).decimals for risk, low, high in rows)
+    return max(1, min(needed))
+
+
+def risk_sentence(study: Study) -> str:
+    """The last value of the exposure against the first, or nothing if there are no such risks."""
+    if not study.risks or not study.fit.has_mean:
+        return ""
+    risks, last = study.risks.means.table.to_dicts(), study.risks.table.to_dicts()[-1]
+    if not np.isfinite([*(risk["estimate"] for risk in risks), last["conf_low"]]).all():
+        return ""
+    wording, values, decimals = study.wording, list(study.standard_values), _decimals(study.risks)
+    first, second = (
+        f"{_percents(risks[i], decimals).estimate}% with {study.exposure_name} = "
+        + wording.value(study.exposure, values[i])
+        for i in (0, -1)
+    )
+    kind, difference = "adjusted risk" if study.others else "risk", _percents(last, decimals)
+    return (
+        f"The {kind} of {wording.outcome} was {second} and {first} (difference "
+        f"{difference.estimate} percentage points, {interval_name(study.level)} {difference.span})."
+    )
+
+
+def risk_table(study: Study, risks: Marginal) -> JournalTable:
+    wording, values, decimals = study.wording, list(study.standard_values), _decimals(risks)
+    has_categories, rows = not study.fit.has_mean, []
+    differences = iter(risks.table.to_dicts())
+    for i, risk in enumerate(risks.means.table.to_dicts()):
+        place = i % len(values)
+        if has_categories and place == 0:
+            outcome = f"{wording.outcome} = {wording.category(risk['outcome'])}"
+            rows.append(Row([capital(outcome), "", ""], heading=True))
+        value = wording.value(study.exposure, values[place])
+        difference = _percents(next(differences), decimals).cell if place else "ref"
+        rows.append(Row([value, _percents(risk, decimals).cell, difference], indent=has_categories))
+    footnotes = ["Each is the average risk that the model predicts if every row had that value."]
+    if not np.isfinite(risks.table["conf_low"].to_numpy()).all():
+        footnotes.append("A figure with no interval rests on an estimate that is not finite.")
+    interval = interval_name(study.level)
+    return JournalTable(
+        title=f"Absolute risks of {'each category of ' if has_categories else ''}{wording.outcome}",
+        headings=[
+            capital(study.exposure_name),
+            f"Risk, % ({interval})",
+            f"Difference, percentage points ({interval})",
+        ],
+        rows=rows,
+        footnotes=footnotes,
+        figures=risks.means.tidy(),
+    )
+
+
+def _landmark(steps: pl.DataFrame, key: str | None) -> float:
+    """A round time that a good share of every group was followed to."""
+    is_followed = pl.col("n_risk") >= FOLLOWED_SHARE * pl.col("n_risk").max()
+    groups = steps.partition_by(key) if key else [steps]
+    latest = min(group.filter(is_followed)["time"][-1] for group in groups)
+    size = 10.0 ** np.floor(np.log10(latest or 1))
+    return float(latest // size * size)
+
+
+def _median_cell(row: Mapping[str, Any]) -> str:
+    median, low, high = ("not reached" if np.isnan(row[k]) else rough(row[k]) for k in _FIGURES)
+    return median if np.isnan(row["estimate"]) else f"{median} ({low} to {high})"
+
+
+def survival_table(study: Study, curves: KaplanMeier) -> JournalTable:
+    wording, medians = study.wording, curves.median().fill_null(np.nan)
+    key = medians.columns[0] if study.grouping else None
+    time, rows = _landmark(curves.tidy(), key), []
+    survivals = curves.at(time).fill_null(np.nan)
+    for median, survival in zip(medians.to_dicts(), survivals.to_dicts(), strict=True):
+        group = wording.value(study.exposure, median[key]) if key else "All"
+        events = f"{whole(median['events'])}/{whole(median['n'])}"
+        rows.append(Row([group, events, _median_cell(median), _percents(survival).cell]))
+    interval, clock = interval_name(study.level), study.fit.sample.rows.recipe.outcomes[-2].name
+    unit = wording.words.unit(clock)
+    when = amount(rough(time), unit) if unit else f"{wording.words.name(clock)} = {rough(time)}"
+    footnotes = ["Kaplan-Meier estimates."]
+    if study.logrank:
+        footnotes.append(f"Log-rank test: {p_phrase(study.logrank.p_value)}.")
+    return JournalTable(
+        title="Unadjusted survival",
+        headings=[
+            capital(study.exposure_name) if key else "",
+            "Events/N",
+            f"Median {wording.words.heading(clock)} ({interval})",
+            f"Free of the event at {when}, % ({interval})",
+        ],
+        rows=rows,
+        footnotes=footnotes,
+    )

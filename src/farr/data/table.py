@@ -27,6 +27,7 @@ from farr.threads import in_order
 V = TypeVar("V")
 
 PROBE_ROWS = 3000
+_PLAIN = frozenset({pl.Float64, pl.Int64})
 MICROSECONDS_A_DAY = 86_400e6
 # Numbers written with 15 digits, as R and Excel write them, are this exact and no more.
 DOUBLE_PRECISION = 2.0**-47
@@ -169,12 +170,12 @@ def _to_numpy(frame: pl.DataFrame, name: str) -> Column:
 
 def _is_single(column: Loaded) -> bool:
     if isinstance(column, pl.Series):
-        return column.dtype == pl.Float32
+        return type(column.dtype) is pl.Float32
     return isinstance(column, np.ndarray) and column.dtype == np.float32
 
 
 def _is_dates(column: Loaded) -> bool:
-    return isinstance(column, pl.Series) and column.dtype in (pl.Date, pl.Datetime)
+    return isinstance(column, pl.Series) and type(column.dtype) in {pl.Date, pl.Datetime}
 
 
 def table_of(columns: Mapping[str, Loaded], height: int) -> Table:
@@ -208,10 +209,11 @@ def as_series(name: str, loaded: Loaded) -> pl.Series:
 
 
 def _stored(name: str, series: Loaded) -> pl.Series | Column:
-    series = series.whole() if isinstance(series, Streamed) else series
     if not isinstance(series, pl.Series):
-        return series
+        return _stored(name, series.whole()) if isinstance(series, Streamed) else series
     kind = series.dtype
+    if type(kind) in _PLAIN:
+        return series if series.n_chunks() > 1 or series.has_nulls() else series.to_numpy()
     if kind == pl.String or kind == pl.Categorical:
         return _text(name, series.cast(pl.String))
     if isinstance(kind, pl.Enum):

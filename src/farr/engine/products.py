@@ -58,11 +58,13 @@ class Layout:
         self.design, self.replaced, self.target = design, dict(replaced or {}), target
         self.sizes = design.sizes
         width = len(design)
-        column_of = np.arange(width + 1)
-        column_of[list(self.replaced)] = width
-        slots = [s._replace(columns=column_of[s.columns]) for s in design.slots]
+        slots: Sequence[Slot] = design.slots
+        if self.replaced:
+            column_of = np.arange(width + 1)
+            column_of[list(self.replaced)] = width
+            slots = [s._replace(columns=column_of[s.columns]) for s in slots]
         dense, by_cell = _divide(slots, width, height)
-        self.dense = [(slot, np.flatnonzero(slot.columns < width)) for slot in dense]
+        self.dense = [(slot, (slot.columns < width).nonzero()[0]) for slot in dense]
         self.groups = _grouped(by_cell, self.sizes)
         # Column `width` swallows what the coding leaves out, so the target comes after it.
         columns = [column for slot, cells in self.dense for column in slot.columns[cells].tolist()]
@@ -195,24 +197,24 @@ class Block:
         self.layout, self.frame = layout, frame
         self.dense = dense = np.empty((len(layout.dense_columns), len(frame)))
         self._summers: dict[tuple[str, ...], Callable[[Array | None], Floats]] = {}
-        centres = layout.centres
-        row = 0
+        centres, row = layout.centres[:, None], 0
         for slot, cells in layout.dense:
-            values, rows = frame.product(slot.numerics), slice(row, row + len(cells))
+            if not len(cells):
+                continue
+            values, rows = frame.product(slot.numerics), slice(row, row := row + len(cells))
             if slot.factors:
-                np.equal(frame.cells(slot.factors), cells[:, None], out=dense[rows])
-                if values is not None:
-                    dense[rows] *= values
-                values = dense[rows]
-            if len(cells):
-                values = np.ones(1) if values is None else values
-                np.subtract(values, centres[rows, None], out=dense[rows])
-            row = rows.stop
+                codes = frame.cells(slot.factors)
+                chosen = codes == cells.astype(code_type(len(slot.columns)))[:, None]
+                values = chosen if values is None else np.multiply(chosen, values, dtype=np.float64)
+            if values is None:
+                dense[rows] = 1.0 - centres[rows]
+            else:
+                np.subtract(values, centres[rows], out=dense[rows])
         for combination in layout.replaced.values():
             dense[row] = doubled.combine(layout.design, frame, combination).high
             row += 1
         if layout.target:
-            np.subtract(layout.target(frame), centres[row:], out=dense[row])
+            np.subtract(layout.target(frame), centres[row], out=dense[row])
 
     def times(self, coefficients: Floats) -> Floats:
         """Z times a vector, or times each column of a matrix."""

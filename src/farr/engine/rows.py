@@ -1,6 +1,6 @@
 """The one primitive: a pure function of a block of rows, run over all of them and merged."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
@@ -173,7 +173,9 @@ class Rows:
             with np.errstate(all="ignore"):
                 return merge(first[0], second[0]), first[1].merge(second[1])
 
-        if self.table.is_streamed:
+        if self.is_one_block:
+            found: Iterable[tuple[S, Tally]] = [run(self.table, self.table.positions)]
+        elif self.table.is_streamed:
             found = self.table.map(of_piece, self.recipe.columns, self.step, merge and both)
         else:
             spans = self._spans(self.table.positions[:: self.step], 1 + (self.step > 1))

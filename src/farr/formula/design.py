@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import product
 from math import prod
 from typing import NamedTuple
@@ -63,10 +64,32 @@ class Design:
         }
 
 
+class Shape(NamedTuple):
+    """All that a design's columns depend on in a variable."""
+
+    name: str
+    suffixes: tuple[str, ...]
+    is_factor: bool
+
+    @property
+    def size(self) -> int:
+        return len(self.suffixes)
+
+
 def build_design(
     terms: Sequence[tuple[str, ...]], intercept: bool, variables: Mapping[str, Variable]
 ) -> Design:
-    factors = {name for name, variable in variables.items() if variable.levels is not None}
+    shapes = tuple(Shape(v.name, v.suffixes, v.levels is not None) for v in variables.values())
+    built, names, slots, notes = _columns(tuple(terms), intercept, shapes)
+    return Design(variables, built, intercept, names, slots, notes)
+
+
+@lru_cache(maxsize=16)  # a simulation or bootstrap fits one design many times
+def _columns(
+    terms: tuple[tuple[str, ...], ...], intercept: bool, shapes: tuple[Shape, ...]
+) -> tuple[tuple[Term, ...], tuple[str, ...], tuple[Slot, ...], tuple[Note, ...]]:
+    variables = {shape.name: shape for shape in shapes}
+    factors = {name for name, variable in variables.items() if variable.is_factor}
     codings, notes = _codings(terms, intercept, factors)
     built: list[Term] = []
     width = int(intercept)
@@ -82,7 +105,7 @@ def build_design(
     for coded in built:
         names += _column_names(coded, variables)
         slots += _slots(coded, variables, width)
-    return Design(variables, tuple(built), intercept, _unique(names), tuple(slots), tuple(notes))
+    return tuple(built), _unique(names), tuple(slots), tuple(notes)
 
 
 def _codings(
@@ -123,7 +146,7 @@ def _check_width(terms: Sequence[Term], width: int) -> None:
         )
 
 
-def _column_names(term: Term, variables: Mapping[str, Variable]) -> list[str]:
+def _column_names(term: Term, variables: Mapping[str, Shape]) -> list[str]:
     parts = [
         [name + suffix for suffix in variables[name].suffixes[name in term.contrasted :]]
         for name in reversed(term.variables)
@@ -142,13 +165,13 @@ def _unique(names: Sequence[str]) -> tuple[str, ...]:
     return tuple(names)
 
 
-def _slots(term: Term, variables: Mapping[str, Variable], width: int) -> list[Slot]:
+def _slots(term: Term, variables: Mapping[str, Shape], width: int) -> list[Slot]:
     cells, factors = [term.columns.start], []
     products: list[tuple[Numerics, int]] = [((), 0)]
     stride = 1
     for name in term.variables:
         size, dropped = variables[name].size, name in term.contrasted
-        if variables[name].levels is None:
+        if not variables[name].is_factor:
             products = [
                 ((*numerics, (name, position)), shift + position * stride)
                 for position in range(size)

@@ -4,8 +4,8 @@ import inspect
 import keyword
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, reduce
-from typing import Any, Protocol, TypeAlias, TypeVar
+from functools import lru_cache, reduce
+from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -157,9 +157,23 @@ def find_columns(nodes: Iterable[Node], names: Sequence[str]) -> dict[str, str]:
     return found
 
 
-@cache
-def _signature(function: Callable[..., Any]) -> inspect.Signature:
-    return inspect.signature(function)
+class Matched(NamedTuple):
+    """A call's arguments, by their places in it, as its function takes them."""
+
+    positional: tuple[int, ...]
+    keywords: Mapping[str, int]
+    optional: set[int]  # those that may be NULL
+
+
+@lru_cache(maxsize=256)
+def _matched(function: Callable[..., Any], unnamed: int, named: tuple[str, ...]) -> Matched | None:
+    signature = inspect.signature(function)
+    try:
+        bound = signature.bind(*range(unnamed), **{key: unnamed + i for i, key in enumerate(named)})
+    except TypeError:
+        return None
+    optional = {i for k, i in bound.arguments.items() if signature.parameters[k].default is None}
+    return Matched(bound.args, bound.kwargs, optional)
 
 
 @dataclass
@@ -267,24 +281,22 @@ class Binder:
         arguments = [self.bind(child) for child in node.children if child.kind != "keyword"]
         named = [child for child in node.children if child.kind == "keyword"]
         keywords = {_python_name(child.value): self.bind(child.children[0]) for child in named}
-        try:
-            bound = _signature(function).bind(*arguments, **keywords)
-        except TypeError:
-            raise node.error(_usage(name, function)) from None
-        defaults = _signature(function).parameters
-        nulls = [
-            key for key, given in bound.arguments.items() if getattr(given, "value", 0) is None
-        ]
-        if len(keywords) < len(named) or any(defaults[key].default is not None for key in nulls):
+        given = [*arguments, *keywords.values()]
+        if (matched := _matched(function, len(arguments), tuple(keywords))) is None:
             raise node.error(_usage(name, function))
+        nulls = {i for i, own in enumerate(given) if getattr(own, "value", 0) is None}
+        if len(keywords) < len(named) or not nulls <= matched.optional:
+            raise node.error(_usage(name, function))
+        arguments = [given[i] for i in matched.positional]
+        keywords = {key: given[i] for key, i in matched.keywords.items()}
         if name in ROWWISE:
-            return self._rowwise(node, ROWWISE[name], bound.args, bound.kwargs)
-        subject, *options = [*bound.args, *bound.kwargs.values()]
+            return self._rowwise(node, ROWWISE[name], arguments, keywords)
+        subject, *options = [*arguments, *keywords.values()]
         if not all(isinstance(given, Constant) for given in options) or (
             name in ("c", "seq") and not isinstance(subject, Constant)
         ):
             raise node.error(f"{name}() needs fixed values here, not a column.")
-        learned = Apply(node, function, bound.args, bound.kwargs).learn(self.table)
+        learned = Apply(node, function, arguments, keywords).learn(self.table)
         if callable(learned):
             return self._rowwise(node, learned, [subject], {})
         return Constant(learned)
@@ -297,7 +309,7 @@ def _python_name(r_name: str) -> str:
 def _usage(name: str, function: Callable[..., Any]) -> str:
     parameters = [
         "..." if parameter.kind is parameter.VAR_POSITIONAL else key.strip("_").replace("_", ".")
-        for key, parameter in _signature(function).parameters.items()
+        for key, parameter in inspect.signature(function).parameters.items()
     ]
     return f"These arguments do not fit {name}({', '.join(parameters)})."
 

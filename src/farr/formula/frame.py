@@ -49,6 +49,8 @@ def cell_index(
 ) -> Array:
     """One number for each combination of the factors' levels, with the first varying fastest."""
     *faster, slowest = factors
+    if not faster:
+        return codes[slowest]
     cells: Array = codes[slowest].astype(code_type(prod(sizes[name] for name in factors)))
     for name in reversed(faster):
         cells *= sizes[name]

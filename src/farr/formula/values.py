@@ -27,6 +27,7 @@ _UNSEEN = -2
 # Whole numbers that span no more than this are coded by subtraction, with no sort.
 _SHORT_SPAN = 4096
 _FEW_EDGES = 32
+_NO_ROWS = Factor(np.zeros(0, np.int8), ())
 
 
 def numbers(value: Column | None) -> Floats:
@@ -107,20 +108,22 @@ def as_factor(value: Column) -> Factor:
         return value
     if value.dtype.kind == "f":
         value = vector(value)
-    if len(value):
-        low, high = np.fmin.reduce(value).item(), np.fmax.reduce(value).item()
-        if high - low < min(_SHORT_SPAN, 4 * len(value)) and low % 1 == 0 and abs(low) < 1e14:
-            levels = _whole_labels(int(low), int(high))
-            codes = _steps_above(value, int(low), code_type(len(levels)))
-            if codes is not None:
-                return Factor(codes, levels)
+    if not len(value):
+        return _NO_ROWS
+    low, high = np.fmin.reduce(value).item(), np.fmax.reduce(value).item()
+    if high - low < min(_SHORT_SPAN, 4 * len(value)) and low % 1 == 0 and abs(low) < 1e14:
+        levels = _whole_labels(int(low), int(high))
+        codes = _steps_above(value, int(low), code_type(len(levels)))
+        if codes is not None:
+            return Factor(codes, levels)
     return _sorted_factor(value)
 
 
 def _steps_above(value: Array, low: int, kind: type) -> Array | None:
     if value.dtype.kind != "f":
         # Both wrap round alike in the narrow type, so their difference is right.
-        return np.asarray(value.astype(kind) - np.array(low).astype(kind))
+        steps: Array = value.astype(kind)
+        return np.subtract(steps, np.array(low).astype(kind), out=steps)
     steps = np.fmax(value - low, MISSING)  # fmax turns NaN into MISSING
     codes: Array = steps.astype(kind)
     return codes if (codes == steps).all() else None
@@ -159,7 +162,7 @@ def relabel(factor: Factor, names: Sequence[str | None], levels: tuple[str, ...]
 def recode(value: Column, levels: tuple[str, ...], name: str) -> Factor:
     """The value coded by `levels`, which must cover it."""
     factor = as_factor(value)
-    if factor.levels is levels or factor.levels == levels:
+    if factor.levels is levels or factor.levels == levels or not len(factor):
         return Factor(factor.codes, levels, "factor", factor.origin)
     code_of = {level: code for code, level in enumerate(levels)}
     mapping = [code_of.get(level, _UNSEEN) for level in factor.levels]

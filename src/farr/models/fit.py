@@ -11,6 +11,7 @@ import polars as pl
 
 from farr.data.columns import Array, Floats
 from farr.data.sources import Data
+from farr.display.frames import figures_frame
 from farr.display.page import Lines, Page, Printable, note_lines
 from farr.engine.products import Block, Layout
 from farr.errors import FarrError, check_choice, check_level, listing
@@ -163,9 +164,8 @@ class Fit(Printable):
         `exponentiate` turns estimates and bounds into ratios; `std_error` stays that of the log.
         Intervals are Wald's, to match the p-values; `ci="profile"` gives those of R's `confint`.
         """
-        labels = self.naming.labels
-        columns = {name: pl.Series(values, dtype=pl.String) for name, values in labels.items()}
-        return pl.DataFrame(columns | self.coefficient_table(View(level, exponentiate, ci)))
+        figures = self.coefficient_table(View(level, exponentiate, ci))
+        return figures_frame(self.naming.labels, figures)
 
     def log_likelihood(self, coefficients: Any = None) -> float:
         """The log-likelihood at other coefficients: all of them in order, or some by name."""

@@ -1,40 +1,20 @@
 """Time Farr beside its peers, one process at a time, and check that the answers agree.
 
 Run it with a Python that has Farr installed, on Linux or macOS. The exit status is 1 if an answer
-differs or a contender fails. The jobs are defined in jobs.py.
+differs or a contender fails. The jobs are defined in jobs.py. See also large.py and sweep.py.
 """
 
 import argparse
 import math
-import os
-import shutil
 import sys
 from importlib.util import find_spec
 
 from harness import cache, report
 from harness.agreement import compare
 from harness.measure import measure
+from harness.options import add_runtimes, positive, seconds
 from harness.runtimes import Runtimes
-from jobs import GROUPS, JOBS
-
-
-def positive(text: str) -> int:
-    number = float(text)
-    if number < 1 or not number.is_integer():
-        raise argparse.ArgumentTypeError(f"{text} is not a positive whole number")
-    return int(number)
-
-
-def seconds(text: str) -> float:
-    if not 0 < (number := float(text)) < math.inf:
-        raise argparse.ArgumentTypeError(f"{text} is not a positive number of seconds")
-    return number
-
-
-def program(text: str) -> str:
-    if not (found := shutil.which(text)):
-        raise argparse.ArgumentTypeError(f"there is no program {text}")
-    return found
+from jobs import GROUPS, HEADLINE, JOBS
 
 
 def parse_options() -> argparse.Namespace:
@@ -52,18 +32,7 @@ def parse_options() -> argparse.Namespace:
         help="stop repeating a call once its runs have taken this long (default: 10)",
     )
     add("--all", action="store_true", help="add the slow peers")
-    add(
-        "--peers-python",
-        type=program,
-        default=os.environ.get("FARR_PEERS_PYTHON") or None,
-        help="a Python with the packages of peers.txt (default: $FARR_PEERS_PYTHON, or make one)",
-    )
-    add(
-        "--rscript",
-        type=program,
-        default=os.environ.get("FARR_RSCRIPT") or None,
-        help="an Rscript, best with fixest and data.table (default: $FARR_RSCRIPT, or from PATH)",
-    )
+    add_runtimes(parser)
     options = parser.parse_intermixed_args()
     chosen = (job for name in options.jobs for job in GROUPS.get(name, [name]))
     options.jobs = list(dict.fromkeys(chosen))
@@ -89,7 +58,7 @@ def main() -> int:
         compare(results, job.tolerance)
         report.table(results)
         everything[name] = results
-    report.summary(everything)
+    report.summary(everything, HEADLINE)
     return any(result.failure for results in everything.values() for result in results)
 
 

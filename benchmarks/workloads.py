@@ -1,4 +1,7 @@
-"""The simulated tables. `python workloads.py NAME ROWS FOLDER` writes one as CSV and Parquet."""
+"""The simulated tables. `python workloads.py NAME ROWS FOLDER` writes one as CSV and Parquet.
+
+With `parts` after the folder, it writes Parquet parts of 5,000,000 rows instead.
+"""
 
 import math
 import sys
@@ -9,9 +12,11 @@ import polars as pl
 
 import farr
 
+PART_ROWS = 5_000_000
 
-def screening(rows: int) -> pl.DataFrame:
-    return farr.example("screening", rows=rows)
+
+def screening(rows: int, seed: int = 1) -> pl.DataFrame:
+    return farr.example("screening", rows=rows, seed=seed)
 
 
 def hypertension(rows: int) -> pl.DataFrame:
@@ -31,9 +36,9 @@ def gappy(rows: int) -> pl.DataFrame:
     )
 
 
-def wide(rows: int) -> pl.DataFrame:
+def wide(rows: int, seed: int = 3) -> pl.DataFrame:
     """Correlated measurements in which no row repeats, text factors, and every kind of outcome."""
-    rng = np.random.default_rng(3)
+    rng = np.random.default_rng(seed)
     common = rng.normal(0, 5, rows)
     table = {f"x{i + 1}": common + rng.normal(50, 10, rows) for i in range(20)}
     site, arm = rng.integers(200, size=rows), rng.integers(3, size=rows)
@@ -92,16 +97,61 @@ def untied(rows: int) -> pl.DataFrame:
     return follow_up(rows).with_columns(pl.col("time").rank("random", seed=8).cast(float))
 
 
+def registry(rows: int) -> pl.DataFrame:
+    """Six text factors of 2 to 50 levels, one of 2,000, ten measurements and whole weights."""
+    rng = np.random.default_rng(9)
+    table = {f"x{i + 1}": rng.uniform(20, 80, rows).round(3) for i in range(10)}
+    score = (table["x1"] - table["x2"]) / 50
+    sizes = {"fa": 2, "fb": 4, "fc": 7, "fd": 12, "fe": 27, "ff": 50, "arm": 3, "practice": 2000}
+    for name, size in sizes.items():
+        codes = rng.integers(size, size=rows)
+        score += rng.normal(0, 0.15, size)[codes]
+        table[name] = pl.Series([f"g{number:04}" for number in range(size)])[codes]
+    return _with_outcomes(table | {"copies": rng.integers(1, 5, rows)}, score, rng)
+
+
+def panel(rows: int) -> pl.DataFrame:
+    """300 correlated measurements."""
+    rng = np.random.default_rng(10)
+    x = (rng.normal(0, 5, rows) + rng.normal(50, 10, (300, rows))).round(2)
+    score = np.linspace(-0.008, 0.008, 300) @ x
+    return _with_outcomes({f"x{i + 1}": column for i, column in enumerate(x)}, score, rng)
+
+
+def _with_outcomes(table: dict, score: np.ndarray, rng: np.random.Generator) -> pl.DataFrame:
+    event = (rng.logistic(score) > 0.5).astype(int)
+    return pl.DataFrame(table | {"y": rng.normal(score), "event": event})
+
+
+def clinical(rows: int) -> pl.DataFrame:
+    """The example cohort, with two categories as numbers and a column of probabilities."""
+    return farr.example("cohort", rows=rows).with_columns(
+        grade=pl.col("response").to_physical().cast(int),
+        diabetic=(pl.col("diabetes") == "yes").cast(int),
+        chance=np.random.default_rng(11).uniform(0.001, 0.999, rows).round(6),
+    )
+
+
 WORKLOADS = {
     make.__name__: make
     for make in (
         *(screening, hypertension, coins, gappy, wide, ordered, rare_outcome, rare_level),
-        *(follow_up, untied),
+        *(follow_up, untied, registry, panel, clinical),
     )
 }
 
+
+def write(name: str, rows: int, folder: Path, layout: str) -> None:
+    if layout == "parts":
+        for part, start in enumerate(range(0, rows, PART_ROWS)):
+            table = WORKLOADS[name](min(PART_ROWS, rows - start), seed=part + 1)
+            table.write_parquet(folder / f"part-{part:04}.parquet")
+    else:
+        table = WORKLOADS[name](rows)
+        table.write_csv(folder / "table.csv")
+        table.write_parquet(folder / "table.parquet")
+
+
 if __name__ == "__main__":
-    name, rows, folder = sys.argv[1:]
-    table = WORKLOADS[name](int(rows))
-    table.write_csv(Path(folder, "table.csv"))
-    table.write_parquet(Path(folder, "table.parquet"))
+    name, rows, folder, *layout = sys.argv[1:]
+    write(name, int(rows), Path(folder), "".join(layout))

@@ -4,7 +4,8 @@ setFixest_notes(FALSE)
 
 absorbing_formula <- function(task) {
   kept <- paste(setdiff(task$terms, task$absorb), collapse = " + ")
-  as.formula(paste(task$outcome, "~", paste(c(kept, task$absorb), collapse = " | ")))
+  absorbed <- if (length(task$absorb)) paste("|", paste(task$absorb, collapse = " + "))
+  as.formula(paste(task$outcome, "~", kept, absorbed))
 }
 
 prepare <- function(task, fit, ...) {

@@ -20,7 +20,8 @@ def glm(task):
         if factors:
             coded = coded.to_dummies(factors, separator="").drop(references)
         fit = model(solver="newton-cholesky", tol=1e-8, **unpenalised)
-        fit.fit(coded.cast(pl.Float64).to_numpy(), rows[task.outcome].to_numpy())
+        weights = rows[task.weights].to_numpy() if task.weights else None
+        fit.fit(coded.cast(pl.Float64).to_numpy(), rows[task.outcome].to_numpy(), weights)
         return coded.columns, fit
 
     return work, _read

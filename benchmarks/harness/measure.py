@@ -14,7 +14,7 @@ from harness.records import Answer, Call, Contender, Job, Result
 from harness.runtimes import NotInstalledError, Runtimes
 
 # Peers get these already encoded, and so does Farr's pandas frame.
-FACTORS = ["SEX", "BTH_G", "DIS", "site", "arm"]
+FACTORS = ["SEX", "BTH_G", "DIS", "site", "arm", "practice", "fa", "fb", "fc", "fd", "fe", "ff"]
 
 
 def measure(
@@ -31,7 +31,7 @@ def measure(
     commands = []
     for result in results:
         contender = result.contender
-        with _recording_trouble(result):
+        with recording_trouble(result):
             interpreter = runtimes.interpreter(contender.runtime)
             if isinstance(contender, Call):
                 result.times, result.megabytes, result.answer = _time_call(
@@ -40,12 +40,12 @@ def measure(
             else:
                 line = [interpreter, *(part.format(**files) for part in contender.arguments)]
                 # These untimed runs also compile the bytecode and warm the file cache.
-                result.answer = _read_answer(execute([*line, "--format", "csv"]).output)
+                result.answer = read_answer(execute([*line, "--format", "csv"]).output)
                 execute(line)
                 commands.append((result, line))
     # Taking turns spreads a slow spell of the machine over all the commands.
     for result, line in commands * runs:
-        with _recording_trouble(result):
+        with recording_trouble(result):
             finished = execute(line)
             result.times.append(finished.seconds)
             result.megabytes = max(result.megabytes or 0, finished.megabytes)
@@ -53,7 +53,7 @@ def measure(
 
 
 @contextmanager
-def _recording_trouble(result: Result) -> Iterator[None]:
+def recording_trouble(result: Result) -> Iterator[None]:
     try:
         yield
     except NotInstalledError as error:
@@ -75,7 +75,7 @@ def _time_call(
             execute([interpreter, "-m", "adapters.worker", json.dumps(task)])
         times, memory, answer = reply.read_text().split("\n", 2)
     megabytes = float(memory) if memory else None
-    return [float(seconds) for seconds in times.split()], megabytes, _read_answer(answer)
+    return [float(seconds) for seconds in times.split()], megabytes, read_answer(answer)
 
 
 def _as_pairs(task: dict) -> Iterator[str]:
@@ -84,7 +84,7 @@ def _as_pairs(task: dict) -> Iterator[str]:
         yield from (f"{key}={item}" for item in (value if isinstance(value, list) else [value]))
 
 
-def _read_answer(text: str) -> Answer:
+def read_answer(text: str) -> Answer:
     try:
         rows = map(itemgetter("term", "estimate", "std_error"), csv.DictReader(text.splitlines()))
         return {term: (float(value), float(se) if se else None) for term, value, se in rows}

@@ -1,6 +1,7 @@
 """Prints the times and the ratios."""
 
 import platform
+from statistics import geometric_mean
 
 from harness import CORES
 from harness.records import Job, Result
@@ -31,15 +32,23 @@ def table(results: list[Result]) -> None:
             if result.contender.yardstick and first.times:
                 remark = f"(the first row costs {first.seconds / result.seconds:.1f} of these)"
         lines.append([result.contender.label, *figures, remark])
-    _print_columns(lines, "<>>>><")
+    print_columns(lines, "<>>>><")
 
 
-def summary(everything: dict[str, list[Result]]) -> None:
-    ratios = [row for name, results in everything.items() for row in _ratios(name, results)]
+def summary(everything: dict[str, list[Result]], headline: list[str]) -> None:
+    ratios = {name: row for name, results in everything.items() if (row := _ratio(name, results))}
     if ratios:
         print("\nThe fastest peer's time over Farr's, worst first")
-        lines = [[*labels, f"{ratio:.2f}"] for ratio, *labels in sorted(ratios)]
-        _print_columns([["job", "contender", "fastest peer", "ratio"], *lines], "<<<>")
+        lines = [["job", "Farr s", "fastest peer", "peer s", "ratio", "from pandas"]]
+        print_columns(lines + [cells for _, cells in sorted(ratios.values())], "<><>>>")
+    if counted := [ratios[name][0] for name in headline if name in ratios]:
+        print(
+            f"\nGeometric mean over {', '.join(name for name in headline if name in ratios)}",
+            end="",
+        )
+        print(
+            f" ({len(counted)} of the {len(headline)} headline jobs): {geometric_mean(counted):.2f}"
+        )
     jobs_by_trouble: dict[str, list[str]] = {}
     for name, results in everything.items():
         for result in filter(_trouble, results):
@@ -52,17 +61,19 @@ def summary(everything: dict[str, list[Result]]) -> None:
         print("Every contender ran, and all the answers agree.")
 
 
-def _ratios(name: str, results: list[Result]) -> list[tuple[float, str, str, str]]:
+def _ratio(name: str, results: list[Result]) -> tuple[float, list[str]] | None:
+    """The first contender's ratio, and the job's line in the summary."""
     rated = [r for r in results if r.contender.rated and r.times and not r.failure]
     peers = [result for result in rated if result.contender.runtime != "farr"]
-    if not peers:
-        return []
-    fastest = min(peers, key=lambda result: result.seconds)
-    return [
-        (fastest.seconds / result.seconds, name, result.contender.label, fastest.contender.label)
-        for result in rated
-        if result.contender.runtime == "farr"
+    if not peers or rated[0] is not results[0]:
+        return None
+    own, peer = results[0], min(peers, key=lambda result: result.seconds)
+    ratio = peer.seconds / own.seconds
+    from_pandas = [
+        f"{peer.seconds / r.seconds:.2f}" for r in rated[1:] if r.contender.runtime == "farr"
     ]
+    times = [f"{own.seconds:.4f}", peer.contender.label, f"{peer.seconds:.4f}"]
+    return ratio, [name, *times, f"{ratio:.2f}", " ".join(from_pandas)]
 
 
 def _trouble(result: Result) -> str:
@@ -71,7 +82,7 @@ def _trouble(result: Result) -> str:
     return f"skipped: {result.skipped}" if result.skipped else ""
 
 
-def _print_columns(lines: list[list[str]], alignments: str) -> None:
+def print_columns(lines: list[list[str]], alignments: str) -> None:
     """Columns with nothing under their heading are left out."""
     columns = [
         [f"{cell:{alignment}{max(map(len, cells))}}" for cell in cells]

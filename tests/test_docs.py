@@ -2,6 +2,7 @@
 
 import doctest
 import importlib
+import inspect
 import pkgutil
 import re
 import shlex
@@ -10,10 +11,11 @@ from pathlib import Path
 import pytest
 
 import farr
+from farr.cli.main import app
 from farr.formula.functions import LEARNED, ROWWISE
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 MODULES = [
     m.name for m in pkgutil.walk_packages(farr.__path__, "farr.") if "__main__" not in m.name
 ]
@@ -58,7 +60,33 @@ def test_the_reference_names_every_formula_function():
     assert [name for name in [*ROWWISE, *LEARNED] if f"`{name}(" not in reference] == []
 
 
+def test_the_reference_lists_every_public_name_and_command_once():
+    reference = (ROOT / "docs" / "reference.md").read_text("utf-8")
+    assert sorted(re.findall(r"^\| `(\w+)` \|", reference, re.M)) == sorted(farr.__all__)
+    assert sorted(re.findall(r"\| `farr ([\w-]+)` \|", reference)) == sorted(app.commands)
+
+
+@pytest.mark.parametrize("name", farr.__all__)
+def test_a_public_name_has_an_example(name):
+    subject = getattr(farr, name)
+    assert inspect.getmodule(subject).__name__ in MODULES  # so test_docstrings runs it
+    examples = doctest.DocTestParser().get_examples(subject.__doc__ or "")
+    assert [example for example in examples if not example.options.get(doctest.SKIP)]
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text("utf-8")
+    assert [page.name for page in PAGES[1:] if f"{page.name}) |" not in readme] == []
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
 def test_links_between_pages():
     for page in PAGES:
-        for target in re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", page.read_text("utf-8")):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+        for path, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text("utf-8")):
+            target = page.parent / path if path else page
+            assert target.exists(), f"{page.name} links to {path}"
+            assert not anchor or anchor in anchors(target), f"{page.name} links to {path}#{anchor}"

@@ -9,6 +9,8 @@ import polars as pl
 import pytest
 
 import farr
+from farr.cli import speech
+from farr.cli.main import app
 from farr.cli import classical
 
 pytestmark = pytest.mark.usefixtures("quiet")
@@ -49,7 +51,9 @@ def test_the_help_example_in_every_format(name, run, as_json):
 @pytest.mark.parametrize("typed", ["10,5/3,12", "10,5 3,12", "[[10,5],[3,12]]"])
 def test_typed_tables(name, typed, run):
     expected = function(name)([[10, 5], [3, 12]])
-    assert run(name, *typed.split()).stdout == expected.summary() + "\n"
+    with app.make_context("farr", [name]):
+        in_shell_words = speech.page(expected.summary())
+    assert run(name, *typed.split()).stdout == in_shell_words + "\n"
 
 
 @pytest.mark.parametrize(

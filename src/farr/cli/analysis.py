@@ -8,7 +8,7 @@ import click
 from click import Choice, argument, option
 
 import farr
-from farr.cli import options
+from farr.cli import options, speech
 from farr.cli.models import FITTING, ROWS_SHOWN, details, fit_model
 from farr.cli.options import Decorator, together
 from farr.cli.patterns import read_settings
@@ -148,6 +148,30 @@ _QUESTIONS: dict[str, tuple[str, str, list[Decorator]]] = {
         [option("--draws", type=int, help="Default: 1000."), seed, options.level],
     ),
 }
+_OF_COX = together(options.event, options.ties)
+# The questions that suit only some models offer only those models' options.
+_MODELS: dict[str, Decorator] = {
+    "ph_test": _OF_COX,
+    "baseline_hazard": _OF_COX,
+    "po_test": options.order,
+    "roc": together(
+        option("--family", default="binomial", help="binomial or quasibinomial."),
+        options.link,
+        options.event,
+        options.firth,
+    ),
+    "cross_validate": options.family(None, only_glm=True),
+}
+_FAMILIES = {"ph_test": "cox", "baseline_hazard": "cox", "po_test": "ordinal"}
+_NO_PICTURE = (
+    "wald_test",
+    "ph_test",
+    "po_test",
+    "baseline_hazard",
+    "influence",
+    "vif",
+    "cross_validate",
+)
 
 
 def _answer(
@@ -155,8 +179,8 @@ def _answer(
 ) -> None:
     with reporting(format, output, data) as printer:
         source = options.take_data(data, given)
-        given["family"] = given["family"] or ("ordinal" if name == "po_test" else None)
-        fit = fit_model(formula, source, **{key: given.pop(key) for key in FITTING})
+        given.setdefault("family", _FAMILIES.get(name))
+        fit = fit_model(formula, source, **{key: given.pop(key, None) for key in FITTING})
         given = {key: value for key, value in given.items() if value not in (None, ())}
         if "at" in given:
             given["at"] = _pattern(fit, given["at"])
@@ -166,6 +190,7 @@ def _answer(
         if "random_seed" in given:
             given["seed"] = given.pop("random_seed")
         result = (_ADAPTED.get(name) or getattr(farr, name))(fit, **given)
+        result = speech.of_result(result)
         notes = [*fit.notes, *getattr(result, "notes", ())]
         printer.show(
             lambda: _text(result, fit, output),
@@ -179,7 +204,8 @@ def _text(result: Any, fit: "farr.Fit", output: Path | None) -> str:
     from farr.display.frames import frame_table
 
     if hasattr(result, "summary"):
-        return str(result.summary())
+        page: str = result.summary()
+        return page
     title = "\n".join([f"Model: {fit.formula}", *fit.facts()[:2]])
     return frame_table(result, title, None if output else ROWS_SHOWN).text()
 
@@ -201,7 +227,9 @@ def _command(name: str) -> click.Command:
         _answer(name, **given)
 
     inputs = together(argument("formula"), argument("data"), *own)
-    decorated = together(inputs, options.family(None), options.rows, options.output())(run)
+    model = _MODELS.get(name, options.family(None))
+    shown = options.output(explains=name != "baseline_hazard", plots=name not in _NO_PICTURE)
+    decorated = together(inputs, model, options.rows, shown)(run)
     text = f"{purpose}\n\nfarr {spelt} {example}"
     return click.command(spelt, help=text, no_args_is_help=True)(decorated)
 

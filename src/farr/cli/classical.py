@@ -182,6 +182,15 @@ _TESTS: dict[str, tuple[str, str, str, list[Decorator]]] = {
         [option("--method", help="The interval's method."), ratio],
     ),
 }
+# These give no interval to draw.
+_NO_PICTURE = (
+    "oneway_test",
+    "kruskal_test",
+    "logrank_test",
+    "chisq_test",
+    "trend_test",
+    "mcnemar_test",
+)
 
 
 def _run(
@@ -255,7 +264,8 @@ def _command(name: str, text: str, parameters: list[Decorator]) -> click.Command
     def run(formula: str | None = None, **given: Any) -> None:
         _run(name, formula, **given)
 
-    decorated = together(*parameters, options.selection, options.output())(run)
+    shown = options.output(plots=name not in _NO_PICTURE)
+    decorated = together(*parameters, options.selection, shown)(run)
     return click.command(_spelt(name), help=text, no_args_is_help=True)(decorated)
 
 

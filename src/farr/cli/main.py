@@ -8,8 +8,35 @@ import click
 
 from farr.cli import analysis, classical, models, publishing
 
+# In the order of a study.
+SECTIONS = {
+    "Describe": "describe table-one crosstab cor kaplan-meier",
+    "Compare measurements": "t-test oneway-test wilcoxon-test kruskal-test cor-test",
+    "Compare counts and survival": "binom-test prop-test chisq-test fisher-test trend-test "
+    "mcnemar-test mantel-haenszel-test odds-ratio risk-ratio risk-difference logrank-test",
+    "Fit a model": "lm glm ordinal multinomial cox",
+    "Ask a model": "anova wald-test contrast means marginal dose-response confounding subgroups "
+    "predict baseline-hazard",
+    "Check a model": "check influence vif ph-test po-test roc cross-validate bootstrap",
+    "Write up": "regression-table report",
+}
+
+
+class _Sectioned(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.commands))
+        for title, names in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl(
+                    [
+                        (name.ljust(width), self.commands[name].get_short_help_str(limit=200))
+                        for name in names.split()
+                    ]
+                )
+
 
 @click.group(
+    cls=_Sectioned,
     commands=[
         *models.fit_commands,
         models.kaplan_meier,

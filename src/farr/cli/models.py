@@ -12,7 +12,7 @@ import farr
 from farr.cli import options
 from farr.cli.patterns import read_settings
 from farr.cli.printing import Printer, reporting, rows_details
-from farr.errors import FarrError
+from farr.errors import FarrError, quietly
 
 if TYPE_CHECKING:
     import polars as pl
@@ -43,7 +43,11 @@ def fit_model(formula: str, data: Any, family: str | None = None, **given: Any) 
         remedy = "needs --family" if family is None else f"is not for --family {family}"
         raise FarrError(f"--{unused[0]} {remedy}.")
     given |= {"reference" if name == "base" else name: value for name, value in chosen.items()}
-    fit: farr.Fit = getattr(farr, model)(formula, data, *[family] * (model == "glm"), **given)
+    fitter = partial(getattr(farr, model), formula, data, *[family] * (model == "glm"))
+    if without := options.kept("without"):
+        with quietly():
+            given["subset"] = farr.influence(fitter(**given)).without(*without)
+    fit: farr.Fit = fitter(**given)
     return fit
 
 
@@ -75,9 +79,11 @@ def _fit_command(name: str, purpose: str, example: str, *own: options.Decorator)
 
     inputs = options.together(click.argument("formula"), click.argument("data"), *own)
     shown = options.together(
-        options.level, options.output("stata"), options.check, options.exposure
+        options.level, options.output("stata"), options.plot_kind, options.check, options.exposure
     )
-    decorated = options.together(inputs, options.rows, shown)(run)
+    offset = [options.offset] * ("offset" in _OWN_OPTIONS[name])
+    rows = [options.weights, *offset, options.errors, options.without, options.selection]
+    decorated = options.together(inputs, *rows, shown)(run)
     text = f"{purpose}\n\nfarr {name} {example}"
     return click.command(name, help=text, no_args_is_help=True)(decorated)
 
@@ -92,7 +98,7 @@ fit_commands = [
         "glm",
         "Fit a logistic regression, or another generalised linear model.",
         '"diabetes ~ age + bmi" example:cohort --family binomial',
-        options.family("binomial"),
+        options.family("binomial", only_glm=True),
         _ratios,
     ),
     _fit_command(
@@ -183,7 +189,7 @@ def details(fit: "farr.Fit") -> dict[str, Any]:
 @click.option("--type", default=1, help="1: terms in order. 2: after other terms. 3: after all.")
 @options.family(None)
 @options.rows
-@options.output()
+@options.output(plots=False)
 def anova(
     formulas: list[str],
     data: str,
@@ -219,7 +225,7 @@ def anova(
 @options.family(None)
 @options.rows
 @options.level
-@options.output()
+@options.output(explains=False, plots=False)
 def predict(
     formula: str,
     data: str,
@@ -284,8 +290,6 @@ def _write_pieces(printer: Printer, tables: "Iterator[pl.DataFrame]") -> None:
     from farr.data.saving import csv_parts, write_tables
 
     as_text = replace(printer, format="text", output=None)
-    if any(map(options.kept, ("explain", "plot", "plot_kind"))):
-        as_text.show(str, tables.__next__)  # which refuses them, as for any other format
     if printer.output:
         write_tables(printer.output, tables, printer.format)
         return

@@ -27,6 +27,13 @@ def _lines(context: Context, parameter: Parameter, text: str | None) -> int | li
     return None if text is None else numbers if "," in text or not numbers else numbers[0]
 
 
+def _row_numbers(text: str) -> list[int]:
+    try:
+        return [int(piece) for piece in text.split(",")]
+    except ValueError:
+        raise BadParameter("give row numbers with commas between them, such as 2,40.") from None
+
+
 def _separator(context: Context, parameter: Parameter, text: str | None) -> str | None:
     return "\t" if text in ("tab", "\\t") else text
 
@@ -44,11 +51,11 @@ def kept(name: str) -> Any:
     return get_current_context().meta.get(f"farr.{name}")
 
 
-extras = together(
-    _kept("--explain", is_flag=True, help="Say it in sentences too."),
-    _kept("--plot", type=PathType(path_type=Path), help="Draw it too: a .png, .svg or .pdf file."),
-    _kept("--plot-kind", metavar="KIND", help="Such as fit, forest, diagnostics or roc."),
+explain = _kept("--explain", is_flag=True, help="Say it in sentences too.")
+plot = _kept(
+    "--plot", type=PathType(path_type=Path), help="Draw it too: a .png, .svg or .pdf file."
 )
+plot_kind = _kept("--plot-kind", metavar="KIND", help="Such as fit, forest, diagnostics or roc.")
 check = _kept("--check", is_flag=True, help="Check the fit too.")
 exposure = _kept("--exposure", metavar="COLUMN", help="The one predictor to explain or draw.")
 OF_THE_FILE = ("sample", "seed", "sheet", "skip", "na", "encoding", "sep", "decimal", "dates")
@@ -73,24 +80,28 @@ selection = together(
     _kept("--unit", multiple=True, metavar="COLUMN=UNIT", help="Such as lwt=lb."),
     _kept("--per", multiple=True, metavar="COLUMN=STEP", help="A slope's step in words: age=10."),
 )
-rows = together(
-    option("--weights", metavar="COLUMN", help="A column of weights, or an expression."),
-    option("--offset", metavar="COLUMN", help="A column or expression whose coefficient is 1."),
+weights = option("--weights", metavar="COLUMN", help="A column of weights, or an expression.")
+offset = option("--offset", metavar="COLUMN", help="A column or expression whose coefficient is 1.")
+errors = together(
     option("--vcov", metavar="HC0", help="Robust errors: HC0, or for lm and glm up to HC3."),
     option(
         "--cluster", metavar="COLUMN", help="Allow for rows that share this, such as a patient."
     ),
-    selection,
 )
+without = _kept(
+    "--without", type=_row_numbers, metavar="N,N,...", help="Leave out these rows, counted from 1."
+)
+rows = together(weights, offset, errors, without, selection)
 level = option("--level", default=0.95, help="The confidence level.")
 
 
-def output(*more_formats: str) -> Decorator:
+def output(*more_formats: str, explains: bool = True, plots: bool = True) -> Decorator:
     formats = Choice(["text", *more_formats, "csv", "json"], case_sensitive=False)
     return together(
         option("--format", type=formats, help="By default text, or the output file's kind."),
         option("--output", "-o", type=PathType(path_type=Path), help="Write to this file."),
-        extras,
+        *[explain] * explains,
+        *[plot] * plots,
     )
 
 
@@ -117,16 +128,22 @@ def base(*more_names: str) -> Decorator:
     return option("--base", *more_names, "base", metavar="LEVEL", help=text)
 
 
-def family(default: str | None) -> Decorator:
+link = option("--link", help="logit, probit, cloglog, log, identity or inverse. Default: R's.")
+
+
+def family(default: str | None, *, only_glm: bool = False) -> Decorator:
     """The names are checked by the library, which this module must not load."""
     names = "binomial, quasibinomial, poisson, quasipoisson, negative_binomial, gamma or gaussian"
-    others = "; or ordinal or multinomial. Default: lm, or cox for a Surv() outcome"
+    if not only_glm:
+        names += "; or ordinal or multinomial"
+    if default is None:
+        names += ". Default: lm" + ", or cox for a Surv() outcome" * (not only_glm)
     return together(
-        option("--family", default=default, help=f"{names}{others * (default is None)}."),
-        option("--link", help="logit, probit, cloglog, log, identity or inverse. Default: R's."),
+        option("--family", default=default, help=f"{names}."),
+        link,
         event,
         firth,
-        *[order, base(), ties] * (default is None),
+        *[order, base(), ties] * (not only_glm),
     )
 
 

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import farr
+from farr.cli import speech
 from farr.cli.options import kept
 from farr.errors import FarrError, FarrWarning
 
@@ -44,14 +45,19 @@ class Printer:
 
         extras = _extras(result)
         if self.format == "csv":
-            for extra in extras.values():
-                click.echo(extra, err=True)
             self.printed = csv_text(table())
         elif self.format == "json":
             content = _plain({**details(), **extras, "table": table().to_dicts()})
             self.printed = json.dumps(content, indent=2, ensure_ascii=False, default=str) + "\n"
         else:
-            self.printed = "\n\n".join([text(), *extras.values()]) + "\n"
+            self.printed = "\n\n".join([speech.page(text()), *extras.values()]) + "\n"
+        # Nothing is written until everything has been made, and the picture can fail last.
+        if kept("plot"):
+            drawn = farr.plot(result, kept("plot_kind"), x=kept("exposure"), **_level(result))
+            drawn.save(kept("plot"))
+        if self.format == "csv":
+            for extra in extras.values():
+                click.echo(extra, err=True)
         if self.output:
             write_whole(self.output, self.printed.encode())
         else:
@@ -69,20 +75,17 @@ class Printer:
 
 
 def _extras(result: Any) -> dict[str, str]:
-    """The texts that --explain and --check ask for. --plot is drawn here too."""
-    if result is None and (kept("explain") or kept("plot")):
-        raise FarrError("--explain and --plot are not for this command. Leave them out.")
+    """The texts that --explain and --check ask for."""
     if kept("plot_kind") and not kept("plot"):
         raise FarrError("--plot-kind needs --plot, which names the picture's file.")
+    if kept("exposure") and not (kept("explain") or kept("plot")):
+        raise FarrError("--exposure needs --explain or --plot. Add one, or leave it out.")
     extras = {}
     if kept("explain"):
-        extras["explanation"] = str(farr.explain(result, kept("exposure"), **_level(result)))
+        words = farr.explain(result, kept("exposure"), **_level(result))
+        extras["explanation"] = speech.message(str(words))
     if kept("check"):
-        extras["check"] = str(farr.check(result))
-    if kept("plot"):
-        farr.plot(result, kept("plot_kind"), x=kept("exposure"), **_level(result)).save(
-            kept("plot")
-        )
+        extras["check"] = speech.page(speech.of_result(farr.check(result)).summary())
     return extras
 
 
@@ -132,10 +135,13 @@ def reporting(
                 from farr.data.saving import check_destination
 
                 check_destination(destination, filter(None, inputs))
+            if output and kept("plot") and (output.is_dir() or not output.parent.is_dir()):
+                # Found later, this would leave the picture behind.
+                raise FarrError(f"Cannot write {output}: name a file in a folder that exists.")
             yield printer
         except FarrError as error:
-            click.echo(f"Error: {error}", err=True)
+            click.echo(f"Error: {speech.message(str(error))}", err=True)
             raise click.exceptions.Exit(USER_ERROR) from None
-    for message in dict.fromkeys(str(warning.message) for warning in caught):
+    for message in dict.fromkeys(speech.message(str(warning.message)) for warning in caught):
         if not printer.on_screen(message):
             click.echo(f"Warning: {message}", err=True)

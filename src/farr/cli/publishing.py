@@ -88,7 +88,10 @@ def regression_table(formulas: list[str], data: str, output: Path | None, **give
 @options.order
 @options.base("--reference")
 @options.firth
-@options.rows
+@options.weights
+@options.offset
+@options.errors
+@options.selection
 @options.level
 @option("--title", help="The report's title.")
 @option(

@@ -1,6 +1,6 @@
 """Fitting a model again, in the same way, with another formula or on other rows."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -12,11 +12,20 @@ from farr.data.table import Loaded, Table
 from farr.data.vocabulary import Vocabulary
 from farr.errors import FarrError, quietly
 from farr.formula.design import Term
-from farr.formula.parser import parse_expression
+from farr.formula.parser import parse_expression, parse_formula
+from farr.formula.syntax import Node
 from farr.models.sample import Sample
 
 if TYPE_CHECKING:
     from farr.models.fit import Fit
+
+# These have a value exactly where their first argument has one.
+_FAITHFUL = ("ns", "bs", "poly", "scale", "I", "offset")
+# These have none where their first argument has none, and perhaps in other rows too.
+_STRICT = (*_FAITHFUL, "log", "log2", "log10", "log1p", "sqrt", "factor", "cut", "relevel")
+_ROLES = ("weights", "cluster", "offset")
+_GATHERING = ("Surv", "cbind", "strata")
+_ARITHMETIC = {"+", "-", "*", "/", "^", ":"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +79,52 @@ def fitted_rows(sample: Sample, within: Array | None = None) -> Array | None:
     return chosen
 
 
+def _required(node: Node) -> Iterator[str]:
+    """Expressions without whose value `node` certainly has none."""
+    yield node.text
+    inner: Sequence[Node] = ()
+    if node.is_call(*_STRICT):
+        inner = node.children[:1]
+    elif node.is_call(*_GATHERING) or (node.kind == "chain" and {*node.operators} <= _ARITHMETIC):
+        inner = node.children
+    for child in inner:
+        yield from _required(child)
+
+
+def _core(node: Node) -> Node:
+    """The simplest expression that is missing in the same rows."""
+    is_plain_factor = node.is_call("factor") and len(node.children) == 1
+    if (node.is_call(*_FAITHFUL) or is_plain_factor) and node.children[0].kind != "keyword":
+        return _core(node.children[0])
+    return node
+
+
+def _same_rows(sample: Sample, formula: str, options: Mapping[str, Any]) -> str | Array | None:
+    """The subset that holds a new model to the sample's rows, as a condition if one can say it.
+
+    Rows that the new model would drop by itself are left to it, so it counts them as missing.
+    """
+    recipe = sample.rows.recipe
+    subset = recipe.subset.name if recipe.subset else None
+    variables = recipe.variables | {variable.name: variable for variable in recipe.removed}
+    lacking = [variables[name] for name in sample.rows.tally.missing if name in variables]
+    if not lacking:
+        return subset
+    parsed = parse_formula(formula)
+    required = {text for node in (parsed.left, parsed.right) if node for text in _required(node)}
+    required |= {options[role] for role in _ROLES if isinstance(options.get(role), str)}
+    conditions = []
+    for variable in lacking:
+        whole = parse_expression(variable.name)
+        if required.isdisjoint([whole.text, (core := _core(whole)).text]):
+            if variable.width > 1 and variable.levels is None and core is whole:
+                return fitted_rows(sample)
+            conditions.append(f"!is.na({core.text})")
+    if not conditions:
+        return subset
+    return " & ".join(dict.fromkeys([*[f"({subset})"] * bool(subset), *conditions]))
+
+
 def refit(
     sample: Sample,
     fitter: Callable[..., "Fit"],
@@ -80,16 +135,13 @@ def refit(
 ) -> "Fit":
     recipe, table = sample.rows.recipe, sample.rows.table
     offsets = [v for v in recipe.offsets if not v.name.startswith("offset(")]
-    roles = {
-        "weights": recipe.weights,
-        "cluster": recipe.cluster,
-        "offset": next(iter(offsets), None),
-    }
-    options: dict[str, Any] = {role: v.name for role, v in roles.items() if v is not None}
-    if resample is None:
-        options["subset"] = fitted_rows(sample, within)
+    roles = zip(_ROLES, (recipe.weights, recipe.cluster, next(iter(offsets), None)), strict=True)
+    options: dict[str, Any] = {role: v.name for role, v in roles if v is not None} | dict(changes)
+    formula = formula or formula_with(sample, sample.design.terms)
+    if resample is None and "subset" not in options:
+        options["subset"] = (
+            _same_rows(sample, formula, options) if within is None else fitted_rows(sample, within)
+        )
     data = FittedData(table, sample.source, resample, sample.vocabulary)
     with quietly():
-        return fitter(
-            formula or formula_with(sample, sample.design.terms), data, **options | dict(changes)
-        )
+        return fitter(formula, data, **options)

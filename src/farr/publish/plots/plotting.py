@@ -113,7 +113,12 @@ def _dose_response(say: Wording, x: str | None, level: float) -> Plot:
     measured = (n for n in patterns.columns if patterns.places(n) and not patterns.levels(n))
     if (x := x or next(measured, None)) is None:
         raise FarrError('A dose-response curve needs a measurement. For groups, use kind="forest".')
-    return comparisons.of_dose_response(say, dose_response(say.fit, x, level=level))
+    # The reference of the tables and sentences, so that their figures lie on this curve.
+    column = patterns.column(x)
+    own = (s for s in subjects_of(say.fit) if s.column == column and not s.groups)
+    reference = next((subject.landmarks[1] for subject in own), None)
+    curve = dose_response(say.fit, x, reference=reference, level=level)
+    return comparisons.of_dose_response(say, curve)
 
 
 def _fit_to_data(formula: str, data: Any) -> Fit:

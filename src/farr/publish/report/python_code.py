@@ -35,18 +35,24 @@ def call(start: str, *arguments: str, **options: Any) -> str:
     )
 
 
+def _is_idle(fit: Fit) -> bool:
+    """Whether no row was lost to the subset, either as outside it or as not known to be in it."""
+    subset, tally = fit.sample.rows.recipe.subset, fit.rows
+    return not (subset and (tally.outside_subset or tally.missing[subset.name]))
+
+
 def row_options(fit: Fit) -> dict[str, str]:
     """Each as an expression. One that was given as values is named as a column would be."""
     recipe = fit.sample.rows.recipe
     offset = next((v for v in recipe.offsets if not v.name.startswith("offset(")), None)
-    subset = recipe.subset if fit.rows.outside_subset else None  # a refit always has one
+    subset = None if _is_idle(fit) else recipe.subset
     roles = {"weights": recipe.weights, "subset": subset, "cluster": recipe.cluster}
     return {role: v.name for role, v in (roles | {"offset": offset}).items() if v is not None}
 
 
 def needed_columns(fit: Fit) -> list[str]:
     names, subset = fit.sample.rows.table.names, fit.sample.rows.recipe.subset
-    is_idle = subset and not fit.rows.outside_subset and subset.name == "subset"
+    is_idle = subset and _is_idle(fit) and subset.name == "subset"
     return [name for name in names if not (is_idle and name == "subset")]
 
 

@@ -44,7 +44,7 @@ def entries_of(wording: Wording, effect: Effect, counted: bool = True) -> Iterat
         return
     has_levels = subject.shape == "groups"
     by = [*effect.modifiers, *[subject] * has_levels]
-    counts = group_counts(fit, by) if counted and not is_curve else {}
+    counts = group_counts(fit, by) if counted else {}
     started, place = set(), Place(subject.name, name)
     for found in effect.comparisons:
         where = ", ".join(wording.where(effect, found.where))
@@ -56,8 +56,11 @@ def entries_of(wording: Wording, effect: Effect, counted: bool = True) -> Iterat
             place = Place(subject.name, section, wording.value(subject, found.value), found.value)
             if (found.outcome, found.where) not in started:
                 started.add((found.outcome, found.where))
-                if found.outcome == first and not where and (is_curve or subject.groups[2:]):
-                    yield Entry(Place(subject.name, section), first, p_value=effect.p_overall)
+                if found.outcome == first and (is_curve or (subject.groups[2:] and not where)):
+                    # A curve's points are not groups, so its rows are counted in its heading.
+                    p_value = math.nan if where else effect.p_overall
+                    tally = counts.get(found.where) if is_curve else None
+                    yield Entry(Place(subject.name, section), first, "", p_value, tally)
                 base = effect.reference
                 own = Place(subject.name, section, wording.value(subject, base), base)
                 yield Entry(own, found.outcome, REFERENCE, tally=counts.get((*found.where, base)))

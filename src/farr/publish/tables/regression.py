@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
 
 import numpy as np
@@ -13,6 +14,7 @@ from farr.analysis.patterns import require_fit
 from farr.analysis.subjects import Subject, find_subject, subjects_of
 from farr.data.vocabulary import Labels, Per, Units
 from farr.errors import FarrError, check_choice, check_level, listing, quietly
+from farr.formula.frame import Frame
 from farr.models.categorical.chances import Chances
 from farr.models.fit import Fit
 from farr.publish.figures import interval_name, whole
@@ -103,6 +105,14 @@ def _chosen(fits: Sequence[Fit], exposure: str | Sequence[str] | None) -> list[l
     return [[s for name in names for s in subjects if s.name == name] for subjects in everything]
 
 
+def _scrambled_sum(frame: Frame) -> int:
+    """SplitMix64's mixing, so that different sets of positions do not share a sum."""
+    mixed = np.asarray(frame.positions).astype(np.uint64) + np.uint64(1)
+    for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(multiplier)
+    return int(mixed.sum())
+
+
 @dataclass(frozen=True, eq=False)
 class _Model:
     name: str
@@ -115,7 +125,12 @@ class _Model:
         first, second = self.wording.fit, other.wording.fit
         if first.sample.outcome != second.sample.outcome or first.event != second.event:
             return False
-        return bool(np.array_equal(first.sample.positions, second.sample.positions))
+        return self.fingerprint == other.fingerprint
+
+    @cached_property
+    def fingerprint(self) -> int:
+        """The same for the same rows, however they are split into blocks."""
+        return self.wording.fit.sample.rows.total(_scrambled_sum) % 2**64
 
     def crude(self, effect: Effect) -> Effect:
         return crude_effect(effect, self.wording.words.per)
@@ -225,7 +240,7 @@ def _footnotes(models: Sequence[_Model], crude: bool) -> list[str]:
         "ref: the reference for comparison.": any(e.reference is not None for e in effects),
         "Crude estimates leave out the other predictors, and use the same rows.": crude,
         "They keep what the predictor interacts with.": crude and any(e.modifiers for e in effects),
-        "A curve is shown at a low and a high value, against the median.": any(
+        "A curve is shown at a low and a high value, against the rounded median.": any(
             e.subject.shape == "curve" for e in effects
         ),
         "A p-value with no estimate is a Wald test of all the terms concerned.": any(

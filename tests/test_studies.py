@@ -1,0 +1,155 @@
+"""What got in the way of whole studies, in the library and at a shell. The data is simulated."""
+
+import re
+import shlex
+import subprocess
+import sys
+
+import numpy as np
+import polars as pl
+import pytest
+from click.testing import CliRunner
+
+import farr
+from farr.cli.main import SECTIONS, app
+from farr.engine.rows import Rows
+from farr.errors import quietly
+
+COHORT = "example:cohort"
+
+
+def run(line):
+    return CliRunner().invoke(app, shlex.split(line))
+
+
+def flat(text):
+    return " ".join(text.split())
+
+
+@pytest.mark.parametrize("subset", [None, "age > 50", "bmi > 22"])
+@pytest.mark.parametrize("formula", [None, "sbp ~ age + ns(bmi, 3)", "log(sbp) ~ age * log(bmi)"])
+def test_a_refit_accounts_for_its_rows_as_the_original_did(formula, subset):
+    fit = farr.lm("sbp ~ age + bmi", COHORT, subset=subset)
+    again = fit.refit(formula)
+    assert again.rows[:3] == fit.rows[:3]
+    assert np.array_equal(again.row_index, fit.row_index)
+
+
+@pytest.mark.parametrize("subset", [None, "age > 50", np.arange(2000) % 3 > 0])
+@pytest.mark.parametrize("term", ["bmi", "ns(bmi, 3)", "cut(bmi, c(20, 25, 30))", "I(bmi > 25)"])
+@pytest.mark.parametrize("formula", ["sbp ~ age", "sbp ~ ifelse(is.na(bmi), 25, bmi)"])
+def test_a_refit_never_gains_rows(formula, term, subset):
+    with quietly():  # cut() warns of the rows beyond its breaks
+        fit = farr.lm(f"sbp ~ age + {term}", COHORT, subset=subset)
+    assert np.array_equal(fit.refit(formula).row_index, fit.row_index)
+
+
+@pytest.mark.parametrize(
+    ("formula", "subset"),
+    [("sbp ~ age + ns(bmi, 3)", None), ("sbp ~ age", "age > 50"), ("sbp ~ age", "bmi > 0")],
+)
+def test_the_code_in_the_report_of_a_refit_reproduces_it(formula, subset):
+    fit = farr.lm("sbp ~ age + bmi", COHORT, subset=subset).refit(formula)
+    names = {}
+    exec(farr.report(fit).python_code.split("report =")[0], names)
+    assert names["fit"].rows[:3] == fit.rows[:3]
+    assert dict(names["fit"].coef) == pytest.approx(dict(fit.coef), rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("line", "wanted"),
+    [
+        ('glm "sex ~ age"', "with --event male or --event female."),
+        (
+            "ordinal \"ifelse(age > 70, 'old', ifelse(age > 50, 'middle', 'young')) ~ sex\"",
+            "rearranging --order ",
+        ),
+        ('anova "sbp ~ age" "sbp ~ age + bmi"', "--subset '!is.na(bmi)'"),
+        ('t-test "sbp ~ smoking"', "use farr oneway-test"),
+        ('lm "sbp ~ age" --plot p.png --plot-kind pie', "--plot-kind can be"),
+        ('means "sbp ~ age" DATA age', "--at age=low,high"),
+        ('marginal "sbp ~ age" DATA age', "--values 50,70"),
+        ('lm "sbp ~ age + bmi" --check', "--cluster id"),
+        ('lm "sbp ~ age + bmi" --check', 'Try: the formula "sbp ~ ns(age, 3) + bmi"'),
+        ('check "sbp ~ age + bmi" --explain --format csv', "the formula"),
+    ],
+)
+def test_the_command_line_says_what_to_type(line, wanted):
+    said = flat(run(line.replace("DATA", COHORT) if "DATA" in line else f"{line} {COHORT}").output)
+    assert wanted in said
+    assert not re.search(r"""fit\.refit|\w=["{\[]""", said)
+
+
+def test_the_remedy_for_an_outlier_can_be_typed():
+    line = 'lm "BP ~ Age" example:bp_age'
+    remedy = re.search(r"Try: (--without \S+)", run(f"{line} --check").output)[1]
+    fit = farr.lm("BP ~ Age", "example:bp_age")
+    (call,) = (found.remedy for found in farr.check(fit).findings if found.check == "influence")
+    table = pl.read_csv(run(f"{line} {remedy} --format csv").stdout.encode())
+    assert table["estimate"].to_list() == pytest.approx(list(eval(call).coef.values()))
+
+
+@pytest.mark.parametrize(
+    ("command", "option"),
+    [
+        ("ph-test", "--family"),
+        ("po-test", "--firth"),
+        ("predict", "--explain"),
+        ("anova", "--plot"),
+        ("chisq-test", "--plot"),
+        ("multinomial", "--offset"),
+        ("cross-validate", "--ties"),
+    ],
+)
+def test_a_command_does_not_offer_what_it_would_refuse(command, option):
+    shown = run(f"{command} --help")
+    assert shown.exit_code == 0
+    assert option not in shown.output
+
+
+def test_help_groups_every_command_and_loads_no_numerical_library():
+    assert sorted(" ".join(SECTIONS.values()).split()) == sorted(app.commands)
+    code = (
+        "import sys; from farr.cli.main import app; app(['--help'], standalone_mode=False);"
+        "sys.exit(bool({'numpy', 'polars', 'scipy'} & set(sys.modules)))"
+    )
+    shown = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert "Fit a model:" in shown.stdout
+
+
+def test_sentences_and_tables_hold_no_value_for_each_row(monkeypatch):
+    fits = [
+        farr.glm("died ~ sex", COHORT, "poisson", subset=np.isin(np.arange(2000), out, invert=True))
+        for out in ([1, 4], [1, 4], [2, 3])
+    ]
+    monkeypatch.delattr(Rows, "collect")
+    assert "the ratio compares proportions" in farr.explain(fits[0])
+    for other, columns_of_counts in zip(fits[1:], (1, 2), strict=True):
+        headings = farr.regression_table(fits[0], other).headings
+        assert sum(heading in ("n", "Events/N (%)") for heading in headings) == columns_of_counts
+
+
+def test_a_curve_has_one_reference_and_a_count():
+    fit = farr.glm("diabetes ~ ns(bmi, 3) + age", COHORT)
+    heading, reference = farr.regression_table(fit, exposure="bmi").rows[:2]
+    assert "/1,944" in heading.cells[1]
+    assert f"against {reference.cells[0]} (" in farr.plot(fit, "dose_response", x="bmi").caption
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--explain --plot p.png --plot-kind roc --format csv",
+        "--explain --exposure nothing --plot p.png -o out.txt",
+        "--explain --plot p.gif -o out.txt",
+        "--plot p.png -o nowhere/out.txt",
+        "--plot nowhere/p.png -o out.txt",
+        "--exposure age",
+    ],
+)
+def test_a_failure_leaves_no_partial_output(options, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = run(f'lm "sbp ~ age" {COHORT} {options}')
+    assert result.exit_code == 2
+    assert result.output.startswith("Error: ")
+    assert not list(tmp_path.iterdir())

@@ -9,9 +9,8 @@ import polars as pl
 import pytest
 
 import farr
-from farr.cli import speech
+from farr.cli import classical, speech
 from farr.cli.main import app
-from farr.cli import classical
 
 pytestmark = pytest.mark.usefixtures("quiet")
 COHORT = "example:cohort"

@@ -1,5 +1,7 @@
 """Every way to give the same data to a classical test has the same answer."""
 
+from functools import partial
+
 import pandas as pd
 import polars as pl
 import pytest
@@ -115,3 +117,28 @@ def test_counts_are_spelt_out():
     facts = "\n".join(farr.mcnemar_test("after ~ before", cells, weights="n").facts)
     assert "Total count: 100" in facts
     assert "17 with before = 0 and after = 1; 7 with before = 1 and after = 0" in facts
+
+
+@pytest.mark.parametrize(
+    ("name", "formula"),
+    [
+        ("t_test", "sbp ~ sex"),
+        ("wilcoxon_test", "log(sbp) ~ sex"),
+        ("cor_test", "~ sbp + age"),
+        ("prop_test", "died ~ sex"),
+        ("binom_test", "died ~ 1"),
+        ("fisher_test", "died ~ sex"),
+        ("odds_ratio", "died ~ sex"),
+        ("risk_ratio", "died ~ sex"),
+        ("risk_difference", "died ~ sex"),
+        ("mantel_haenszel_test", "died ~ sex | smoking"),
+    ],
+)
+def test_level_is_conf_level(name, formula, quiet):
+    more = {"conf_int": True} if name == "wilcoxon_test" else {}
+    test = partial(getattr(farr, name), formula=formula, data=d, **more)
+    found = test(level=0.8)
+    assert found.level == found.conf_level == 0.8
+    assert found.conf_int == test(conf_level=0.8).conf_int != test().conf_int
+    with pytest.raises(farr.FarrError, match="two names for one option"):
+        test(level=0.95, conf_level=0.8)

@@ -130,7 +130,11 @@ def _result(
         [f"Analysis of {'variance' if linear else 'deviance'}, {heading[0]}", *heading[1:]],
         [row.get("label", row["term"]) for row in rows],
         table.rename(_LINEAR_NAMES, strict=False) if linear else table,
-        [fit.facts()[0], *fit.model.facts(), *[f"Wald tests, {fit.robust}"] * bool(fit.robust)],
+        [
+            fit.facts()[0],
+            *fit.model.facts(),
+            *([f"Wald tests, {fit.robust}"] if fit.robust else []),
+        ],
         fit.notes,
         "F" if fit.df_inference < np.inf else "chi-square",
         fit,

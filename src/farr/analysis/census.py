@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from farr.data.columns import Array, Factor, Floats
-from farr.data.quantiles import quantiles
+from farr.data.quantiles import ordered_quantiles
 from farr.engine.rows import Rows
 from farr.formula.frame import Frame
 
@@ -93,11 +93,7 @@ class Census:
     def quantiles(self, shares: ArrayLike, lower: bool = False) -> Floats:
         """As R's. With `lower`, each is a value that occurs."""
         values, totals = self._ordered
-        places = ((len(values) if totals is None else totals[-1]) - 1) * np.asarray(shares, float)
-        ranks = np.array([np.floor(places), np.ceil(places)], np.int64).T
-        pairs = values[ranks if totals is None else totals.searchsorted(ranks, "right")]
-        parts = zip(pairs.astype(np.float64), places % 1 * (not lower), strict=True)
-        return np.array([quantiles(pair, part) for pair, part in parts])
+        return ordered_quantiles(values, shares, totals, lower)
 
 
 def _firsts(ordered: Array) -> Array:

@@ -151,8 +151,8 @@ def collapsing_note(fit: Fit) -> str:
         "Odds ratios and hazard ratios change with adjustment even without confounding, as "
         "they are not collapsible."
     )
-    return text + " marginal() gives a risk difference or ratio, which is." * (
-        "odds" in fit.measure
+    return text + (
+        " marginal() gives a risk difference or ratio, which is." if "odds" in fit.measure else ""
     )
 
 

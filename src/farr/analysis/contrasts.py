@@ -59,7 +59,8 @@ def contrast(
         fit=fit,
         question="contrast",
         sides=[Sides(one, other, shared)],
-        title=f"Contrast in {fit.sample.outcome}" + f", at {pattern_words(shared)}" * bool(shared),
+        title=f"Contrast in {fit.sample.outcome}"
+        + (f", at {pattern_words(shared)}" if shared else ""),
         table=labelled_table(fit.naming.labelled([("contrast", [words])]), figures),
         measure=measure_with(fit, offset),
         is_log=fit.is_ratio,
@@ -168,7 +169,9 @@ def _multipliers(fit: Fit, part: Any) -> Floats:
 
 def _combination(fit: Fit, row: Floats) -> str:
     parts = [
-        f"{'-' if weight < 0 else '+'} " + f"{abs(weight):g} * " * (abs(weight) != 1) + name
+        f"{'-' if weight < 0 else '+'} "
+        + (f"{abs(weight):g} * " if abs(weight) != 1 else "")
+        + name
         for name, weight in zip(fit.naming.names, row.tolist(), strict=True)
         if weight
     ]

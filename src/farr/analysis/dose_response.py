@@ -58,7 +58,9 @@ class DoseResponse(Estimates):
         shown = total if total <= 2 * PRINTED_ROWS else PRINTED_ROWS
         points = np.linspace(0, total - 1, shown).round().astype(int)
         few = self.table[np.add.outer(np.arange(curves) * total, points).ravel()].drop("p_value")
-        lines = [f"These are {shown} of {total} points; .tidy() has them all."] * (shown < total)
+        lines = (
+            [f"These are {shown} of {total} points; .tidy() has them all."] if shown < total else []
+        )
         for name, test in (("any association", self.overall), ("non-linearity", self.nonlinear)):
             if not np.isnan(test.p_value):
                 p = p_values([test.p_value])[0].strip()
@@ -116,7 +118,7 @@ def dose_response(
     return DoseResponse(
         title=f"Dose-response in {fit.sample.outcome}: each {column} {direction} {column} = "
         + number(centre, 7)
-        + f", at {pattern_words(shared)}" * bool(shared),
+        + (f", at {pattern_words(shared)}" if shared else ""),
         table=labelled_table(fit.naming.labelled([(column, doses)]), figures),
         measure=measure_with(fit, offset),
         is_log=fit.is_ratio,

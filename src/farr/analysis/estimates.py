@@ -38,7 +38,8 @@ def combinations(fit: Fit, rows: Floats) -> tuple[Floats, Floats, list[Note]]:
         unknown = rows[:, np.isnan(limits)].any(axis=1)
         estimate = np.where(runs, np.where(unknown, np.nan, np.copysign(np.inf, moved)), estimate)
         root[runs] = np.nan
-        notes += [Note("Because of separation, some estimates are not finite.")] * bool(runs.any())
+        if runs.any():
+            notes.append(Note("Because of separation, some estimates are not finite."))
     allowed = ESTIMABLE * predictor.typical @ np.abs(predictor.null_space)
     if (aliased := (np.abs(rows @ predictor.null_space) > allowed).any(axis=1)).any():
         estimate[aliased], root[aliased] = np.nan, np.nan
@@ -73,7 +74,7 @@ def response_figures(
     figures[:, impossible] = np.nan
     text = f"Some estimates are NA: this link gives a mean outside {low:g} to {high:g} there."
     names = ("estimate", "std_error", "conf_low", "conf_high")
-    return dict(zip(names, figures, strict=True)), [Note(text)] * bool(impossible.any())
+    return dict(zip(names, figures, strict=True)), ([Note(text)] if impossible.any() else [])
 
 
 def labelled_table(

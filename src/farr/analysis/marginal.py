@@ -113,7 +113,7 @@ def marginal(
         return values.reshape(len(values) * values.shape[1], *values.shape[2:])
 
     def labelled(name: str, labels: Sequence[Any], figures: dict[str, Floats]) -> pl.DataFrame:
-        each = [("outcome", [outcome for outcome in outcomes for _ in labels])] * bool(outcomes)
+        each = [("outcome", [outcome for outcome in outcomes for _ in labels])] if outcomes else []
         return labelled_table([*each, (name, list(labels) * len(mean))], figures)
 
     link = scale_of(fit)[0]
@@ -243,8 +243,11 @@ def _doubts(fit: Fit, block: Block, linear: Floats, mean: Floats, own: Floats | 
 def _method(fit: Fit, column: str, is_ratio: bool) -> list[str]:
     recipe, link = fit.sample.rows.recipe, scale_of(fit)[0]
     rows = f"Predictions were averaged over the rows used, with {column} set to each value"
-    rows += ", weighted as in the fit" * bool(recipe.weights or recipe.outcomes[1:])
-    rows += ", each row with its own offset" * bool(recipe.offsets)
+    if recipe.weights or recipe.outcomes[1:]:
+        rows += ", weighted as in the fit"
+    if recipe.offsets:
+        rows += ", each row with its own offset"
     intervals = "Intervals: delta method, with the other predictors taken as fixed"
-    intervals += f"; each {mean_name(fit)} on the {link.name} scale" * (link is not Identity)
-    return [rows, intervals + "; ratios on the log scale" * is_ratio]
+    if link is not Identity:
+        intervals += f"; each {mean_name(fit)} on the {link.name} scale"
+    return [rows, intervals + ("; ratios on the log scale" if is_ratio else "")]

@@ -82,7 +82,8 @@ class Means(Estimates):
         ]
         method = f"{_ADJUSTED[adjust]}, for {'up to ' * (len(sizes) > 1)}"
         method += count(max(sizes), "comparison")
-        method += f" within each {listing(self.strata)}" * bool(self.strata)
+        if self.strata:
+            method += f" within each {listing(self.strata)}"
         return Estimates(
             fit=fit,
             question="pairs",
@@ -188,7 +189,11 @@ def _levels(fit: Fit, rows: Floats, offsets: Floats, level: float) -> Figures:
     linear, root, notes = combinations(fit, rows.reshape(-1, len(fit.design)))
     figures, impossible = response_figures(fit, linear + offsets.ravel(), root, level)
     link = fit.mean.link
-    scale = [f"Averages and intervals were made on the {link.name} scale"] * (link is not Identity)
+    scale = (
+        [f"Averages and intervals were made on the {link.name} scale"]
+        if link is not Identity
+        else []
+    )
     return figures, [*notes, *impossible], scale
 
 
@@ -220,4 +225,4 @@ def _held(patterns: Patterns, fixed: Mapping[str, list[Any]], others: list[str])
 def _offset_lines(fit: Fit) -> list[str]:
     columns = [name for offset in fit.sample.rows.recipe.offsets for name in offset.columns]
     line = f"The offset is included, at the values of {listing(columns)} above. Change it with at="
-    return [line] * bool(columns)
+    return [line] if columns else []

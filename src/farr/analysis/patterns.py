@@ -195,8 +195,10 @@ class Patterns:
         """Lines that say where unspecified columns were held."""
         groups = [name for name in others if self.levels(name)]
         held = [f"{n} = {number(self.typical(n)[0], 5)}" for n in others if n not in groups]
-        lines = [f"At the mean: {'; '.join(held)}"] * bool(held)
-        return lines + [f"Averaged equally over the levels of {listing(groups)}"] * bool(groups)
+        lines = [f"At the mean: {'; '.join(held)}"] if held else []
+        if groups:
+            lines.append(f"Averaged equally over the levels of {listing(groups)}")
+        return lines
 
     def interacting(self, columns: Sequence[str]) -> list[str]:
         """The other columns that share a term with any of these."""

@@ -203,7 +203,7 @@ def _require_estimates(fit: Fit, function: str) -> None:
 
 def _facts(fit: Fit) -> list[str]:
     trusting = "The tests use the model's own variance, not the robust one."
-    return [*model_lines(fit), *[trusting] * bool(fit.robust)]
+    return [*model_lines(fit), *([trusting] if fit.robust else [])]
 
 
 def _tests(fit: Fit, to_slopes: Floats, departures: Departures) -> pl.DataFrame:

@@ -140,7 +140,8 @@ def _together(exposure: Exposure, strata: Strata, level: float, notes: list[Note
     larger = model(exposure.term, product) if is_penalised else full
     comparison = anova(model(exposure.term), larger)
     p_value = comparison.table["p_value"][1]
-    test = "F test" if comparison.test == "F" else "penalised " * is_penalised + "likelihood ratio"
+    ratio = "penalised likelihood ratio" if is_penalised else "likelihood ratio"
+    test = "F test" if comparison.test == "F" else ratio
     return Effects(figures, test, np.nan if p_value is None else p_value, (full, rows))
 
 

@@ -18,14 +18,14 @@ from farr.classical.pearson import (
     small_expected,
     yates,
 )
-from farr.classical.result import Test, interval, read_alternative
+from farr.classical.result import Test, interval, read_alternative, read_level
 from farr.classical.selection import inputs, split_strata
 from farr.classical.shapes import in_strata, square, two_way
 from farr.classical.stratified import association, common_odds_ratio
 from farr.classical.successes import one_for_each, successes
 from farr.data.sources import Data
 from farr.display.numbers import label
-from farr.errors import FarrError, Note, check_choice, check_level, count, listing
+from farr.errors import FarrError, Note, check_choice, count, listing
 from farr.formula.binding import PerRow
 
 _COLUMNS_SHOWN = 50
@@ -76,7 +76,7 @@ def chisq_test(
     rows, columns = expected.shape
     correction = yates(counts.table - expected, correct and rows == columns == 2)
     return Test(
-        method="Pearson's chi-square test" + " with Yates's correction" * (correction > 0),
+        method="Pearson's chi-square test" + (" with Yates's correction" if correction > 0 else ""),
         groups=_shown(counts),
         **chi_square(pearson(counts.table, expected, correction), (rows - 1) * (columns - 1)),
         **counts.about(notes=small_expected(expected, "Use fisher_test.")),
@@ -215,7 +215,8 @@ def mantel_haenszel_test(
     strata: PerRow = None,
     correct: bool = True,
     alternative: str = "two_sided",
-    conf_level: float = 0.95,
+    level: float | None = None,
+    conf_level: float | None = None,
     event: object = None,
     reference: object = None,
     subset: PerRow = None,
@@ -235,7 +236,7 @@ def mantel_haenszel_test(
     x, y = inputs(x, y, formula, data)
     side = read_alternative(alternative)
     check_choice("correct", correct, (True, False))
-    check_level(conf_level)
+    level = read_level(level, conf_level)
     x, after_bar = split_strata(x) if isinstance(x, str) else (x, None)
     strata, *again = [given for given in (after_bar, z, strata) if given is not None] or [None]
     if again:
@@ -268,11 +269,11 @@ def mantel_haenszel_test(
         conf_int=interval(
             lambda tail: ratio * math.exp(error * special.ndtri(tail)),
             lambda tail: ratio / math.exp(error * special.ndtri(tail)),
-            conf_level,
+            level,
             side,
             (0.0, math.inf),
         ),
-        conf_level=conf_level,
+        conf_level=level,
         groups=counts.frame(),
         **chi_square(statistic, 1, side, excess),
         **counts.about(

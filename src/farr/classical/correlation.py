@@ -9,11 +9,11 @@ from scipy import special
 from farr.classical import coefficients, rank_nulls
 from farr.classical.correlation_matrix import Correlations, correlations
 from farr.classical.ranking import Ranking, concordance, tied_pairs
-from farr.classical.result import Alternative, Test, interval, read_alternative, tail_p
+from farr.classical.result import Alternative, Test, interval, read_alternative, read_level, tail_p
 from farr.classical.samples import paired
 from farr.classical.selection import Selection, inputs
 from farr.data.sources import Data
-from farr.errors import FarrError, Note, announce, check_choice, check_level, count, listing
+from farr.errors import FarrError, Note, announce, check_choice, count, listing
 from farr.formula.binding import PerRow
 from farr.models.sample import why_fewer
 
@@ -120,7 +120,7 @@ def _kendall(
     n, score = len(x.codes), concordance(x, y)
     figures = {"estimate": coefficients.tau_b(score, x, y), "measure": "tau"}
     small = n < rank_nulls.EXACT_BELOW
-    is_exact, notes = rank_nulls.choose_exact(exact, small, "ties" * (x.tied or y.tied))
+    is_exact, notes = rank_nulls.choose_exact(exact, small, "ties" if x.tied or y.tied else "")
     if is_exact:
         statistic, name, method = (score + math.comb(n, 2)) / 2, "T", "exact test"
         p_value = rank_nulls.exact_p(rank_nulls.kendall_chances(n), statistic, side)
@@ -140,7 +140,8 @@ def cor_test(
     data: Data | None = None,
     method: str = "pearson",
     alternative: str = "two_sided",
-    conf_level: float = 0.95,
+    level: float | None = None,
+    conf_level: float | None = None,
     exact: bool | None = None,
     continuity: bool = False,
     subset: PerRow = None,
@@ -160,10 +161,10 @@ def cor_test(
     check_choice("method", method, coefficients.TITLES)
     check_choice("exact", exact, (None, True, False))
     check_choice("continuity", continuity, (True, False))
-    check_level(conf_level)
+    level = read_level(level, conf_level)
     selection = paired(x, y, subset)
     if method == "pearson":
-        figures, notes = _pearson(selection, side, conf_level)
+        figures, notes = _pearson(selection, side, level)
     else:
         first, second = _rankings(selection)
         of_ranks = _spearman if method == "spearman" else _kendall
@@ -175,7 +176,8 @@ def cor_test(
         null_value=0.0,
         alternative=side,
         rows=selection.rows.tally,
-        facts=selection.facts("Pairs") + ["Interval: Fisher's z"] * ("conf_int" in figures),
+        facts=selection.facts("Pairs")
+        + (["Interval: Fisher's z"] if "conf_int" in figures else []),
         notes=announce([*selection.notes(), *notes]),
         **figures,
     )

@@ -19,6 +19,7 @@ from farr.display.page import Lines, Page, Printable, Table, note_lines
 from farr.errors import FarrError, Note, UnknownNameError, announce, listing, suggestion
 from farr.formula.binding import PerRow
 from farr.formula.syntax import column_node
+from farr.formula.variables import Variable
 
 MAX_COLUMNS = 500
 
@@ -91,13 +92,15 @@ def _names(source: Source, columns: Any) -> list[str]:
 
 def _with_gaps(selection: Selection) -> list[Array]:
     """Each column over the rows of the subset, with NaN for what is missing."""
-    columns = []
-    for variable in selection.variables:
+
+    def spread(variable: Variable) -> Array:
         rows = selection.rows.with_recipe(replace(selection.rows.recipe, predictors=[variable]))
         column = np.full(rows.table.height, np.nan)
-        for positions, values in rows.map(lambda f: (f.positions, f.values[variable.name])):  # noqa: B023
+        for positions, values in rows.map(lambda f: (f.positions, f.values[variable.name])):
             column[positions] = values
-        columns.append(column)
+        return column
+
+    columns = [spread(variable) for variable in selection.variables]
     wanted = ~np.logical_and.reduce([np.isnan(column) for column in columns])
     return columns if wanted.all() else [c[wanted] for c in columns]
 

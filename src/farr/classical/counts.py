@@ -50,7 +50,7 @@ class Counts:
         table = self.table.sum(axis=2) if self.table.ndim == 3 else self.table
         topic = Topic(kind, self.vocabulary, "".join(names[axis : axis + 1]))
         if kind == "symmetry":
-            cells = [(0, 1), (1, 0)] * (len(table) == 2)
+            cells = [(0, 1), (1, 0)] if len(table) == 2 else []
             moves = [(table[i, j], (self.levels[0][i], self.levels[1][j])) for i, j in cells]
             return topic._replace(pair=names, moves=moves)
         if axis:

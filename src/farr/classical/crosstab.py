@@ -62,7 +62,8 @@ class Crosstab(Printable):
         counts = self.counts
         whole = "total" if counts.table.ndim == 1 else self.percent
         title = f"Counts of {counts.subject}".removesuffix(" of counts")
-        title += f", with percentages of the {whole}" * bool(self.percent)
+        if self.percent:
+            title += f", with percentages of the {whole}"
         tables = [self._table(title, _with_margins(counts.table), bool(self.percent), 0)]
         if self.shows_expected:
             assumed = "all are equally likely" if counts.table.ndim == 1 else "they are unrelated"

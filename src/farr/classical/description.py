@@ -81,7 +81,11 @@ class Description(Printable):
 
     def summary(self) -> Page:
         hidden = len(self.groups) - _GROUPS_SHOWN
-        rest = [f"{hidden} more groups: ask for CSV, or .tidy(), to get them all."] * (hidden > 0)
+        rest = (
+            [f"{hidden} more groups: ask for CSV, or .tidy(), to get them all."]
+            if hidden > 0
+            else []
+        )
         tables = [
             *self._figures("Measurements", ("number", "span"), FIGURES, _measurement_cells),
             *self._figures("Dates and times", ("date", "time"), FIGURES[2::2], moment_cells),
@@ -98,8 +102,8 @@ class Description(Printable):
     ) -> Iterator[Table]:
         rows = [
             [
-                "" if i else _short(v.name) + " (days)" * (v.kind == "span"),
-                *[_short(group)] * bool(self.by),
+                "" if i else _short(v.name) + (" (days)" if v.kind == "span" else ""),
+                *([_short(group)] if self.by else []),
                 str(v.counts[i, 0]),
                 str(v.missing[i]),
                 *cells(v.figures[i], v.kind),
@@ -108,7 +112,7 @@ class Description(Printable):
             if v.kind in kinds and v.figures is not None
             for i, group in enumerate(self.groups[:_GROUPS_SHOWN])
         ]
-        labels = ["", *[_short(self.by)] * bool(self.by)]
+        labels = ["", *([_short(self.by)] if self.by else [])]
         if rows:
             yield _table(title, [*labels, "n", "missing", *headings], rows, len(labels))
 

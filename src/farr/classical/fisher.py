@@ -9,12 +9,12 @@ import numpy as np
 from farr.classical import enumeration
 from farr.classical.counts import Counts, counted, event_last, reference_first
 from farr.classical.hypergeometric import Conditional
-from farr.classical.result import Alternative, Test, read_alternative
+from farr.classical.result import Alternative, Test, read_alternative, read_level
 from farr.classical.selection import inputs
 from farr.data.columns import Floats
 from farr.data.sources import Data
 from farr.data.suspects import spelling
-from farr.errors import FarrError, Note, announce, check_choice, check_level
+from farr.errors import FarrError, Note, announce, check_choice
 from farr.formula.binding import PerRow
 from farr.models.outcomes import opposite_level
 
@@ -28,7 +28,8 @@ def fisher_test(
     formula: str | None = None,
     data: Data | None = None,
     alternative: str = "two_sided",
-    conf_level: float = 0.95,
+    level: float | None = None,
+    conf_level: float | None = None,
     odds_ratio: float = 1.0,
     simulate: bool | None = None,
     draws: int | None = None,
@@ -53,7 +54,7 @@ def fisher_test(
     """
     x, y = inputs(x, y, formula, data)
     side = read_alternative(alternative)
-    check_level(conf_level)
+    level = read_level(level, conf_level)
     check_choice("simulate", simulate, (None, True, False))
     if not isinstance(odds_ratio, int | float | np.number) or not 0 < odds_ratio < 1e308:
         raise FarrError(f"odds_ratio must be a number above 0, not {odds_ratio!r}.")
@@ -64,7 +65,7 @@ def fisher_test(
     table = _without_empty_lines(counts)
     if counts.table.shape == (2, 2):
         counts = _oriented(counts, event, reference)
-        result, notes = _two_by_two(counts, float(odds_ratio), conf_level, side)
+        result, notes = _two_by_two(counts, float(odds_ratio), level, side)
     elif side != "two_sided" or odds_ratio != 1 or event is not None or reference is not None:
         raise FarrError(
             "alternative, odds_ratio, event and reference need a 2 x 2 table. Leave them out, or "

@@ -29,11 +29,10 @@ class FollowUp(NamedTuple):
 
     def facts(self, rows: Rows, events: float) -> list[str]:
         recipe, tally = rows.recipe, rows.tally
-        options = (("Subset", recipe.subset), ("Weights", recipe.weights))
         return [
             rows_line(tally),
             self.status.line(events, tally.weight, bool(recipe.weights)),
-            *(f"{role}: {variable.name}" for role, variable in options if variable),
+            *recipe.option_lines(),
         ]
 
     def notes(self, rows: Rows) -> list[Note]:

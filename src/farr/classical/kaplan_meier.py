@@ -13,7 +13,7 @@ from farr.data.columns import Array, Floats
 from farr.data.sources import Data
 from farr.data.vocabulary import Vocabulary
 from farr.display import numbers
-from farr.display.frames import frame_table
+from farr.display.frames import beside, frame_table
 from farr.display.page import Lines, Page, Printable, note_lines
 from farr.engine.groups import Entry, grouped_total
 from farr.engine.rows import Rows
@@ -68,9 +68,7 @@ class KaplanMeier(Printable):
         return np.split(slots, np.flatnonzero(np.diff(self.line.stratum[slots])) + 1)
 
     def _table(self, slots: Array, figures: dict[str, Array]) -> pl.DataFrame:
-        labels = self.line.labels(slots)
-        free = {name + "_" * (name in figures): column for name, column in labels.items()}
-        return pl.DataFrame(free | figures, nan_to_null=True)
+        return pl.DataFrame(beside(self.line.labels(slots), figures), nan_to_null=True)
 
     def _counts(self, values: Floats) -> Array:
         whole = not (self.tallies.leaving % 1).any() and values.max(initial=0) < 2**53

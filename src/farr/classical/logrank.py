@@ -12,6 +12,7 @@ from farr.classical.result import Test, Topic
 from farr.classical.selection import inputs
 from farr.data.columns import Array, Floats
 from farr.data.sources import Data
+from farr.display.frames import beside
 from farr.engine.groups import Entry, Ladder, distinct, grouped_total
 from farr.errors import FarrError, Note, announce, listing
 from farr.formula.binding import PerRow
@@ -104,7 +105,7 @@ def logrank_test(
         statistic_name="Chi-square",
         df=float(df),
         p_value=f_tail(statistic / df, df, np.inf),
-        groups=pl.DataFrame({n + "_" * (n in figures): v for n, v in labels.items()} | figures),
+        groups=pl.DataFrame(beside(labels, figures)),
         topic=Topic(
             "survival",
             given.vocabulary,

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from scipy import special
 
-from farr.classical.result import Test, Topic, interval, read_alternative, tail_p
+from farr.classical.result import Test, Topic, interval, read_alternative, read_level, tail_p
 from farr.classical.samples import Moments, independent, matched, moments
 from farr.classical.selection import inputs
 from farr.data.sources import Data
@@ -141,7 +141,8 @@ def t_test(
     paired: bool = False,
     var_equal: bool = False,
     alternative: str = "two_sided",
-    conf_level: float = 0.95,
+    level: float | None = None,
+    conf_level: float | None = None,
     subset: PerRow = None,
     mean: Figures = None,
     sd: Figures = None,
@@ -156,6 +157,7 @@ def t_test(
     >>> round(farr.t_test(mean=[120, 125], sd=[10, 12], n=[40, 38]).p_value, 4)
     0.05
     """
+    level = read_level(level, conf_level)
     x, y = inputs(x, y, formula, data)
     side = read_alternative(alternative)
     for name, option in (("paired", paired), ("var_equal", var_equal)):
@@ -194,10 +196,10 @@ def t_test(
         conf_int=interval(
             lambda tail: estimate + error * special.stdtrit(df, tail),
             lambda tail: estimate - error * special.stdtrit(df, tail),
-            conf_level,
+            level,
             side,
         ),
-        conf_level=conf_level,
+        conf_level=level,
         null_value=mu,
         alternative=side,
         groups=groups.frame(),

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from farr.data.columns import Array, Floats
+from farr.data.quantiles import ordered_quantiles
 from farr.engine.groups import distinct
 
 _STRETCH = 2**16  # few enough values to stay in the processor's cache
@@ -53,13 +54,9 @@ class Ordered:
         return self.values[places[:-1]] if places[-1] == len(self.values) else None
 
     def five_numbers(self) -> Floats:
-        """The ends and the quartiles, as R computes them by default (type 7)."""
-        places = (len(self) - 1) * _FIVE
-        rows = np.array([np.floor(places), np.ceil(places)], np.int64)
-        if self.counts is not None:
-            rows = self._earlier.searchsorted(rows, "right") - 1
-        (below, above), part = self.values[rows], places % 1
-        return np.asarray(np.where(below == above, below, (1 - part) * below + part * above))
+        """The ends and the quartiles."""
+        totals = None if self.counts is None else self._earlier[1:]
+        return ordered_quantiles(self.values, _FIVE, totals)
 
     def mean_and_sd(self, median: float) -> Floats:
         """The mean is within an SD of the median, so sums about that cancel at most one bit."""

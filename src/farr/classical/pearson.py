@@ -41,7 +41,7 @@ def chi_square(
 
 
 def corrected(method: str, correction: float) -> str:
-    return method + " with continuity correction" * (correction > 0)
+    return method + (" with continuity correction" if correction > 0 else "")
 
 
 def small_expected(expected: Floats, remedy: str) -> list[Note]:

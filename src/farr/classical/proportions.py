@@ -14,11 +14,11 @@ from farr.classical.pearson import (
     small_expected,
     yates,
 )
-from farr.classical.result import Alternative, Test, interval, read_alternative
+from farr.classical.result import Alternative, Test, interval, read_alternative, read_level
 from farr.classical.selection import inputs
 from farr.classical.successes import Successes, one_for_each, successes
 from farr.data.sources import Data
-from farr.errors import FarrError, check_choice, check_level, listing
+from farr.errors import FarrError, check_choice, listing
 from farr.formula.binding import PerRow
 
 
@@ -31,7 +31,8 @@ def prop_test(
     p: Any = None,
     correct: bool = True,
     alternative: str = "two_sided",
-    conf_level: float = 0.95,
+    level: float | None = None,
+    conf_level: float | None = None,
     event: object = None,
     subset: PerRow = None,
     weights: PerRow = None,
@@ -50,7 +51,7 @@ def prop_test(
     x, n = inputs(x, n, formula, data)
     side = read_alternative(alternative)
     check_choice("correct", correct, (True, False))
-    check_level(conf_level)
+    level = read_level(level, conf_level)
     found = successes(x, n, event, subset, weights)
     groups, observed = len(found.labels), found.counts.table.reshape(-1, 2)
     compares = p is None and groups > 1
@@ -69,10 +70,10 @@ def prop_test(
     estimates: dict[str, Any]
     if groups == 1:
         method, facts = "One-sample test of a proportion", ["Interval: Wilson score"]
-        estimates = _proportion(found, correction, conf_level, side) | {"null_value": null.item()}
+        estimates = _proportion(found, correction, level, side) | {"null_value": null.item()}
     elif groups == 2 and compares:
         method, facts = "Two-sample test of equal proportions", ["Interval: Wald"]
-        estimates = _difference(found, correction, conf_level, side)
+        estimates = _difference(found, correction, level, side)
     elif side == "two_sided":
         method = f"{groups}-sample test of {'equal' if compares else 'given'} proportions"
         facts, estimates = [], {}
@@ -157,7 +158,8 @@ def binom_test(
     data: Data | None = None,
     p: float = 0.5,
     alternative: str = "two_sided",
-    conf_level: float = 0.95,
+    level: float | None = None,
+    conf_level: float | None = None,
     event: object = None,
     subset: PerRow = None,
     weights: PerRow = None,
@@ -170,6 +172,7 @@ def binom_test(
     >>> round(farr.binom_test(7, 20, p=0.2).p_value, 4)
     0.0982
     """
+    level = read_level(level, conf_level)
     x, n = inputs(x, n, formula, data)
     from scipy.stats import binomtest
 
@@ -188,7 +191,7 @@ def binom_test(
     bounds = interval(
         lambda tail: float(special.betaincinv(events, others + 1, tail)) if events else 0.0,
         lambda tail: float(special.betainccinv(events + 1, others, tail)) if others else 1.0,
-        conf_level,
+        level,
         side,
         (0.0, 1.0),
     )
@@ -201,7 +204,7 @@ def binom_test(
         estimate=events / total,
         measure="proportion",
         conf_int=bounds,
-        conf_level=conf_level,
+        conf_level=level,
         null_value=null,
         alternative=side,
         groups=found.frame(),

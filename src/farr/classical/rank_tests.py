@@ -13,14 +13,14 @@ from scipy import special
 from farr.classical import rank_nulls
 from farr.classical.frequencies import Frequencies
 from farr.classical.ranking import Ranking, rank
-from farr.classical.result import Test, interval, read_alternative
+from farr.classical.result import Test, interval, read_alternative, read_level
 from farr.classical.samples import Samples, independent, matched
 from farr.classical.selection import Selection, inputs
 from farr.classical.shifts import PairSums, exact_depth, normal_depth
 from farr.data.columns import Array, Floats
 from farr.data.sources import Data
 from farr.data.table import SINGLE_PRECISION
-from farr.errors import FarrError, Note, announce, check_choice, check_level, count
+from farr.errors import FarrError, Note, announce, check_choice, count
 from farr.formula.binding import PerRow
 
 # The significant digits of a difference that storage and subtraction leave intact.
@@ -102,7 +102,8 @@ def _signed_rank(shifted: Floats, mu: float, about: dict[str, Any], notes: list[
         return math.sqrt(n * (n + 1) * (2 * n + 1) / 24 - _tie_sum(ties) / 48)
 
     signs = f"Differences from mu: {above} positive, {n - above} negative"
-    signs += f", {zeros} zero and so not ranked" * bool(zeros)
+    if zeros:
+        signs += f", {zeros} zero and so not ranked"
     left_out = f"As in R, the estimate and its interval leave out {count(zeros, 'zero')}."
     return _Wilcoxon(
         name="signed-rank",
@@ -111,13 +112,13 @@ def _signed_rank(shifted: Floats, mu: float, about: dict[str, Any], notes: list[
         sd=sd(ranking.counts),
         sd_given_ties=sd,
         small=n < rank_nulls.EXACT_BELOW,
-        obstacle=" and ".join(["ties"] * ranking.tied + ["zeros"] * bool(zeros)),
+        obstacle=" and ".join((["ties"] if ranking.tied else []) + (["zeros"] if zeros else [])),
         chances=partial(rank_nulls.signed_rank_chances, n),
         pairs=partial(PairSums.walsh_averages, nonzero),
         pairs_offset=mu,
         about={**about, "statistic_name": "V", "facts": [*about["facts"], signs]},
         notes=notes,
-        interval_notes=[Note(left_out, warns=False)] * bool(zeros),
+        interval_notes=[Note(left_out, warns=False)] if zeros else [],
     )
 
 
@@ -212,7 +213,7 @@ def _of_groups(x: Any, y: Any, mu: float, subset: PerRow) -> _Wilcoxon:
         sd=math.sqrt(per_square * ranking.squares),
         sd_given_ties=lambda t: math.sqrt(per_square * ((m + n) ** 3 - m - n - _tie_sum(t)) / 12),
         small=max(m, n) < rank_nulls.EXACT_BELOW,
-        obstacle="ties" * ranking.tied,
+        obstacle="ties" if ranking.tied else "",
         chances=partial(rank_nulls.rank_sum_chances, m, n),
         pairs=pairs,
         pairs_offset=0.0,
@@ -257,7 +258,8 @@ def wilcoxon_test(
     exact: bool | None = None,
     correct: bool = True,
     conf_int: bool = False,
-    conf_level: float = 0.95,
+    level: float | None = None,
+    conf_level: float | None = None,
     alternative: str = "two_sided",
     subset: PerRow = None,
 ) -> Test:
@@ -276,7 +278,7 @@ def wilcoxon_test(
     side = read_alternative(alternative)
     for name, option in (("paired", paired), ("correct", correct), ("conf_int", conf_int)):
         check_choice(name, option, (True, False))
-    check_level(conf_level)
+    level = read_level(level, conf_level)
     if not isinstance(mu, int | float | np.integer | np.floating) or not abs(float(mu)) <= LARGEST:
         raise FarrError(f"mu must be a number, not {mu!r}.")
     ranked = (_of_pairs if paired else _of_groups)(x, y, float(mu), subset)
@@ -298,7 +300,7 @@ def wilcoxon_test(
         **ranked.about,
     )
     if conf_int:
-        test, interval_notes = _with_interval(test, ranked, chances, correction, conf_level)
+        test, interval_notes = _with_interval(test, ranked, chances, correction, level)
         notes += interval_notes
     return replace(test, notes=announce([*ranked.notes, *notes]))
 

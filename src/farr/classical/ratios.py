@@ -10,11 +10,11 @@ from scipy import special
 
 from farr.classical.counts import Counts, counted, event_last
 from farr.classical.hypergeometric import Conditional
-from farr.classical.result import Test
+from farr.classical.result import Test, read_level
 from farr.classical.selection import inputs
 from farr.data.columns import Floats
 from farr.data.sources import Data
-from farr.errors import FarrError, Note, announce, check_choice, check_level, listing
+from farr.errors import FarrError, Note, announce, check_choice, listing
 from farr.formula.binding import PerRow
 
 
@@ -32,7 +32,8 @@ def odds_ratio(
     formula: str | None = None,
     data: Data | None = None,
     method: str = "midp",
-    conf_level: float = 0.95,
+    level: float | None = None,
+    conf_level: float | None = None,
     correction: float = 0.0,
     event: Any = None,
     reference: Any = None,
@@ -51,25 +52,25 @@ def odds_ratio(
     """
     x, y = inputs(x, y, formula, data)
     check_choice("method", method, ("midp", "wald", "conditional"))
-    check_level(conf_level)
+    level = read_level(level, conf_level)
     counts = _two_by_two(counted(x, y, subset=subset, weights=weights), event, reference)
     cells, notes = _corrected(counts.table, correction)
     if method == "wald":
         with np.errstate(divide="ignore"):
             odds, variance = cells[:, 1] / cells[:, 0], (1 / cells).sum()
-        figures, name = _wald_ratio(odds, variance, conf_level), "Wald"
+        figures, name = _wald_ratio(odds, variance, level), "Wald"
         remedy = 'It has no Wald interval or test: use method="midp" or method="conditional".'
     elif correction:
         raise FarrError('An exact method needs no correction. Leave it out, or use method="wald".')
     else:
         tables = Conditional(cells, mid=method == "midp")
-        bounds = tables.conf_int(conf_level, "two_sided")
+        bounds = tables.conf_int(level, "two_sided")
         figures = _Figures(tables.estimate(), bounds, tables.p_value(1.0, "two_sided"))
         name = "median-unbiased, mid-p" if method == "midp" else "conditional, Fisher's exact"
         remedy = "Report the exact interval, which still holds."
     if not cells.all():
         notes.append(Note(f"A cell is 0, so the odds ratio is {figures.estimate:g}. {remedy}"))
-    return _result(counts, "odds ratio", name, figures, conf_level, notes)
+    return _result(counts, "odds ratio", name, figures, level, notes)
 
 
 def risk_ratio(
@@ -78,7 +79,8 @@ def risk_ratio(
     *,
     formula: str | None = None,
     data: Data | None = None,
-    conf_level: float = 0.95,
+    level: float | None = None,
+    conf_level: float | None = None,
     correction: float = 0.0,
     event: Any = None,
     reference: Any = None,
@@ -94,13 +96,13 @@ def risk_ratio(
     [1.043, 8.629]
     """
     x, y = inputs(x, y, formula, data)
-    check_level(conf_level)
+    level = read_level(level, conf_level)
     counts = _two_by_two(counted(x, y, subset=subset, weights=weights), event, reference)
     cells, notes = _corrected(counts.table, correction)
     (others, events), sizes = cells.T, cells.sum(axis=1)
     with np.errstate(divide="ignore"):
         variance = (others / events / sizes).sum()
-    figures = _wald_ratio(events / sizes, variance, conf_level)
+    figures = _wald_ratio(events / sizes, variance, level)
     if not cells.all():
         effect = (
             "the Wald interval may be too narrow"
@@ -109,7 +111,7 @@ def risk_ratio(
         )
         remedy = "Use fisher_test or odds_ratio, which are exact, or risk_difference."
         notes.append(Note(f"A cell is 0, so {effect}. {remedy}"))
-    return _result(counts, "risk ratio", "Wald", figures, conf_level, notes)
+    return _result(counts, "risk ratio", "Wald", figures, level, notes)
 
 
 def risk_difference(
@@ -119,7 +121,8 @@ def risk_difference(
     formula: str | None = None,
     data: Data | None = None,
     method: str = "newcombe",
-    conf_level: float = 0.95,
+    level: float | None = None,
+    conf_level: float | None = None,
     event: Any = None,
     reference: Any = None,
     subset: PerRow = None,
@@ -137,9 +140,9 @@ def risk_difference(
     """
     x, y = inputs(x, y, formula, data)
     check_choice("method", method, ("newcombe", "wald"))
-    check_level(conf_level)
+    level = read_level(level, conf_level)
     counts = _two_by_two(counted(x, y, subset=subset, weights=weights), event, reference)
-    sizes, critical = counts.table.sum(axis=1), _critical(conf_level)
+    sizes, critical = counts.table.sum(axis=1), _critical(level)
     spared, risks = counts.table.T / sizes
     estimate, variances = float(risks[1] - risks[0]), risks * spared / sizes
     notes = []
@@ -159,7 +162,7 @@ def risk_difference(
         down, up = math.hypot(below[1], above[0]), math.hypot(above[1], below[0])
     low, high = np.clip([estimate - down, estimate + up], -1, 1).tolist()
     figures = _z_test(estimate, (low, high), estimate / error)
-    return _result(counts, "risk difference", name, figures, conf_level, notes)
+    return _result(counts, "risk difference", name, figures, level, notes)
 
 
 def _two_by_two(counts: Counts, event: Any, reference: Any) -> Counts:
@@ -190,7 +193,7 @@ def _corrected(table: Floats, correction: float) -> tuple[Floats, list[Note]]:
     if not is_number or not (correction == 0 or 1e-6 <= correction <= 1):
         raise FarrError(f"correction must be 0, or from 1e-6 to 1 such as 0.5, not {correction!r}.")
     note = Note(f"{correction:g} was added to every cell, as asked.", warns=False)
-    return table + correction, [note] * bool(correction)
+    return table + correction, ([note] if correction else [])
 
 
 def _critical(level: float) -> float:
@@ -221,7 +224,7 @@ def _result(
         method=f"{measure.capitalize()} ({name})",
         subject=counts.subject,
         statistic=figures.z,
-        statistic_name="z" * (not math.isnan(figures.z)),
+        statistic_name="z" if not math.isnan(figures.z) else "",
         p_value=figures.p_value,
         estimate=figures.estimate,
         measure=measure,
@@ -229,7 +232,9 @@ def _result(
         conf_int=figures.conf_int,
         conf_level=level,
         null_value=float(is_ratio),
-        groups=groups.with_columns(pl.Series("risk" + " " * ("risk" in groups.columns), risks)),
+        groups=groups.with_columns(
+            pl.Series("risk" + (" " if "risk" in groups.columns else ""), risks)
+        ),
         topic=counts.topic("table"),
         rows=counts.tally,
         facts=counts.facts,

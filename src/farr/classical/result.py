@@ -11,7 +11,7 @@ from farr.data.vocabulary import Vocabulary
 from farr.display import numbers
 from farr.display.frames import frame_table
 from farr.display.page import Lines, Page, Part, Printable, note_lines
-from farr.errors import check_choice, check_level
+from farr.errors import FarrError, check_choice, check_level
 from farr.formula.frame import Tally
 
 Alternative = Literal["two_sided", "less", "greater"]
@@ -23,6 +23,16 @@ def read_alternative(given: str) -> Alternative:
     name = given.replace(".", "_").replace("-", "_") if isinstance(given, str) else given
     check_choice("alternative", name, _RELATIONS)
     return cast(Alternative, name)
+
+
+def read_level(level: float | None, conf_level: float | None) -> float:
+    """The confidence level, by Farr's name for it or by R's. Without either it is 95%."""
+    given = [own for own in (level, conf_level) if own is not None]
+    for own in given:
+        check_level(own)
+    if len(set(given)) > 1:
+        raise FarrError("level and conf_level are two names for one option. Give only one.")
+    return given[0] if given else 0.95
 
 
 def tail_p(below: float, above: float, alternative: Alternative) -> float:
@@ -93,6 +103,11 @@ class Test(Printable):
     notes: tuple[str, ...] = ()
     topic: Topic = field(default_factory=Topic)
 
+    @property
+    def level(self) -> float:
+        """`conf_level`, by the name that every other result gives it."""
+        return self.conf_level
+
     def tidy(self) -> pl.DataFrame:
         """The result as one row. `df2` is an F test's second degrees of freedom."""
         df, df2 = self.df if isinstance(self.df, tuple) else (self.df, math.nan)
@@ -121,7 +136,7 @@ class Test(Printable):
         return ", ".join([*figures, f"p-value {'' if p_value[0] == '<' else '= '}{p_value}"])
 
     def _estimate_lines(self) -> list[str]:
-        what = self.measure + f" ({self.comparison})" * bool(self.comparison)
+        what = self.measure + (f" ({self.comparison})" if self.comparison else "")
         lines = []
         if not math.isnan(self.null_value):
             relation = f"{_RELATIONS[self.alternative]} {numbers.number(self.null_value, 7)}"

@@ -55,9 +55,7 @@ class Selection:
             raise FarrError(f"No rows are left to test. {why_fewer(self.rows.tally)}")
 
     def options(self) -> list[str]:
-        recipe = self.rows.recipe
-        options = (("Subset", recipe.subset), ("Counts", recipe.weights))
-        return [f"{role}: {variable.name}" for role, variable in options if variable]
+        return self.rows.recipe.option_lines(weights="Counts")
 
     def facts(self, unit: str = "Rows") -> list[str]:
         return [rows_line(self.rows.tally, unit), *self.options()]

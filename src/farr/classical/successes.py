@@ -133,8 +133,10 @@ def one_for_each(option: str, given: Any, levels: Sequence[str]) -> Floats:
     except (TypeError, ValueError, OverflowError):
         numbers = np.empty(0)
     if numbers.shape != (len(levels),) or not np.isfinite(numbers).all():
-        wanted = f" for each of {listing(levels)}, in that order or in a dict by those labels" * (
-            len(levels) > 1
+        wanted = (
+            f" for each of {listing(levels)}, in that order or in a dict by those labels"
+            if len(levels) > 1
+            else ""
         )
         raise FarrError(f"{option} must be one number{wanted}, not {given!r:.80}.")
     return numbers

@@ -3,16 +3,29 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from farr.data.columns import Floats
+from farr.data.columns import Array, Floats
 
 
 def quantiles(values: Floats, shares: ArrayLike) -> Floats:
     """NumPy's vectorised sort is quicker than the selection that `np.quantile` makes."""
-    places = (len(values) - 1) * np.asarray(shares, np.float64)
-    if not places.size:
-        return places
-    ordered = np.sort(values)
-    below, above = ordered[np.floor(places).astype(int)], ordered[np.ceil(places).astype(int)]
+    return ordered_quantiles(np.sort(values), shares) if np.size(shares) else np.zeros(0)
+
+
+def ordered_quantiles(
+    ordered: Array, shares: ArrayLike, totals: Array | None = None, lower: bool = False
+) -> Floats:
+    """Of sorted values or, given the running `totals` of their counts, of distinct ones.
+
+    With `lower`, each quantile is a value that occurs.
+    """
+    size = len(ordered) if totals is None else totals[-1]
+    places = (size - 1) * np.asarray(shares, np.float64)
+    ranks = np.array([np.floor(places), np.ceil(places)], np.int64)
+    if totals is not None:
+        ranks = totals.searchsorted(ranks, "right")
+    below, above = ordered[ranks].astype(np.float64, copy=False)
+    if lower:
+        return np.asarray(below)
     part = places % 1
     with np.errstate(invalid="ignore"):  # an infinite value, where there is nothing to interpolate
         return np.asarray(np.where(below == above, below, (1 - part) * below + part * above))

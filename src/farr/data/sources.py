@@ -14,7 +14,7 @@ import polars as pl
 from farr.data import memory
 from farr.data.files.opening import File, existing, is_large, is_many, located
 from farr.data.files.options import ReadOptions
-from farr.data.table import Loaded, as_series
+from farr.data.table import Loaded, Streamed, as_series
 from farr.data.vocabulary import Vocabulary
 from farr.errors import FarrError, listing
 
@@ -195,9 +195,9 @@ def origin_of(source: Source) -> Origin:
 
 def find_column(name: str, names: Sequence[str]) -> str | None:
     """The column called `name`, or else the only one that differs just in case or composition."""
-    matches = [name] * names.count(name) or [n for n in names if _folded(n) == _folded(name)]
-    if matches.count(name) > 1:
+    if (times := names.count(name)) > 1:
         raise FarrError(f"The column name {name} is repeated. Give the columns different names.")
+    matches = [name] if times else [n for n in names if _folded(n) == _folded(name)]
     if len(matches) > 1:
         raise FarrError(
             f"More than one column could be {name}: {listing(matches)}. "
@@ -260,6 +260,25 @@ def variable_labels(path: Data, *, encoding: str | None = None) -> dict[str, str
     {}
     """
     return dict(getattr(open_source(path, ReadOptions(encoding=encoding)), "labels", {}))
+
+
+def compute(expression: pl.Expr, source: Source, names: Sequence[str]) -> pl.Series:
+    """An expression of the columns `names`. Streamed ones are read whole only if it needs that."""
+    columns = dict(zip(names, source.load(names), strict=True))
+    if any(isinstance(c, Streamed) for c in columns.values()) and _is_rowwise(expression):
+        from farr.data.streams.table import StoredColumn, computed
+
+        stored = {n: c for n, c in columns.items() if isinstance(c, StoredColumn) and len(c)}
+        if len(stored) == len(columns):
+            return computed(expression, stored)
+    return load_frame(LoadedSource(columns), names).select(expression).to_series()
+
+
+def _is_rowwise(expression: pl.Expr) -> bool:
+    try:
+        return expression.meta.is_row_separable() and expression.meta.is_length_preserving()
+    except pl.exceptions.PolarsError:  # it cannot tell, as for a Python function or a selector
+        return False
 
 
 def load_frame(source: Source, names: Sequence[str]) -> pl.DataFrame:

@@ -46,7 +46,8 @@ def stray_text(factor: Factor) -> str | None:
         for r, place in zip(rows, places, strict=False)
     ]
     more = int(counts[~is_number].sum()) - len(shown)
-    shown += [f"{more} more"] * bool(more)
+    if more:
+        shown.append(f"{more} more")
     name = factor.origin.name
     return (
         f"The column {name} holds numbers, but also text: {listing(shown)}. "

@@ -4,7 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import takewhile
+from itertools import count, takewhile
+from math import isqrt
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -97,7 +98,8 @@ class Table:
     def batch(self, positions: range) -> Batch:
         first = max(0, positions.start - self.positions.start) // self.positions.step
         step = max(1, positions.step // self.positions.step)
-        rows = slice(first, first + step * len(positions) - (step - 1) * bool(positions), step)
+        stop = first + step * (len(positions) - 1) + 1 if positions else first
+        rows = slice(first, stop, step)
         columns = {name: column[rows] for name, column in self._viewable.items()}
         if self._frame is None:
             return Batch(OnDemand(columns, columns.__getitem__), positions)
@@ -176,6 +178,11 @@ def _is_single(column: Loaded) -> bool:
 
 def _is_dates(column: Loaded) -> bool:
     return isinstance(column, pl.Series) and type(column.dtype) in {pl.Date, pl.Datetime}
+
+
+def prime_from(least: int) -> int:
+    """A step that keeps clear of the cycles in a file, such as four visits for each person."""
+    return next(n for n in count(max(least, 1)) if all(n % d for d in range(2, isqrt(n) + 1)))
 
 
 def table_of(columns: Mapping[str, Loaded], height: int) -> Table:

@@ -94,7 +94,7 @@ class Vocabulary:
 
     def heading(self, column: str) -> str:
         """The name with its unit, for an axis or a row of a table."""
-        return self.name(column) + f" ({self.unit(column)})" * bool(self.unit(column))
+        return self.name(column) + (f" ({self.unit(column)})" if self.unit(column) else "")
 
 
 def _text(given: object) -> str:

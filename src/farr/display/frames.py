@@ -18,6 +18,17 @@ def figures_frame(labels: Mapping[str, Sequence[str]], figures: Mapping[str, Any
     return first.to_frame().hstack([*texts, *cut])
 
 
+def beside(labels: Mapping[str, Any], figures: Mapping[str, Any]) -> dict[str, Any]:
+    """Columns named by the user, then Farr's own. A user's name that is taken gains a "_"."""
+    columns: dict[str, Any] = {}
+    for name, column in labels.items():
+        free = name
+        while free in figures or free in columns or (free != name and free in labels):
+            free += "_"
+        columns[free] = column
+    return columns | dict(figures)
+
+
 def frame_table(frame: pl.DataFrame, title: str = "", limit: int | None = None) -> Table:
     shown = frame if limit is None else frame.head(limit)
     hidden = len(frame) - len(shown)
@@ -25,7 +36,7 @@ def frame_table(frame: pl.DataFrame, title: str = "", limit: int | None = None) 
         [(column.name, _cells(column)) for column in shown],
         left=[i for i, kind in enumerate(frame.dtypes) if not kind.is_numeric()],
         title=title,
-        footer=f"{hidden} more rows: ask for CSV, or a file, to get them all." * bool(hidden),
+        footer=f"{hidden} more rows: ask for CSV, or a file, to get them all." if hidden else "",
         gap=2,
     )
 

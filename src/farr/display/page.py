@@ -94,7 +94,7 @@ class Table:
         aligns = ["<" if i in self.left else ">" for i in range(len(widths))]
         lines = [(" " * self.gap).join(map(pad, row, widths, aligns)).rstrip() for row in rows]
         footer = ["---", self.footer] if self.footer else []
-        return "\n".join([self.title] * bool(self.title) + lines + footer)
+        return "\n".join(([self.title] if self.title else []) + lines + footer)
 
     def html(self) -> str:
         def row(cells: Sequence[str], tag: str) -> str:

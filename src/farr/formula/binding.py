@@ -7,7 +7,7 @@ import polars as pl
 
 from farr.data.columns import Factor
 from farr.data.memory import is_from, load_values
-from farr.data.sources import PandasSource, Source, find_column, load_frame
+from farr.data.sources import PandasSource, Source, compute, find_column
 from farr.data.suspects import check_categories
 from farr.data.table import Loaded, Table, table_of
 from farr.errors import FarrError, Note
@@ -128,9 +128,9 @@ def _values(role: str, option: PerRow, source: Source) -> Loaded:
             source.check_aligned(role, option)
         return load_values(role, option)
     roots = [column_node(name) for name in option.meta.root_names()]
-    frame = load_frame(source, list(find_columns(roots, source.names).values()))
+    names = list(dict.fromkeys(find_columns(roots, source.names).values()))
     try:
-        return frame.select(option).to_series()
+        return compute(option, source, names)
     except pl.exceptions.PolarsError as error:
         raise FarrError(f"{role} cannot be computed: {str(error).splitlines()[0]}") from None
 

@@ -243,7 +243,7 @@ class Binder:
             if operator in ("%in%", ":") and not isinstance(right, Constant):
                 raise child.error(
                     f"Inside a function, {operator} needs fixed values here, not a column."
-                    + " For a product, use *." * (operator == ":")
+                    + (" For a product, use *." if operator == ":" else "")
                 )
             step = self._rowwise(node, BINARY[operator], [left, right], {})
             if isinstance(step, Constant):
@@ -303,7 +303,8 @@ class Binder:
 
 
 def _python_name(r_name: str) -> str:
-    return r_name.lower().replace(".", "_") + "_" * keyword.iskeyword(r_name)
+    name = r_name.lower().replace(".", "_")
+    return f"{name}_" if keyword.iskeyword(r_name) else name
 
 
 def _usage(name: str, function: Callable[..., Any]) -> str:

@@ -55,6 +55,11 @@ class Recipe:
         by_name = {variable.name: variable for variable in changed}
         return replace(self, predictors=[by_name.get(v.name, v) for v in self.predictors])
 
+    def option_lines(self, weights: str = "Weights") -> list[str]:
+        """The subset and the weights, as a result states them."""
+        options = (("Subset", self.subset), (weights, self.weights))
+        return [f"{role}: {variable.name}" for role, variable in options if variable]
+
     def for_prediction(self) -> "Recipe":
         return Recipe(self.predictors, offsets=self.offsets)
 

@@ -38,9 +38,9 @@ def error_at(formula: str, start: int, end: int, message: str) -> FormulaError:
     first = max(0, start - _SHOWN_AROUND_AN_ERROR)
     end = min(end, start + 2 * _SHOWN_AROUND_AN_ERROR)
     last = end + _SHOWN_AROUND_AN_ERROR
-    before = "..." * (first > 0) + one_line(formula[first:start])
+    before = ("..." if first > 0 else "") + one_line(formula[first:start])
     marked = one_line(formula[start:end])
-    after = one_line(formula[end:last]) + "..." * (last < len(formula))
+    after = one_line(formula[end:last]) + ("..." if last < len(formula) else "")
     pointer = " " * cell_width(before) + "^" * max(1, cell_width(marked))
     return FormulaError(f"{message}\n  {before}{marked}{after}\n  {pointer}")
 

@@ -36,7 +36,7 @@ def collinearity(fit: Fit) -> list[Finding]:
         text=f"overlap with other predictors multiplies the variance for {names[worst]} by "
         f"{rough(each[worst])}, and the width of intervals by {rough(np.sqrt(each[worst]))}",
         remedy=_without(fit, groups[worst]),
-        advice=f"It is also large for {listing(also)}. " * bool(also)
+        advice=(f"It is also large for {listing(also)}. " if also else "")
         + "That matters only for coefficients that you will interpret; keep a needed confounder.",
     )
     return [*findings, finding]

@@ -67,8 +67,11 @@ def events_per_coefficient(fit: Fit) -> list[Finding]:
         text=text,
         remedy=remedy,
         advice="Estimates tend to be too extreme. Merge rare levels, or use fewer terms.",
-        excuse="Firth's penalty already reduces the bias from that."
-        * (fit.interval_method == "profile"),
+        excuse=(
+            "Firth's penalty already reduces the bias from that."
+            if fit.interval_method == "profile"
+            else ""
+        ),
     )
     return [finding]
 
@@ -104,6 +107,6 @@ def overdispersion(residuals: Residuals) -> list[Finding]:
         text=f"the variance is {rough(ratio)} times that of {family.name} counts",
         remedy=refit_call(None, family=f"quasi{family.name}", **unpenalised),
         advice=f"Intervals should be about {rough(np.sqrt(ratio))} times as wide.",
-        excuse=f"The {allowance} errors allow for that." * bool(allowance),
+        excuse=f"The {allowance} errors allow for that." if allowance else "",
     )
     return [finding]

@@ -75,7 +75,7 @@ def influential_rows(fit: Fit) -> Finding:
     cooks_d = rows.cooks_d[worst]
     advice = "See whether it was recorded correctly; if so, report results with and without it."
     if named[1:]:
-        more = [f"{flagged.sum() - len(named)} more"] * bool(flagged.sum() > len(named))
+        more = [f"{flagged.sum() - len(named)} more"] if flagged.sum() > len(named) else []
         advice += f" The same goes for {listing([*(f'row {row}' for row in named[1:]), *more])}."
     return judged(
         "influence",

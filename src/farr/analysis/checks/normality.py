@@ -28,7 +28,7 @@ def normality(residuals: Residuals) -> Finding:
             text=f"{fit.sample.outcome} is only ever 0 or 1, so the residuals cannot be normal",
             remedy=refit_call(vcov="HC3"),
             advice="Use robust errors for risk differences, or farr.glm for odds ratios.",
-            excuse="The robust errors allow for that." * bool(fit.robust),
+            excuse="The robust errors allow for that." if fit.robust else "",
         )
     errors = residuals.standardised - residuals.standardised.mean()
     errors /= errors.std()

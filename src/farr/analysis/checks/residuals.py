@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from functools import cached_property, partial
-from itertools import count
-from math import isqrt
 
 import numpy as np
 
 from farr.data.columns import Array, Floats
+from farr.data.table import prime_from
 from farr.engine.products import Block
 from farr.engine.rows import Rows
 from farr.formula.frame import Frame
@@ -109,11 +108,6 @@ def cut_points(values: Array, parts: int) -> Floats:
     """Values that divide the rest into about equal parts."""
     some = np.sort(values[:: prime_from(len(values) // QUANTILE_ROWS)])
     return some[np.arange(1, parts) * len(some) // parts].astype(np.float64)
-
-
-def prime_from(least: int) -> int:
-    """A step that keeps clear of the cycles in a file, such as four visits for each person."""
-    return next(n for n in count(max(least, 1)) if all(n % d for d in range(2, isqrt(n) + 1)))
 
 
 def _spread_of_rows(fit: Fit) -> Rows:

@@ -137,8 +137,7 @@ class Grid:
             raise FarrError(
                 f"{self.path.name} is ragged: line {first[NUMBER]} has "
                 f"{count(first[FIELDS], 'field')}, but the header has {fields}"
-                + f" (see also line {listing(others, limit=5)})"
-                * bool(others)
+                + (f" (see also line {listing(others, limit=5)})" if others else "")
                 + f". {cause} Correct it, leave it out with {margins.skipping(first[NUMBER])}, "
                 "or name the separator with sep= (--sep)."
             )

@@ -36,8 +36,9 @@ class ReadOptions:
 
     @property
     def missing_words(self) -> list[str]:
-        many = isinstance(self.na, list | tuple | set)
-        given = list(self.na) if many else [] if self.na is None else [self.na]  # type: ignore[arg-type]
+        if self.na is None:
+            return []
+        given = self.na if isinstance(self.na, list | tuple | set) else [self.na]
         return [str(word).strip() for word in given]
 
 

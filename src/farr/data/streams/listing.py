@@ -54,7 +54,8 @@ def _matches(path: Path, pattern: Sequence[str], above: Sequence[Path]) -> Itera
     standard glob would pass over it."""
     if not path.is_dir():
         is_data = not path.name.startswith((".", "~$")) and not _BESIDE_DATA.fullmatch(path.name)
-        yield from [path] * (is_data and set(pattern) <= {"**"})
+        if is_data and set(pattern) <= {"**"}:
+            yield path
         return
     if (real := path.resolve()) in above:
         raise _counted_twice(real, path)

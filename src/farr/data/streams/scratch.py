@@ -4,7 +4,8 @@ import tempfile
 import threading
 import weakref
 from contextlib import suppress
-from typing import IO, Any, NamedTuple
+from io import BufferedRandom
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,7 +20,7 @@ class Scratch:
 
     def __init__(self) -> None:
         self.lock, self._room, self.size = threading.RLock(), IN_MEMORY, 0
-        self._file: IO[bytes] | None = None
+        self._file: BufferedRandom | None = None
 
     def stow(self, values: Array) -> "Array | Stowed":
         with self.lock:
@@ -49,10 +50,10 @@ class Scratch:
         assert self._file is not None
         with self.lock:
             self._file.seek(start)
-            self._file.readinto(buffer)  # type: ignore[attr-defined]
+            self._file.readinto(buffer)
 
 
-def _discard(file: IO[bytes]) -> None:
+def _discard(file: BufferedRandom) -> None:
     with suppress(OSError):  # closing tries again to write what a full disk refused
         file.close()
 

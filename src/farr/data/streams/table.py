@@ -3,17 +3,17 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
-from itertools import count, groupby
-from math import isqrt
-from typing import Any, NamedTuple, TypeVar
+from itertools import groupby
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 
 from farr.data.columns import Array, Column
 from farr.data.streams.coders import Coder, Plain, Recoded
+from farr.data.streams.plan import Item, Opener, Plan
 from farr.data.streams.store import Store
-from farr.data.table import Batch, Loaded, Streamed, Table, joined, to_column
+from farr.data.table import Batch, Loaded, Streamed, Table, as_series, joined, prime_from, to_column
 
 R = TypeVar("R")
 
@@ -21,9 +21,6 @@ TASK_ROWS = 2**20
 THINNED_VALUES = 2**23  # the most that a thinned copy holds
 PROBED_PIECES = 8
 MOST_PROBED_PIECES = 64
-
-# A piece's rows, its handle in each store, and its share of the columns that are in memory.
-Item = tuple[range, list[Any], dict[str, Column]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,40 +37,37 @@ class StoredColumn(Streamed):
 
     def __getitem__(self, rows: slice | Array) -> Any:
         every = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows
-        return self._typed(self._table().picked(every, [self.key])[self.key])
+        return _typed(self.coder, self.key, self._plan().picked(every)[self.key])
 
     def whole(self) -> Any:
-        table = self._table()
-        opener, items = table.plan([self.key])
-        pieces = list(table.runner.map(opener.columns, items))
-        return self._typed(joined([self.coder.example, *(piece[self.key] for piece in pieces)]))
+        return _typed(self.coder, self.key, self._plan().whole()[self.key])
 
-    def _typed(self, column: Any) -> Any:
-        coder = self.coder
-        return pl.Series(self.key, column).cast(coder.dtype) if isinstance(coder, Plain) else column
-
-    def _table(self) -> "StreamedTable":
-        return self.table_of({self.key: self}, len(self))
+    def _plan(self) -> Plan:
+        """Not through a table, which takes only numbers and categories."""
+        return Plan.of(self.store, {self.key: (self.store, self.key)}, {})
 
     def table_of(self, columns: Mapping[str, Loaded], height: int) -> "StreamedTable":
         return StreamedTable(columns, height)
 
 
-class Opener(NamedTuple):
-    """For each store, the key and coder of each column that is wanted."""
+def _typed(coder: Coder, name: str, column: Any) -> Any:
+    """A piece may hold numbers in a narrower type than the column's."""
+    return pl.Series(name, column).cast(coder.dtype) if isinstance(coder, Plain) else column
 
-    wanted: Sequence[Mapping[str, tuple[str, Coder]]]
 
-    def columns(self, item: Item) -> dict[str, Loaded]:
-        _, pieces, in_memory = item
-        columns: dict[str, Loaded] = dict(in_memory)
-        for piece, own in zip(pieces, self.wanted, strict=True):
-            raw = piece.read([key for key, _ in own.values()])
-            columns |= {n: coder(r) for (n, (_, coder)), r in zip(own.items(), raw, strict=True)}
-        return columns
+def computed(expression: pl.Expr, columns: Mapping[str, StoredColumn]) -> pl.Series:
+    """A row-wise expression, of which each piece computes its share. Only the result is held."""
+    stored = {name: (column.store, column.key) for name, column in columns.items()}
+    plan = Plan.of(next(iter(columns.values())).store, stored, {})
+    parts = plan.runner.map(partial(_compute, expression, plan.opener), plan.items)
+    return pl.concat(list(parts), rechunk=True)
 
-    def __call__(self, item: Item) -> Table:
-        return Table(self.columns(item), len(item[0]), item[0])
+
+def _compute(expression: pl.Expr, opener: Opener, item: Item) -> pl.Series:
+    coders = {name: coder for own in opener.wanted for name, (_, coder) in own.items()}
+    columns = opener.columns(item).items()
+    frame = pl.DataFrame({n: as_series(n, _typed(coders[n], n, own)) for n, own in columns})
+    return frame.select(expression).to_series()
 
 
 class StreamedTable(Table):
@@ -127,38 +121,17 @@ class StreamedTable(Table):
     def all_finite(self, names: Sequence[str]) -> bool:
         return False
 
+    def _plan(self, names: Collection[str]) -> Plan:
+        stored = {n: (c.store, c.key) for n, c in self._stored.items() if n in names}
+        return Plan.of(self._first, stored, {n: c for n, c in self._held.items() if n in names})
+
     def plan(self, names: Collection[str]) -> tuple[Opener, list[Item]]:
-        by_store: dict[Store, dict[str, tuple[str, Coder]]] = {}
-        for name, column in self._stored.items():
-            if name in names:
-                by_store.setdefault(column.store, {})[name] = column.key, column.coder
-        handles, held = [store.handles() for store in by_store], self._held.keys() & set(names)
-        items = [
-            (
-                span,
-                [own[i] for own in handles],
-                {n: self._held[n][span.start : span.stop] for n in held},
-            )
-            for i, span in enumerate(self._first.spans)
-            if len(span)
-        ]
-        return Opener(list(by_store.values())), items
+        """The pieces, and what opens these columns of one."""
+        return self._plan(names)[:2]
 
     def picked(self, rows: Array, names: Sequence[str]) -> dict[str, Loaded]:
-        """Any rows, in any order. Only the pieces that have some are read."""
-        opener, items = self.plan(names)
-        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
-        wanted, back = np.unique(rows, return_inverse=True)
-        ends = np.searchsorted(wanted, [item[0].stop for item in items[:-1]])
-        tasks = [
-            (item, own) for item, own in zip(items, np.split(wanted, ends), strict=True) if len(own)
-        ]
-        parts = list(self.runner.map(partial(_pick, opener), tasks))
-        none = {
-            n: self._stored[n].coder.example if n in self._stored else self._held[n][:0]
-            for n in names
-        }
-        return {name: joined([none[name], *(part[name] for part in parts)])[back] for name in names}
+        found = self._plan(names).picked(rows)
+        return {name: found[name] for name in names}
 
     def probe(self, size: int) -> Batch:
         if "_probe" not in self.__dict__:
@@ -169,10 +142,8 @@ class StreamedTable(Table):
         """From a few pieces: some that are evenly spread, and those that the survey points to."""
         if self.height <= size:
             return np.arange(self.height)
-        starts, stores = (
-            self._first.starts,
-            {column.store: None for column in self._stored.values()},
-        )
+        starts = self._first.starts
+        stores = dict.fromkeys(column.store for column in self._stored.values())
         telling = np.concatenate([store.telling_rows for store in stores])
         spread = np.linspace(0, self.height - 1, PROBED_PIECES).astype(np.int64)
         owners = np.searchsorted(starts, np.append(spread, telling), "right") - 1
@@ -194,8 +165,7 @@ class StreamedTable(Table):
 
     def thinning(self, step: int) -> int:
         least = max(step, self.height * len(self.names) // THINNED_VALUES)
-        primes = (n for n in count(least) if all(n % d for d in range(2, isqrt(n) + 1)))
-        return step if least == step else next(primes)
+        return step if least == step else prime_from(least)
 
     def map(
         self,
@@ -231,18 +201,13 @@ def _run(
     return list(results) if merge is None else [reduce(merge, results)]
 
 
-def _pick(opener: Opener, task: tuple[Item, Array]) -> dict[str, Loaded]:
-    item, rows = task
-    return {name: column[rows - item[0].start] for name, column in opener.columns(item).items()}
-
-
 def _thin(opener: Opener, step: int, task: Sequence[Item]) -> Table:
     def multiples(start: int, stop: int) -> range:
         return range(start + -start % step, stop, step)
 
     spans = (multiples(item[0].start, item[0].stop) for item in task)
     rows = (np.arange(span.start, span.stop, step) for span in spans)
-    parts = [_pick(opener, pair) for pair in zip(task, rows, strict=True)]
+    parts = [opener.pick(pair) for pair in zip(task, rows, strict=True)]
     positions = multiples(task[0][0].start, task[-1][0].stop)
     columns = {name: joined([part[name] for part in parts]) for name in parts[0]}
     return Table(columns, len(positions), positions)

@@ -118,8 +118,11 @@ class Chances:
     def fitted(self, fit: Fit, scale: Scale) -> Floats:
         if scale == "response":
             return fit.sample.rows.collect(lambda frame: self.of_rows(fit, frame).T)
-        rows = fit.sample.rows
-        each = [rows.collect(lambda f, own=own: own.linear(fit.block(f))) for own in fit.predictors]  # type: ignore[misc]
+
+        def linear(predictor: Predictor) -> Floats:
+            return fit.sample.rows.collect(lambda frame: predictor.linear(fit.block(frame)))
+
+        each = [linear(predictor) for predictor in fit.predictors]
         return np.column_stack(each) if fit.naming.outcomes else each[0]
 
     def log_likelihood(self, fit: Fit, at: Predictor) -> float:

@@ -1,13 +1,16 @@
-"""From a likelihood over categories to its `Fit`."""
+"""A likelihood over categories, and the way from one to its `Fit`."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Self
 
 from farr.data.columns import Floats
+from farr.engine.basis import Basis
 from farr.engine.rows import Rows
 from farr.errors import FarrError, Note, listing
 from farr.models.aliasing import aliasing_notes
 from farr.models.categorical.chances import CategoryLikelihood, Chances
+from farr.models.categorical.levels import category_weights
 from farr.models.fit import Fit
 from farr.models.joint import Climber
 from farr.models.maximised import Maximised, fit_of
@@ -17,8 +20,22 @@ from farr.models.sample import Sample
 ROWS_FOR_A_CATEGORY = 3
 
 
-def has_every_category(rows: Rows, totals: Floats) -> bool:
-    return bool(totals.min() >= ROWS_FOR_A_CATEGORY * rows.tally.weight / rows.tally.used)
+@dataclass(frozen=True, eq=False)
+class OverCategories:
+    """What the ordinal and the multinomial likelihood are both made of."""
+
+    rows: Rows
+    basis: Basis
+    categories: list[str]
+    totals: Floats  # the weight in each category
+
+    def on(self, rows: Rows) -> Self:
+        return replace(self, rows=rows)
+
+    def on_few(self, rows: Rows) -> Self | None:
+        totals = category_weights(rows, len(self.totals))
+        enough = ROWS_FOR_A_CATEGORY * rows.tally.weight / rows.tally.used
+        return replace(self, rows=rows, totals=totals) if totals.min() >= enough else None
 
 
 def fit_categories(

@@ -78,7 +78,7 @@ class Categories:
             )
         unused = [given for given, category in zip(order, found, strict=True) if category is None]
         text = f"No rows are left for {listing(unused)} in {name}, so the order goes without."
-        return names, [Note(text)] * bool(unused)
+        return names, ([Note(text)] if unused else [])
 
     def _own_order_notes(self) -> list[Note]:
         """An order that is merely alphabetical is never assumed."""

@@ -1,6 +1,6 @@
 """Multinomial logistic regression: the log odds of each category against a reference."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from itertools import combinations
 from typing import Any
@@ -9,15 +9,13 @@ import numpy as np
 
 from farr.data.columns import Array, Floats
 from farr.data.sources import Data
-from farr.engine.basis import Basis
 from farr.engine.newton import Point
 from farr.engine.products import Block, Sums
-from farr.engine.rows import Rows
 from farr.errors import FarrError
 from farr.formula.binding import PerRow
 from farr.formula.frame import Frame
 from farr.formula.terms import MAX_COLUMNS
-from farr.models.categorical.fitting import fit_categories, has_every_category
+from farr.models.categorical.fitting import OverCategories, fit_categories
 from farr.models.categorical.levels import Categories, category_weights
 from farr.models.fit import Fit
 from farr.models.likelihood import weighted, weighted_sum
@@ -68,13 +66,7 @@ def multinomial(
     return fit_categories(likelihood, sample, "Multinomial", [], fitter, kind)
 
 
-@dataclass(frozen=True, eq=False)
-class Multinomial:
-    rows: Rows
-    basis: Basis
-    categories: list[str]
-    totals: Floats
-
+class Multinomial(OverCategories):
     @cached_property
     def axes(self) -> Floats:
         return np.asarray(self.basis.orthonormal * np.sqrt(self.basis.weight))
@@ -94,17 +86,10 @@ class Multinomial:
             parameters[:, 0] = np.log(self.totals[1:] / self.totals[0]) / self.axes[0, 0]
         return parameters.ravel()
 
-    def on(self, rows: Rows) -> "Multinomial":
-        return replace(self, rows=rows)
-
-    def on_few(self, rows: Rows) -> "Multinomial | None":
-        totals = category_weights(rows, len(self.totals))
-        return replace(self, rows=rows, totals=totals) if has_every_category(rows, totals) else None
-
     def __call__(self, parameters: Floats, informed: bool = True) -> Point:
         size, layout, rank = len(self.categories), self.basis.layout, self.axes.shape[1]
         in_z = parameters.reshape(size - 1, rank) @ self.axes.T
-        pairs = list(combinations(range(size), 2)) * informed
+        pairs = list(combinations(range(size), 2)) if informed else []
 
         def summarise(frame: Frame) -> tuple[float, Floats, tuple[Sums, ...]]:
             block, category = Block(layout, frame), frame.outcomes[0]

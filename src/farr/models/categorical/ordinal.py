@@ -5,7 +5,7 @@ is F(u) F(-l) (1 - exp(l - u)), whose last factor depends on the category alone.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
@@ -14,14 +14,12 @@ import numpy as np
 
 from farr.data.columns import Array, Floats
 from farr.data.sources import Data
-from farr.engine.basis import Basis
 from farr.engine.groups import add_entries
 from farr.engine.newton import Point
 from farr.engine.products import Block
-from farr.engine.rows import Rows
 from farr.formula.binding import PerRow
 from farr.formula.frame import Frame
-from farr.models.categorical.fitting import fit_categories, has_every_category
+from farr.models.categorical.fitting import OverCategories, fit_categories
 from farr.models.categorical.levels import Categories, category_weights
 from farr.models.fit import Fit
 from farr.models.likelihood import weighted, weighted_sum
@@ -68,14 +66,8 @@ def ordinal(
     return fit_categories(likelihood, sample, "Ordinal", notes, fitter, kind)
 
 
-@dataclass(frozen=True, eq=False)
-class ProportionalOdds:
+class ProportionalOdds(OverCategories):
     """The parameters are slopes along centred axes, and then thresholds."""
-
-    rows: Rows
-    basis: Basis
-    categories: list[str]
-    totals: Floats
 
     @cached_property
     def axes(self) -> Floats:
@@ -98,13 +90,6 @@ class ProportionalOdds:
         offset = self.rows.probe.offset
         shift = 0.0 if offset is None or not len(offset) else float(np.median(offset))
         return np.append(np.zeros(self.axes.shape[1]), np.log(below / above) + shift)
-
-    def on(self, rows: Rows) -> "ProportionalOdds":
-        return replace(self, rows=rows)
-
-    def on_few(self, rows: Rows) -> "ProportionalOdds | None":
-        totals = category_weights(rows, len(self.totals))
-        return replace(self, rows=rows, totals=totals) if has_every_category(rows, totals) else None
 
     def __call__(self, parameters: Floats, informed: bool = True) -> Point:
         slopes, thresholds = np.split(parameters, [self.axes.shape[1]])

@@ -9,6 +9,7 @@ import polars as pl
 
 from farr.data.columns import Array, Floats
 from farr.data.sources import Data
+from farr.display.frames import beside
 from farr.engine.basis import find_basis
 from farr.errors import FarrError, Note, check_choice, listing
 from farr.formula.binding import PerRow
@@ -53,10 +54,11 @@ def cox(
     >>> fit.measure, fit.event
     ('hazard ratio', '1')
     """
-    ties = ties.lower() if isinstance(ties, str) else ties  # type: ignore[assignment]
-    check_choice("ties", ties, ("efron", "breslow"))
+    method = ties.lower() if isinstance(ties, str) else ties
+    check_choice("ties", method, ("efron", "breslow"))
     kind = "HC0" if vcov == "hc0" else vcov
-    check_choice("For a Cox model, vcov", kind, (None, "HC0", "model")[: 2 + (cluster is None)])
+    kinds = (None, "HC0", "model") if cluster is None else (None, "HC0")
+    check_choice("For a Cox model, vcov", kind, kinds)
     options = {"weights": weights, "subset": subset, "offset": offset, "cluster": cluster}
     sample = take_sample(formula, data, timed=True, baseline=True, client=client, **options)
     status, strata = read_status(sample.rows, event), [v.name for v in sample.rows.recipe.strata]
@@ -73,13 +75,13 @@ def cox(
             f"of {MAX_SUMS:,}. Round the times, or put a factor with many levels in strata()."
         )
     basis = sound_basis(rows, sample.design)
-    whole = PartialLikelihood(rows, basis, line, tallies, ties == "efron")
+    whole = PartialLikelihood(rows, basis, line, tallies, method == "efron")
     likelihood, flat, notes = _without_flat_columns(whole, sample)
     summit = Climber(likelihood).summit()
     likelihood = likelihood.on(rows.forgetting())
     hazards = Hazards(likelihood, summit, basis.null_space)
     fit = fit_of(
-        Maximised(f"Cox, {ties.capitalize()}'s ties", likelihood, summit, hazards),
+        Maximised(f"Cox, {method.capitalize()}'s ties", likelihood, summit, hazards),
         replace(sample, rows=likelihood.rows),
         title="Cox regression",
         measure="hazard ratio",
@@ -165,5 +167,4 @@ def baseline_hazard(fit: Fit, *, centered: bool = True) -> pl.DataFrame:
             "time": own.line.time[slots],
             "hazard": hazards.cumulative[slots] * np.exp(linear),
         }
-    labels = {name + "_" * (name in figures): v for name, v in own.line.labels(slots).items()}
-    return pl.DataFrame(labels | figures)
+    return pl.DataFrame(beside(own.line.labels(slots), figures))

@@ -33,10 +33,10 @@ class Status(NamedTuple):
             f"As in R, {self.name} = 2 is taken for the event and 1 for censored. If 1 is the "
             "event, set event=1 (--event 1)."
         )
-        return [Note(text, warns=False)] * ((self.other, self.level) == ("1", "2"))
+        return [Note(text, warns=False)] if (self.other, self.level) == ("1", "2") else []
 
     def line(self, events: float, total: float, weighted: bool) -> str:
-        censored = f"; censored: {self.name} = {self.other}" * (self.other is not None)
+        censored = f"; censored: {self.name} = {self.other}" if self.other is not None else ""
         counts = f"{events:.10g} of {total:.10g}{', weighted' * weighted}"
         return f"Event: {self.name} = {self.level} ({counts}){censored}"
 

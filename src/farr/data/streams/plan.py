@@ -1,0 +1,79 @@
+"""The way to some stored columns: which pieces hold them, and what reads those pieces."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from farr.data.columns import Array, Column
+from farr.data.streams.coders import Coder
+from farr.data.streams.runners import Runner
+from farr.data.streams.store import Store
+from farr.data.table import Loaded, Table, joined
+
+# A piece's rows, its handle in each store, and its share of the columns that are in memory.
+Item = tuple[range, list[Any], dict[str, Column]]
+
+
+class Opener(NamedTuple):
+    """For each store, the key and coder of each column that is wanted."""
+
+    wanted: Sequence[Mapping[str, tuple[str, Coder]]]
+
+    def columns(self, item: Item) -> dict[str, Loaded]:
+        _, pieces, in_memory = item
+        columns: dict[str, Loaded] = dict(in_memory)
+        for piece, own in zip(pieces, self.wanted, strict=True):
+            raws = piece.read([key for key, _ in own.values()])
+            for (name, (_, coder)), raw in zip(own.items(), raws, strict=True):
+                columns[name] = coder(raw)
+        return columns
+
+    def pick(self, task: tuple[Item, Array]) -> dict[str, Loaded]:
+        item, rows = task
+        return {name: column[rows - item[0].start] for name, column in self.columns(item).items()}
+
+    def __call__(self, item: Item) -> Table:
+        return Table(self.columns(item), len(item[0]), item[0])
+
+
+class Plan(NamedTuple):
+    opener: Opener
+    items: list[Item]
+    runner: Runner
+    no_rows: dict[str, Loaded]
+
+    @classmethod
+    def of(
+        cls, first: Store, stored: Mapping[str, tuple[Store, str]], held: Mapping[str, Column]
+    ) -> "Plan":
+        """`stored` gives each column's store and key. All are cut into pieces as the `first` is."""
+        by_store: dict[Store, dict[str, tuple[str, Coder]]] = {}
+        no_rows: dict[str, Loaded] = {name: column[:0] for name, column in held.items()}
+        for name, (store, key) in stored.items():
+            by_store.setdefault(store, {})[name] = key, store.coders[key]
+            no_rows[name] = store.coders[key].example
+        handles, items = [store.handles() for store in by_store], []
+        for i, span in enumerate(first.spans):
+            if len(span):
+                shares = {name: column[span.start : span.stop] for name, column in held.items()}
+                items.append((span, [own[i] for own in handles], shares))
+        return cls(Opener(list(by_store.values())), items, first.runner, no_rows)
+
+    def whole(self) -> dict[str, Any]:
+        return self._joined(list(self.runner.map(self.opener.columns, self.items)))
+
+    def picked(self, rows: Array) -> dict[str, Any]:
+        """Any rows, in any order. Only the pieces that have some are read."""
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        wanted, back = np.unique(rows, return_inverse=True)
+        ends = np.searchsorted(wanted, [item[0].stop for item in self.items[:-1]])
+        shares = zip(self.items, np.split(wanted, ends), strict=False)
+        parts = self.runner.map(self.opener.pick, [(i, own) for i, own in shares if len(own)])
+        return {name: column[back] for name, column in self._joined(list(parts)).items()}
+
+    def _joined(self, parts: Sequence[Mapping[str, Loaded]]) -> dict[str, Any]:
+        return {
+            name: joined([empty, *(part[name] for part in parts)])
+            for name, empty in self.no_rows.items()
+        }

@@ -193,3 +193,38 @@ def test_an_offset_that_lacks_its_log_is_noted(cohort):
 def test_the_null_model_of_a_negative_binomial_fit_has_its_own_theta(cohort):
     null, fit = (farr.glm(f"admissions ~ {f}", cohort, "negative_binomial") for f in ("1", "age"))
     assert fit.glance()["statistic"] == pytest.approx(farr.anova(null, fit).tidy()["statistic"][1])
+
+
+def test_a_wide_design_gives_what_a_narrow_one_would(monkeypatch, quiet):
+    """Past a number of columns, fits keep to the design's own axes and use LAPACK directly."""
+    rng = np.random.default_rng(8)
+    data = {"x": rng.normal(50, 9, 3000), "g": rng.integers(0, 25, 3000)}
+    data["y"] = (rng.logistic(0.05 * (data["x"] - 50) + np.sin(data["g"])) > 0).astype(int)
+    data["none"] = data["y"] * (data["g"] != 7)
+
+    def answers():
+        fits = [farr.glm(f"{y} ~ x + factor(g)", data) for y in ("y", "none")]
+        fits += [
+            farr.glm("y ~ x + factor(g)", data, firth=True),
+            farr.lm("y ~ x * factor(g)", data),
+        ]
+        tests = farr.anova(fits[0], type=2).table["statistic"]
+        bounds = fits[0].tidy(ci="profile")["conf_low"]
+        return np.concatenate([tests, bounds, *(v for fit in fits for v in (fit.coef, fit.se))])
+
+    expected = answers()
+    monkeypatch.setattr("farr.engine.triangles.WIDE", 3)
+    monkeypatch.setattr("farr.engine.basis.WIDE", 3)
+    assert answers() == pytest.approx(expected, rel=1e-7, nan_ok=True)
+
+
+def test_steps_by_the_gradient_alone_end_at_the_same_fit(monkeypatch, use_blocks):
+    rng = np.random.default_rng(9)
+    data = {f"x{i}": rng.normal(size=20_000) for i in range(8)}
+    data["y"] = (rng.logistic(data["x0"] - data["x1"]) > 1).astype(int)
+    expected = farr.glm("y ~ .", data)
+    use_blocks(500)
+    monkeypatch.setattr("farr.models.starts.MANY_MEASUREMENTS", 1)
+    fit = farr.glm("y ~ .", data)
+    assert np.asarray(fit.coef) == pytest.approx(np.asarray(expected.coef), abs=1e-10)
+    assert np.asarray(fit.se) == pytest.approx(np.asarray(expected.se), rel=1e-8)

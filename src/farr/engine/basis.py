@@ -17,6 +17,7 @@ from farr.data.columns import Array, Floats
 from farr.data.table import DOUBLE_PRECISION
 from farr.engine.products import Block, Layout, Sums, Target
 from farr.engine.rows import Rows
+from farr.engine.triangles import WIDE, inverted, upper_factor
 from farr.errors import FarrError
 from farr.formula.design import Design
 
@@ -25,7 +26,6 @@ MAX_AMPLIFICATION = 1e5
 # A bound on the relative error of a cross-product.
 SUM_ERROR = 1e-13
 MAX_PASSES = 40
-_LAPACK_SIZE = 128
 
 
 class Basis(NamedTuple):
@@ -59,14 +59,31 @@ class Basis(NamedTuple):
     @property
     def orthonormal(self) -> Floats:
         """S, such that Z S is orthonormal and spans the design."""
-        kept = np.flatnonzero(self.kept)
+        kept = slice(len(self.kept)) if self.kept.all() else np.flatnonzero(self.kept)
         return np.asarray(self.directions[: len(self.kept), kept] / np.sqrt(self.pivots[kept]))
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether its columns are all sound, and too many for a change of basis to be worth it."""
+        return len(self.kept) >= WIDE and bool(self.kept.all()) and not self.layout.replaced
+
+    def in_x(self, coefficients: Floats) -> Floats:
+        """Coefficients of Z as those of X."""
+        return _in_x(self.layout, self.transform, coefficients)
 
     @property
     def null_space(self) -> Floats:
         """For each column that is not kept, the combination of X's columns that vanishes."""
         width = len(self.kept)
-        return np.asarray(self.transform @ self.directions[:width, :width][:, ~self.kept])
+        return self.in_x(self.directions[:width, :width][:, ~self.kept])
+
+
+def _in_x(layout: Layout, transform: Floats, coefficients: Floats) -> Floats:
+    if layout.replaced or len(transform) < WIDE:
+        return np.asarray(transform @ coefficients)
+    shifted = np.array(coefficients)  # a shift of the columns changes only the intercept
+    shifted[0] = transform[0] @ coefficients
+    return shifted
 
 
 def find_basis(
@@ -87,7 +104,7 @@ def find_basis(
             errors = precision * np.maximum(lengths, np.sqrt(gram.diagonal()[:width]))
         while True:
             directions, pivots, noise, amplification = orthogonalise(gram, np.flatnonzero(~kept))
-            combinations = transform @ directions[:width, :width]
+            combinations = _in_x(layout, transform, directions[:width, :width])
             # What is left of a column is redundant if rounding in storage could explain it.
             rounding = errors @ np.abs(combinations)
             redundant = kept & (np.sqrt(pivots + noise)[:width] <= rounding)
@@ -173,12 +190,15 @@ def orthogonalise(gram: Floats, skipped: Array) -> tuple[Floats, Floats, Floats,
     scale = np.sqrt(np.where(squares > 0, squares, 1))
     usable = np.ones(len(gram), bool)
     usable[skipped] = False
-    directions, pivots = _eliminate(gram / scale / scale[:, None], usable)
-    spread = np.square(directions).sum(axis=0)
+    scaled = gram / scale
+    scaled /= scale[:, None]
+    directions, pivots = _eliminate(scaled, usable)
+    spread = np.einsum("ij,ij->j", directions, directions)
     strong = usable & (pivots * MAX_AMPLIFICATION > 1)
     amplification = np.divide(spread, pivots, out=np.full(len(gram), np.inf), where=strong)
-    unscaled = directions * scale / scale[:, None]
-    return unscaled, np.maximum(pivots, 0) * squares, SUM_ERROR * spread * squares, amplification
+    directions *= scale
+    directions /= scale[:, None]
+    return directions, np.maximum(pivots, 0) * squares, SUM_ERROR * spread * squares, amplification
 
 
 def _eliminate(gram: Floats, usable: Array) -> tuple[Floats, Floats]:
@@ -186,15 +206,11 @@ def _eliminate(gram: Floats, usable: Array) -> tuple[Floats, Floats]:
     size = len(gram)
     if size <= 1:
         return np.ones((size, size)), gram.diagonal()
-    if size <= _LAPACK_SIZE and usable.all():
-        try:
-            upper = np.linalg.cholesky(gram).T
-        except np.linalg.LinAlgError:
-            pass
-        else:
-            roots = upper.diagonal()
-            if roots[:-1].min() ** 2 * MAX_AMPLIFICATION > 1:
-                return np.linalg.inv(upper / roots[:, None]), roots**2
+    if usable.all() and (upper := upper_factor(gram)) is not None:
+        roots = upper.diagonal().copy()
+        if roots[:-1].min() ** 2 * MAX_AMPLIFICATION > 1:
+            upper /= roots[:, None]
+            return inverted(upper), roots**2
     half = size // 2
     first, pivots = _eliminate(gram[:half, :half], usable[:half])
     strong = usable[:half] & (pivots * MAX_AMPLIFICATION > 1)

@@ -29,7 +29,7 @@ class Solution(NamedTuple):
 def least_squares(rows: Rows, design: Design, target: Target) -> Solution:
     basis = find_basis(rows, design, target)
     orthonormal = basis.orthonormal
-    root = basis.transform @ orthonormal
+    root = basis.in_x(orthonormal)
     effects = basis.gram[:-1, -1] @ orthonormal
     coefficients = root @ effects
     coefficients[:1] += basis.layout.target_centre

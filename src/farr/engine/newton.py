@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from farr.data.columns import Array, Floats
+from farr.engine.triangles import inverted, solved, upper_factor
 
 MAX_ITERATIONS = 300
 MAX_HALVINGS = 50
@@ -37,24 +38,26 @@ class Optimum(NamedTuple):
     status: Literal["converged", "drifting", "failed"]
 
 
+def _factor(information: Array) -> Floats:
+    """A matrix that is singular by rounding is nudged until it is not."""
+    nudge, upper = 0.0, upper_factor(information)
+    while upper is None:
+        nudge = 100 * nudge or 1e-15 * abs(float(np.trace(information))) or 1e-300
+        if not nudge < np.inf:
+            return np.full(information.shape, np.nan)
+        upper = upper_factor(information + nudge * np.eye(len(information)))
+    return upper
+
+
 def inverse_root(information: Array) -> Floats:
-    """S, with S S' the inverse. A matrix that is singular by rounding is nudged until it is not."""
-    nudge = 0.0
-    while True:
-        try:
-            lower = np.linalg.cholesky(information + nudge * np.eye(len(information)))
-        except np.linalg.LinAlgError:
-            nudge = 100 * nudge or 1e-15 * abs(float(np.trace(information))) or 1e-300
-        else:
-            return np.asarray(np.linalg.inv(lower.T))
+    """S, with S S' the inverse."""
+    return inverted(_factor(information))
 
 
 def newton_step(point: Point, free: Floats | None) -> Floats:
     if free is None:
-        root = inverse_root(point.information)
-    else:
-        root = free @ inverse_root(free.T @ point.information @ free)
-    return np.asarray(root @ (point.gradient @ root))
+        return solved(_factor(point.information), point.gradient)
+    return free @ solved(_factor(free.T @ point.information @ free), point.gradient @ free)
 
 
 def is_valid(point: Point) -> bool:
@@ -80,10 +83,11 @@ def maximise(
     """
     position, point = start, objective(start)
     step, before, size_before = np.zeros(len(start)), None, 0.0
-    correction = np.zeros_like(point.information)
+    correction = np.zeros(point.information.shape)
     for _ in range(iterations if is_valid(point) else 0):
         with np.errstate(all="ignore"):
-            step = newton_step(point._replace(information=point.information + correction), free)
+            known = point.information if point.exact else point.information + correction
+            step = newton_step(point._replace(information=known), free)
             gain = max(float(step @ point.gradient), 0.0)
             size = float(np.sqrt(np.float64(gain) / point.dispersion))
             length, reach = float(np.linalg.norm(step)), float(np.linalg.norm(position))

@@ -20,8 +20,10 @@ from farr.formula.frame import Frame, Numerics, cell_index
 Target = Callable[[Frame], Array]
 Sums = tuple[Floats, ...]
 
-# Factors share one table of cells up to this size; beyond it they get a table for each pair.
+# Factors share one table of cells up to this size. Beyond it they form smaller groups, since each
+# pair of groups needs a table too.
 MAX_SHARED_CELLS = 4096
+MAX_PAIRED_CELLS = 128
 # Up to this many columns, writing out indicators is quicker than summing by cell.
 FEW_COLUMNS = 4
 # Likewise for the whole design, when rows times columns squared is no more than this.
@@ -157,10 +159,12 @@ def _divide(slots: Sequence[Slot], width: int, height: int) -> tuple[list[Slot],
 
 def _grouped(slots: Sequence[Slot], sizes: Mapping[str, int]) -> list[Group]:
     plans: list[tuple[tuple[str, ...], list[Slot]]] = []
+    all_cells = cell_count(list({name: None for slot in slots for name in slot.factors}), sizes)
+    most = MAX_SHARED_CELLS if all_cells <= MAX_SHARED_CELLS else MAX_PAIRED_CELLS
     for slot in sorted(slots, key=lambda slot: -len(slot.columns)):
         for i, (factors, members) in enumerate(plans):
             joint = _union(factors, slot.factors)
-            fits = joint == factors or cell_count(joint, sizes) <= MAX_SHARED_CELLS
+            fits = joint == factors or cell_count(joint, sizes) <= most
             if fits and members[0].numerics == slot.numerics:
                 plans[i] = joint, [*members, slot]
                 break

@@ -118,7 +118,7 @@ class Fit(Printable):
     @cached_property
     def se(self) -> Labelled[float]:
         """The standard errors, by name."""
-        errors = np.sqrt(np.square(self.parameters.root).sum(axis=1))
+        errors = np.sqrt(np.einsum("ij,ij->i", self.parameters.root, self.parameters.root))
         return Labelled(self.naming.names, np.where(self.parameters.finite, errors, np.nan))
 
     def vcov(self) -> Labelled[Labelled[float]]:

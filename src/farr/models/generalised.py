@@ -79,9 +79,9 @@ def glm(
         limit, optimum, theta_error = fit_theta(limit, optimum) or (limit, optimum, np.nan)
         likelihood = replace(likelihood, family=limit.family)
         top = likelihood.climb(top.parameters) if separation else optimum
-    root = limit.to_coefficients @ inverse_root(limit.expected_information(optimum))
+    root = limit.basis.in_x(limit.axes @ inverse_root(limit.expected_information(optimum)))
     predictor = Predictor(
-        limit.to_coefficients @ optimum.parameters,
+        limit.basis.in_x(limit.axes @ optimum.parameters),
         root,
         basis.kept,
         basis.null_space,

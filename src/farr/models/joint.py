@@ -15,7 +15,7 @@ from farr.errors import FarrError, listing
 from farr.models.likelihood import precision_for
 from farr.models.naming import Naming
 from farr.models.prediction import Drift
-from farr.models.starts import few_of, one_step_on, rough_top, strides_of
+from farr.models.starts import few_of, rough_top, steps_on, strides_of
 
 # Along a way to infinity the information vanishes. These are shares of what it was at the start.
 FAR_ENOUGH = 1e-9
@@ -97,7 +97,7 @@ class Climber:
         rows = few_of(whole.rows, len(whole.null))
         if rows is not whole.rows and (few := whole.on_few(rows)):
             top = rough_top(few, few.rows, self._strides, whole.null, free)
-            yield from one_step_on(top, few.rows, whole.rows, self._gradient, free)
+            yield from steps_on(top, few.rows, whole.rows, self._gradient, free, whole.basis)
             yield top.parameters
         yield whole.null
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -14,16 +15,18 @@ from farr.engine.newton import (
     inverse_root,
     is_valid,
     maximise,
+    newton_step,
 )
 from farr.engine.products import Block
 from farr.engine.quadratic import QuadraticForm
 from farr.engine.rows import Rows
+from farr.engine.triangles import inverted
 from farr.errors import FarrError
 from farr.formula.design import Design
 from farr.formula.frame import Frame
 from farr.models.families import Binomial, Family
 from farr.models.links import Link
-from farr.models.starts import few_of, one_step_on, rough_top, sound_basis, strides_of
+from farr.models.starts import few_of, rough_top, sound_basis, steps_on, strides_of
 
 # The relative error allowed in the information. One more pass over a single block costs little.
 PRECISION = 1e-8
@@ -48,11 +51,14 @@ def weighted(values: Array, frame: Frame) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Likelihood:
-    """Minus half the deviance, as a function of parameters along orthonormal `axes` of Z."""
+    """Minus half the deviance, as a function of parameters along `axes` of Z.
+
+    Those are orthonormal or, in a wide design, just Z's columns scaled, as a sparse matrix.
+    """
 
     rows: Rows
     basis: Basis
-    axes: Floats
+    axes: Any
     family: Family
     link: type[Link]
     mean_outcome: float  # of the rows that a start is taken from
@@ -61,10 +67,12 @@ class Likelihood:
 
     @cached_property
     def to_coefficients(self) -> Floats:
-        return np.asarray(self.basis.transform @ self.axes)
+        return self.basis.in_x(self.axes.toarray() if self.basis.is_wide else self.axes)
 
     @cached_property
     def from_coefficients(self) -> Floats:
+        if self.basis.is_wide:
+            return inverted(np.array(self.to_coefficients, order="F"))
         return np.asarray(self.basis.triangle() / np.sqrt(self.basis.weight))
 
     @property
@@ -235,12 +243,10 @@ class Likelihood:
             yield self._project(free, near_outcomes=False)
             return
         near = few._project(free, near_outcomes=not self.is_bounded)
-        pulls = few.axes.copy()
-        pulls[list(self.basis.layout.replaced)] = 0
-        top = rough_top(few, few.rows, strides_of(self.basis, self.rows) @ pulls, near, free)
+        top = rough_top(few, few.rows, strides_of(self.basis, self.rows) @ self.axes, near, free)
         rough = top.parameters
         if not self.is_bounded:
-            yield from one_step_on(top, few.rows, self.rows, self._gradient, free)
+            yield from steps_on(top, few.rows, self.rows, self._gradient, free, self.basis)
         yield rough
         flat = self._project(free, near_outcomes=False)
         for share in (0.9, 0.5, 0):
@@ -264,12 +270,12 @@ class Likelihood:
         point = self._total(np.zeros(self.axes.shape[1]), by_row)
         if not is_valid(point):
             return np.full(self.axes.shape[1], np.nan)
-        directions = np.eye(self.axes.shape[1]) if free is None else free
         # Rows that lack a level leave a direction open, which the ridge settles at zero.
-        information = directions.T @ point.information @ directions
-        information += 1e-10 * information.diagonal().max(initial=0) * np.eye(len(information))
-        root = directions @ inverse_root(information)
-        return np.asarray(root @ (point.gradient @ root))
+        information = point.information
+        information[np.diag_indices_from(information)] += 1e-10 * information.diagonal().max(
+            initial=0
+        )
+        return newton_step(point, free)
 
     @cached_property
     def _most_offset(self) -> float:
@@ -281,7 +287,12 @@ def likelihood_of(
     rows: Rows, design: Design, family: Family, link: type[Link], without: Array | None = None
 ) -> Likelihood:
     basis = sound_basis(rows, design, [] if without is None else without.tolist())
-    axes = basis.orthonormal * np.sqrt(basis.weight)
+    if basis.is_wide:
+        from scipy.sparse import diags_array
+
+        axes: Any = diags_array(np.sqrt(basis.weight / basis.gram.diagonal()))
+    else:
+        axes = basis.orthonormal * np.sqrt(basis.weight)
     mean = _mean_outcome(few := few_of(rows, len(design)))
     if few is not rows and mean in (family.lower, family.upper):
         mean = _mean_outcome(rows)

@@ -13,6 +13,9 @@ from farr.formula.design import Design
 # The start comes from every 17th row: a prime, so as not to keep step with visits or arms.
 THINNING = 17
 ROWS_FOR_A_START = 20  # for each coefficient
+MANY_MEASUREMENTS = 64
+MOST_STEPS = 10
+NEAR = 0.02  # standard errors
 
 
 def sound_basis(rows: Rows, design: Design, without: Sequence[int] = ()) -> Basis:
@@ -60,12 +63,37 @@ def rough_top(
     return maximise(objective, start, 0.02, free, iterations=12)
 
 
-def one_step_on(
-    top: Optimum, few: Rows, rows: Rows, gradient: Callable[[Floats], Floats], free: Floats | None
+def steps_on(
+    top: Optimum,
+    few: Rows,
+    rows: Rows,
+    gradient: Callable[[Floats], Floats],
+    free: Floats | None,
+    basis: Basis,
 ) -> Iterator[Floats]:
-    """The few rows' information is good enough for a first step towards the top of all."""
-    if top.status == "converged":
-        slope = gradient(top.parameters) * (few.tally.weight / rows.tally.weight)
-        step = newton_step(top.point._replace(gradient=slope), free)
-        if np.linalg.norm(step) < 0.3:
-            yield top.parameters + step
+    """The few rows' information is good enough for a first step towards the top of all.
+
+    With many measurements a gradient costs far less than the information, so more steps follow,
+    and each improves that information by the BFGS update.
+    """
+    if top.status != "converged":
+        return
+    position, information = top.parameters, top.point.information
+    last: tuple[Floats, Floats] | None = None
+    for _ in range(MOST_STEPS if len(basis.layout.dense_columns) >= MANY_MEASUREMENTS else 1):
+        slope = gradient(position) * (few.tally.weight / rows.tally.weight)
+        if last is not None:
+            fall, assumed = last[1] - slope, information @ last[0]
+            if not fall @ last[0] > 0:
+                break
+            information = information + np.outer(fall, fall) / (fall @ last[0])
+            information -= np.outer(assumed, assumed) / (assumed @ last[0])
+        step = newton_step(top.point._replace(gradient=slope, information=information), free)
+        longest = 0.3 * (1 + len(step) / 100) if last is None else np.linalg.norm(last[0])
+        if not np.linalg.norm(step) < longest:
+            break
+        position, last = position + step, (step, slope)
+        if step @ slope * rows.tally.weight / few.tally.weight < NEAR**2 * top.point.dispersion:
+            break
+    if last is not None:
+        yield position

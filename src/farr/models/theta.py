@@ -1,11 +1,14 @@
 """The shape of a negative binomial model, estimated in turn with its coefficients."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from farr.data.columns import Array
+from farr.engine.groups import Ladder, distinct
 from farr.engine.newton import Optimum
 from farr.engine.products import Block
 from farr.errors import FarrError
@@ -22,33 +25,43 @@ class _Shape:
     """The log-likelihood in theta, at given means."""
 
     def __init__(self, likelihood: Likelihood, optimum: Optimum) -> None:
-        in_z = likelihood.axes @ optimum.parameters
+        self.likelihood, self.in_z = likelihood, likelihood.axes @ optimum.parameters
 
-        def columns(frame: Frame) -> Array:
-            mean = likelihood.at(Block(likelihood.basis.layout, frame), in_z).mean
+    def _total(self, summarise: Callable[[Array, Array, Array], Array]) -> list[float]:
+        """Of a function of a block's counts, means and weights."""
+
+        def of_block(frame: Frame) -> Array:
+            mean = self.likelihood.at(Block(self.likelihood.basis.layout, frame), self.in_z).mean
             weights = np.ones(len(frame)) if frame.weights is None else frame.weights
-            return np.array([frame.outcomes[0], mean, weights])
+            return summarise(frame.outcomes[0], mean, weights)
 
-        self.y, self.mean, self.weights = np.hstack(list(likelihood.rows.map(columns)))
-        # The gamma functions are slow, but depend on a row only through its count.
-        self.counts = np.unique(self.y)
-        self.shares = np.bincount(np.searchsorted(self.counts, self.y), self.weights)
+        return list(self.likelihood.rows.total(of_block).tolist())
 
     def moment_estimate(self) -> float:
-        excess = self.weights @ ((self.y - self.mean) ** 2 - self.y)
-        return float(self.weights @ self.mean**2 / excess) if excess > 0 else math.inf
+        def moments(y: Array, mean: Array, weights: Array) -> Array:
+            return np.array([np.dot(weights, mean**2), np.dot(weights, (y - mean) ** 2 - y)])
 
-    def derivatives(self, theta: float) -> tuple[float, float]:
+        squares, excess = self._total(moments)
+        return squares / excess if excess > 0 else math.inf
+
+    def derivatives(self, theta: float) -> list[float]:
         """The score and the observed information."""
-        from scipy.special import digamma, polygamma
+        return self._total(partial(_derivatives, theta))
 
-        total = theta + self.mean
-        shortfall = (self.mean - self.y) / total
-        score = self.shares @ (digamma(self.counts + theta) - digamma(theta))
-        score += self.weights @ (shortfall - np.log1p(self.mean / theta))
-        information = self.shares @ (polygamma(1, theta) - polygamma(1, self.counts + theta))
-        information += self.weights @ ((shortfall - self.mean / theta) / total)
-        return float(score), float(information)
+
+def _derivatives(theta: float, y: Array, mean: Array, weights: Array) -> Array:
+    from scipy.special import digamma, polygamma
+
+    # The gamma functions are slow, but depend on a row only through its count.
+    counts = distinct(y)
+    shares = np.bincount(Ladder(counts).at_most(y) - 1, weights)
+    total = theta + mean
+    shortfall = (mean - y) / total
+    score = np.dot(shares, digamma(counts + theta) - digamma(theta))
+    score += np.dot(weights, shortfall - np.log1p(mean / theta))
+    information = np.dot(shares, polygamma(1, theta) - polygamma(1, counts + theta))
+    information += np.dot(weights, (shortfall - mean / theta) / total)
+    return np.array([score, information])
 
 
 def fit_theta(

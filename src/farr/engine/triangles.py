@@ -1,0 +1,39 @@
+"""Cholesky's factor and its inverse. SciPy takes longer to load than a small matrix to solve."""
+
+import numpy as np
+
+from farr.data.columns import Array, Floats
+
+WIDE = 256  # from this many columns, work on the matrix outweighs that on the rows
+
+
+def upper_factor(matrix: Array) -> Floats | None:
+    """U, with U'U the matrix, if that is positive definite."""
+    if len(matrix) < WIDE:
+        try:
+            return np.asarray(np.linalg.cholesky(matrix).T)
+        except np.linalg.LinAlgError:
+            return None
+    from scipy.linalg import lapack
+
+    upper, fault = lapack.dpotrf(matrix.T)
+    return None if fault else np.asarray(upper)
+
+
+def inverted(upper: Floats) -> Floats:
+    """It may take the place of the factor."""
+    if len(upper) < WIDE:
+        return np.asarray(np.linalg.inv(upper))
+    from scipy.linalg import lapack
+
+    return np.asarray(lapack.dtrtri(upper, overwrite_c=1)[0])
+
+
+def solved(upper: Floats, vector: Floats) -> Floats:
+    """The inverse of U'U, times a vector."""
+    if len(upper) < WIDE:
+        root = inverted(upper)
+        return np.asarray(root @ (vector @ root))
+    from scipy.linalg import lapack
+
+    return np.asarray(lapack.dpotrs(upper, vector)[0])

@@ -154,7 +154,7 @@ COMMANDS = {
     "mantel-haenszel-test": [TWO_BY_TWO, "DATA", "--strata", "site"],
     "marginal": [LOGISTIC, "DATA", "treatment", "--family", "binomial"],
     "means": [LINEAR, "DATA", "smoking"],
-    "po-test": [GRADED, "DATA", "--family", "ordinal"],
+    "po-test": [GRADED, "DATA"],
     "predict": [LINEAR, "DATA", "-o", "OUT.csv"],
     "report": [
         "DATA",

@@ -163,7 +163,7 @@ def forms(awkward, tmp_path_factory):
 def client():
     from distributed import Client, LocalCluster
 
-    settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     cluster = LocalCluster(n_workers=2, threads_per_worker=1, **settings)
     with cluster, Client(cluster, set_as_default=False) as own:
         yield own

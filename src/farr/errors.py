@@ -9,11 +9,24 @@ from typing import NamedTuple
 
 
 class FarrError(Exception):
-    """A problem with the data, the formula or an option. The message names the remedy."""
+    """A problem with the data, the formula or an option. The message names the remedy.
+
+    >>> try:
+    ...     farr.lm("BP ~ Agee", "example:bp_age")
+    ... except farr.FarrError as error:
+    ...     print(str(error).splitlines()[0])
+    There is no column Agee. Did you mean Age?
+    """
 
 
 class FarrWarning(UserWarning):
-    """Something that changes how a result should be read. It also stays in the result's notes."""
+    """Something that changes how a result should be read. It also stays in the result's notes.
+
+    >>> import warnings
+    >>> with warnings.catch_warnings(action="ignore", category=farr.FarrWarning):
+    ...     len(farr.lm("BP ~ Age + I(2 * Age)", "example:bp_age").notes)
+    1
+    """
 
 
 class UnknownNameError(FarrError, KeyError):

@@ -322,9 +322,7 @@ class Fit(Printable):
     def facts(self, ci: Method | None = None) -> list[str]:
         rows, recipe = self.rows, self.sample.rows.recipe
         lines = [rows_line(rows), *self.model.facts()]
-        for role, variable in (("Subset", recipe.subset), ("Weights", recipe.weights)):
-            if variable:
-                lines.append(f"{role}: {variable.name}")
+        lines += recipe.option_lines()
         if recipe.offsets:
             lines.append(f"Offset: {listing(variable.name for variable in recipe.offsets)}")
         if recipe.strata:

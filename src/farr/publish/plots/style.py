@@ -19,7 +19,7 @@ from farr.publish.plots.figure import Plot
 from farr.publish.wording import capital
 
 SIZE = 9
-INK, GREY, PALE = "#222222", "#777777", "#dddddd"
+INK, GREY = "#222222", "#777777"
 # Okabe and Ito's colours, without the yellow that is lost on white.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 BLUE, RED = COLOURS[:2]

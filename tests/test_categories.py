@@ -222,7 +222,7 @@ def test_commands_give_the_numbers_of_the_functions(family, run, tmp_path):
         name, *rest = line.split()
         if name == "po-test" and family != "ordinal":
             continue
-        rest += ["--family", family] * (name != family)
+        rest += ["--family", family] * (name not in (family, "po-test"))
         result = run(name, FORMULA, path, *rest, *flags, "--format", "csv")
         assert result.exit_code == 0, (line, result.output)
         expected, found = function(fit), pl.read_csv(io.StringIO(result.stdout))

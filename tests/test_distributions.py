@@ -84,3 +84,18 @@ def test_chi_square_with_infinite_degrees_of_freedom_is_infinite():
 def test_bad_input(call, message):
     with pytest.raises(farr.FarrError, match=message):
         call()
+
+
+@pytest.mark.parametrize(
+    ("function", "values", "parameters"),
+    [
+        (farr.dbinom, [-3, 0, 2.5, 4, 12, 13, np.inf, np.nan], (12, 0.3)),
+        (farr.pbinom, [-np.inf, -0.5, 0, 2.5, 12, 40, np.nan], (12, 0.3)),
+        (farr.qbinom, [0, 1e-9, 0.3, 0.5, 1, np.nan], (12, 0.3)),
+        (farr.dt, [-1e200, 0, 2, np.inf], (3.5,)),
+        (farr.dchisq, [-1, 0, 3, np.inf], (2,)),
+    ],
+)
+def test_a_long_array_gives_what_single_numbers_do(function, values, parameters):
+    each = [function(value, *parameters) for value in values]
+    np.testing.assert_array_equal(function(values * 9000, *parameters), each * 9000)

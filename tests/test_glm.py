@@ -195,7 +195,7 @@ def test_the_null_model_of_a_negative_binomial_fit_has_its_own_theta(cohort):
     assert fit.glance()["statistic"] == pytest.approx(farr.anova(null, fit).tidy()["statistic"][1])
 
 
-def test_a_wide_design_gives_what_a_narrow_one_would(monkeypatch, quiet):
+def test_a_wide_design_gives_what_a_narrow_one_would(monkeypatch, quiet, use_blocks):
     """Past a number of columns, fits keep to the design's own axes and use LAPACK directly."""
     rng = np.random.default_rng(8)
     data = {"x": rng.normal(50, 9, 3000), "g": rng.integers(0, 25, 3000)}
@@ -215,7 +215,14 @@ def test_a_wide_design_gives_what_a_narrow_one_would(monkeypatch, quiet):
     expected = answers()
     monkeypatch.setattr("farr.engine.triangles.WIDE", 3)
     monkeypatch.setattr("farr.engine.basis.WIDE", 3)
-    assert answers() == pytest.approx(expected, rel=1e-7, nan_ok=True)
+    for sparse in (0, 1):
+        monkeypatch.setattr("farr.engine.basis.SPARSE", sparse)
+        assert answers() == pytest.approx(expected, rel=1e-7, nan_ok=True)
+    use_blocks(10)
+    monkeypatch.setattr("farr.engine.rows.MAX_BLOCK_ROWS", 1000)
+    monkeypatch.setattr("farr.engine.rows.MIN_BLOCK_ROWS", 1000)
+    monkeypatch.setattr("farr.models.starts.ROWS_FOR_A_START", 2)
+    assert answers() == pytest.approx(expected, rel=1e-6, nan_ok=True)
 
 
 def test_steps_by_the_gradient_alone_end_at_the_same_fit(monkeypatch, use_blocks):

@@ -12,11 +12,12 @@ from farr.classical import laws
 from farr.classical.tails import Tail, tail_of
 from farr.data.columns import Array, Floats
 from farr.errors import FarrError, check_choice
+from farr.threads import in_order
 
 # A number, or a list, array or Series of numbers.
 Values: TypeAlias = Any
 MAX_VALUES = 100_000_000
-BLOCK = 1 << 14
+BLOCK = 1 << 15
 _Rule: TypeAlias = tuple[Callable[[Floats], Array], str]
 _FREEDOM: _Rule = (lambda df: df > 0, "greater than 0")
 _CHANCE: _Rule = (lambda p: (p >= 0) & (p <= 1), "from 0 to 1 (for 95% write 0.95)")
@@ -49,7 +50,6 @@ def _numbers(name: str, given: Values) -> Floats:
     return values
 
 
-# Formulas are computed on every value and chosen from afterwards, so some overflow harmlessly.
 @np.errstate(all="ignore")
 def _apply(compute: Callable[..., Floats], given: dict[str, Values], **flags: bool) -> Values:
     for name, flag in flags.items():
@@ -63,10 +63,22 @@ def _apply(compute: Callable[..., Floats], given: dict[str, Values], **flags: bo
     if shaped[0].size > MAX_VALUES:
         raise FarrError(f"That makes more than {MAX_VALUES:,} values. Ask for them in parts.")
     result = np.full(shaped[0].size, np.nan)
-    for start in range(0, len(result), BLOCK):
-        block = np.array([array.flat[start : start + BLOCK] for array in shaped])
-        known = ~np.isnan(block).any(axis=0)
-        result[start : start + BLOCK][known] = compute(*block.compress(known, axis=1))
+    flat = [array.reshape(-1) for array in shaped]
+
+    def fill(start: int) -> None:
+        block, own = (
+            np.array([array[start : start + BLOCK] for array in flat]),
+            result[start : start + BLOCK],
+        )
+        # Formulas are computed on every value and then chosen from, so some overflow harmlessly.
+        with np.errstate(all="ignore"):
+            if (gaps := np.isnan(block)).any():
+                known = ~gaps.any(axis=0)
+                own[known] = compute(*block.compress(known, axis=1))
+            else:
+                own[:] = compute(*block)
+
+    list(in_order(fill, range(0, len(result), BLOCK)))
     return result.reshape(shaped[0].shape) if shaped[0].ndim else float(result[0])
 
 

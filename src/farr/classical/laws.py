@@ -42,6 +42,11 @@ def _solved(goal: Tail, guess: Floats, tail: Callable[..., Tail], *parameters: F
     return guess
 
 
+def _are_fixed(*parameters: Floats) -> bool:
+    """Whether each is the same for every value, as it nearly always is."""
+    return all(len(own) > 1 and own.min() == own.max() for own in parameters)
+
+
 def _at_zero(df: Floats) -> Floats:
     """The log density at 0 of chi-square over its degrees of freedom, which F shares."""
     return np.select([df < 2, df == 2], [np.inf, 0.0], -np.inf)
@@ -67,7 +72,8 @@ def _t_split(x: Floats, df: Floats) -> Split:
 
 def t_density(x: Floats, df: Floats) -> Floats:
     # The kernel at the beta distribution's mean gives the constant without cancellation.
-    one = np.ones_like(x)
+    df = df[:1] if _are_fixed(df) else df
+    one = np.ones_like(df)
     at_one = tails.beta_kernel(df / 2, one / 2, _t_split(one, df))
     finite = at_one + (df + 1) / 2 * (_t_split(x, df).log_x + np.log1p(1 / df))
     return np.where(np.isinf(df), norm_density(x, 0 * one, one), finite)
@@ -90,6 +96,7 @@ def t_quantile(goal: Tail, df: Floats) -> Floats:
 
 
 def chisq_density(x: Floats, df: Floats) -> Floats:
+    df = df[:1] if _are_fixed(df) else df
     inside = tails.gamma_kernel(df / 2, x / 2) - np.log(x)
     return np.select([(x < 0) | np.isinf(df), x == 0], [-np.inf, _at_zero(df) - np.log(2)], inside)
 
@@ -148,9 +155,23 @@ def _chances(prob: Floats) -> Split:
     return Split(prob, 1 - prob, np.log(prob), np.log1p(-prob))
 
 
+def _every_count(size: Floats, prob: Floats) -> tuple[Floats, Floats, Floats] | None:
+    """The counts from -1 up, with their parameters, if that is a shorter list to work through."""
+    if not (_are_fixed(size, prob) and 2 * (size[0] + 2) < len(size)):
+        return None
+    counts = np.arange(-1, size[0] + 1)
+    return counts, size[: len(counts)], prob[: len(counts)]
+
+
+def _place(k: Floats, size: Floats) -> Array:
+    return np.asarray((k.clip(-1, size[0]) + 1).astype(np.intp))
+
+
 def binom_density(x: Floats, size: Floats, prob: Floats) -> Floats:
     k = np.round(x)
     possible = (np.abs(x - k) <= 1e-9 * np.maximum(1, k)) & (k >= 0) & (k <= size)
+    if (counts := _every_count(size, prob)) is not None:
+        return np.where(possible, binom_density(*counts).take(_place(k, size)), -np.inf)
     inside = tails.beta_kernel(k, size - k, _chances(prob)) + np.log(1 / k + 1 / (size - k))
     ends = [special.xlog1py(size, -prob), special.xlogy(size, prob)]
     return np.select([~possible, k == 0, k == size], [-np.inf, *ends], inside)
@@ -158,6 +179,9 @@ def binom_density(x: Floats, size: Floats, prob: Floats) -> Floats:
 
 def binom_tail(x: Floats, size: Floats, prob: Floats) -> Tail:
     k = np.where(x < 0, -1, np.floor(x + WHOLE))
+    if (counts := _every_count(size, prob)) is not None:
+        places = _place(k, size)
+        return Tail(*(figures.take(places) for figures in binom_tail(*counts)))
     tail = tails.tail_of((k >= size).astype(float), True, log=False)
     at = (k >= 0) & (k < size)
     tail.put(at, tails.beta_tail(k[at] + 1, (size - k)[at], _chances(prob[at])).mirrored())

@@ -70,7 +70,8 @@ class Split(NamedTuple):
 def split_by_odds(odds: Floats, log_odds: Floats) -> Split:
     """`log_odds` serves where the odds themselves overflow or underflow."""
     log_odds = np.where(np.abs(log_odds) < 600, np.log(odds), log_odds)
-    logs = special.log_expit(log_odds), special.log_expit(-log_odds)
+    larger = -np.log1p(np.exp(-np.abs(log_odds)))
+    logs = larger + np.minimum(log_odds, 0), larger - np.maximum(log_odds, 0)
     return Split(1 / (1 + 1 / odds), 1 / (1 + odds), *logs)
 
 
@@ -127,9 +128,12 @@ def _lower_fraction(a: Floats, bx: Floats, x: Floats | float, gap: Floats) -> Fl
 
 
 def normal_tail(z: Floats) -> Tail:
-    log = special.log_ndtr(-np.abs(z))
     area = special.ndtr(-np.abs(z))
-    return Tail(np.where(area < 1e-300, np.exp(log), area), log, z <= 0)
+    log = np.log(area)
+    if (far := area < 1e-300).any():
+        log[far] = special.log_ndtr(-np.abs(z[far]))
+        area[far] = np.exp(log[far])
+    return Tail(area, log, z <= 0)
 
 
 def gamma_tail(a: Floats, x: Floats) -> Tail:

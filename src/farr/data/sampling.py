@@ -20,6 +20,9 @@ MAX_DRAWS = 100_000_000
 # Above this, R draws up to half of a population by skipping repeats, which is another stream.
 SHUFFLE_LIMIT = 10_000_000
 BATCH = 1 << 15
+# R fills the generator by repeating word = 69069 word + 1, which is these in closed form.
+_POWERS = np.cumprod(np.full(51 + 624, 69069, np.uint32), dtype=np.uint32)
+_OFFSETS = np.cumsum(_POWERS, dtype=np.uint32) - _POWERS + np.uint32(1)
 
 
 class Random:
@@ -31,12 +34,9 @@ class Random:
     """
 
     def __init__(self, seed: int) -> None:
-        word, words = _whole("The seed", seed, -MAX_SEED, MAX_SEED), []
-        for _ in range(51 + 624):  # R discards the first 51
-            word = (69069 * word + 1) % 2**32
-            words.append(word)
+        start = _whole("The seed", seed, -MAX_SEED, MAX_SEED) % 2**32
+        key = _POWERS[51:] * np.uint32(start) + _OFFSETS[51:]  # R discards the first 51
         self._twister = np.random.MT19937(0)
-        key = np.array(words[51:], np.uint32)
         self._twister.state = {"bit_generator": "MT19937", "state": {"key": key, "pos": 624}}
 
     def sample(self, population: Any, k: int | None = None, replace: bool = False) -> Any:
@@ -207,10 +207,10 @@ def _placed(draws: Floats, varies: Array, origin: Floats, scale: Floats) -> Floa
 class SampledSource:
     """The rows of a source that `sample` picks, with only the columns that are asked for read."""
 
-    def __init__(self, source: Source, n: int, seed: int) -> None:
+    def __init__(self, source: Source, n: int, seed: int, replace: bool = False) -> None:
         self.source, self.names = source, source.names
         self.vocabulary = Vocabulary.of_source(source)
-        self.draw, self._random = (n, seed), Random(seed)
+        self.draw, self._random, self._replace = (n, seed), Random(seed), replace
         self._rows: Array | None = None  # drawn at the first load, which tells the height
 
     def load(self, names: Sequence[str]) -> Sequence[Loaded]:
@@ -218,15 +218,10 @@ class SampledSource:
 
     def _take(self, column: Loaded) -> Loaded:
         if self._rows is None:
-            self._rows = _pick_rows(self._random, len(column), self.draw[0])
+            size = _whole("The number of rows", self.draw[0], 0, MAX_DRAWS)
+            self._rows = self._random.sample(range(len(column)), size, self._replace)
+        assert self._rows is not None
         return column[self._rows]
-
-
-def _pick_rows(random: Random, height: int, n: int, replace: bool = False) -> Array:
-    rows: Array = random.sample(
-        range(height), _whole("The number of rows", n, 0, MAX_DRAWS), replace
-    )
-    return rows
 
 
 def sampled(data: Data, n: int, seed: int) -> Source:
@@ -239,5 +234,4 @@ def sample(data: Data, n: int, seed: int, replace: bool = False) -> pl.DataFrame
     >>> farr.sample({"id": range(1, 11)}, 3, seed=1)["id"].to_list()
     [9, 4, 7]
     """
-    random, frame = Random(seed), read(data)
-    return frame[_pick_rows(random, frame.height, n, replace)]
+    return read(SampledSource(open_source(data), n, seed, replace))

@@ -26,6 +26,7 @@ MAX_AMPLIFICATION = 1e5
 # A bound on the relative error of a cross-product.
 SUM_ERROR = 1e-13
 MAX_PASSES = 40
+SPARSE = 0.05
 
 
 class Basis(NamedTuple):
@@ -66,6 +67,10 @@ class Basis(NamedTuple):
     def is_wide(self) -> bool:
         """Whether its columns are all sound, and too many for a change of basis to be worth it."""
         return len(self.kept) >= WIDE and bool(self.kept.all()) and not self.layout.replaced
+
+    @property
+    def is_sparse(self) -> bool:
+        return self.is_wide and int(np.count_nonzero(self.gram)) < SPARSE * self.gram.size
 
     def in_x(self, coefficients: Floats) -> Floats:
         """Coefficients of Z as those of X."""

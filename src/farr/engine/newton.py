@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from farr.data.columns import Array, Floats
-from farr.engine.triangles import inverted, solved, upper_factor
+from farr.engine.triangles import as_dense, inverted, solved, solved_sparse, upper_factor
 
 MAX_ITERATIONS = 300
 MAX_HALVINGS = 50
@@ -23,7 +23,7 @@ LONGEST_STRIDE = 8
 class Point(NamedTuple):
     value: float  # NaN or -inf outside the parameter space
     gradient: Floats
-    information: Floats  # the negative Hessian, or a positive definite stand-in
+    information: Floats  # the negative Hessian or a positive definite stand-in; sparse if wide
     dispersion: float = 1.0  # the unit in which differences of `value` count
     exact: bool = True  # whether `information` is the negative Hessian
 
@@ -40,6 +40,7 @@ class Optimum(NamedTuple):
 
 def _factor(information: Array) -> Floats:
     """A matrix that is singular by rounding is nudged until it is not."""
+    information = as_dense(information)
     nudge, upper = 0.0, upper_factor(information)
     while upper is None:
         nudge = 100 * nudge or 1e-15 * abs(float(np.trace(information))) or 1e-300
@@ -56,6 +57,9 @@ def inverse_root(information: Array) -> Floats:
 
 def newton_step(point: Point, free: Floats | None) -> Floats:
     if free is None:
+        is_sparse = not isinstance(point.information, np.ndarray)
+        if is_sparse and (step := solved_sparse(point.information, point.gradient)) is not None:
+            return step
         return solved(_factor(point.information), point.gradient)
     return free @ solved(_factor(free.T @ point.information @ free), point.gradient @ free)
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import combinations_with_replacement
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -103,12 +103,33 @@ class Layout:
         """Z'WZ from the merged `Block.cross` sums, with the target as the last column."""
         width = len(self.design)
         half = np.zeros((width + 2, width + 2))
-        tables = iter(sums)
-        half[self.dense_columns[:, None], self.dense_columns] = next(tables) / 2
+        half[self.dense_columns[:, None], self.dense_columns] = sums[0] / 2
+        for rows, columns, values in self._by_cell(sums):
+            np.add.at(half, (rows, columns), values)
+        whole = half + half.T
+        whole[width] = whole[width + 1]
+        whole[:, width] = whole[:, width + 1]
+        size = width + bool(self.target)
+        return whole[:size, :size]
+
+    def sparse_gram(self, sums: Sums) -> Any:
+        """As `gram`, with no target, for a design that is mostly the levels of one factor."""
+        from scipy.sparse import coo_array
+
+        width = len(self.design)
+        among_dense = self.dense_columns[:, None], self.dense_columns, sums[0] / 2
+        parts = (np.broadcast_arrays(*own) for own in (among_dense, *self._by_cell(sums)))
+        rows, columns, values = (np.concatenate(own, axis=None) for own in zip(*parts, strict=True))
+        half = coo_array((values, (rows, columns)), (width + 1, width + 1)).tocsr()[:width, :width]
+        return half + half.T
+
+    def _by_cell(self, sums: Sums) -> Iterator[tuple[Array, Array, Array]]:
+        """The places and values that tables of cells add to one half of Z'WZ."""
+        tables = iter(sums[1:])
         for group in self.groups:
             table = next(tables)
             for columns in group.columns:
-                np.add.at(half, (self.dense_columns[:, None], columns), table)
+                yield self.dense_columns[:, None], columns, table
         for (first, second, factors), table in zip(self.pairs(), tables, strict=True):
             filled = np.flatnonzero(table)
             codes = codes_of(filled, factors, self.sizes)
@@ -118,12 +139,7 @@ class Layout:
             )
             share = np.broadcast_to(table[filled] / (2 if first is second else 1), columns.shape)
             for row in rows:
-                np.add.at(half, (row, columns), share)
-        whole = half + half.T
-        whole[width] = whole[width + 1]
-        whole[:, width] = whole[:, width + 1]
-        size = width + bool(self.target)
-        return whole[:size, :size]
+                yield row, columns, share
 
     def pairs(self) -> Iterator[tuple[Group, Group, tuple[str, ...]]]:
         for first, second in combinations_with_replacement(self.groups, 2):

@@ -1,5 +1,7 @@
 """Cholesky's factor and its inverse. SciPy takes longer to load than a small matrix to solve."""
 
+from typing import Any
+
 import numpy as np
 
 from farr.data.columns import Array, Floats
@@ -37,3 +39,18 @@ def solved(upper: Floats, vector: Floats) -> Floats:
     from scipy.linalg import lapack
 
     return np.asarray(lapack.dpotrs(upper, vector)[0])
+
+
+def as_dense(matrix: Any) -> Floats:
+    return np.asarray(matrix if isinstance(matrix, np.ndarray) else matrix.toarray())
+
+
+def solved_sparse(matrix: Any, vector: Floats) -> Floats | None:
+    """None if the matrix is singular."""
+    from scipy.sparse.linalg import splu
+
+    try:
+        factors = splu(matrix.tocsc(), "COLAMD", 0.0, options={"SymmetricMode": True})
+    except RuntimeError:
+        return None
+    return np.asarray(factors.solve(vector)) if (factors.U.diagonal() > 0).all() else None

@@ -20,13 +20,13 @@ from farr.engine.newton import (
 from farr.engine.products import Block
 from farr.engine.quadratic import QuadraticForm
 from farr.engine.rows import Rows
-from farr.engine.triangles import inverted
+from farr.engine.triangles import as_dense, inverted
 from farr.errors import FarrError
 from farr.formula.design import Design
 from farr.formula.frame import Frame
 from farr.models.families import Binomial, Family
 from farr.models.links import Link
-from farr.models.starts import few_of, rough_top, sound_basis, steps_on, strides_of
+from farr.models.starts import few_of, rough_top, sound_basis, spreads_of, steps_on, strides_of
 
 # The relative error allowed in the information. One more pass over a single block costs little.
 PRECISION = 1e-8
@@ -62,6 +62,7 @@ class Likelihood:
     family: Family
     link: type[Link]
     mean_outcome: float  # of the rows that a start is taken from
+    is_sparse: bool
     firth: bool = False
     barrier: float = 0.0
 
@@ -115,7 +116,9 @@ class Likelihood:
         value, gradient, sums = self.rows.total(summarise)
         tally = self.rows.tally
         with np.errstate(all="ignore"):
-            information = self.axes.T @ self.basis.layout.gram(sums) @ self.axes
+            layout = self.basis.layout
+            gram = layout.sparse_gram(sums) if self.is_sparse else layout.gram(sums)
+            information = self.axes.T @ gram @ self.axes
             unit = -2 * value if self.family.estimates_dispersion else tally.weight
             return Point(
                 value, gradient @ self.axes, information, max(unit / max(1, tally.used), 1e-300)
@@ -176,7 +179,7 @@ class Likelihood:
 
         extra = self._total(parameters, augmented)
         return Point(
-            plain.value + float(np.linalg.slogdet(plain.information).logabsdet) / 2,
+            plain.value + float(np.linalg.slogdet(as_dense(plain.information)).logabsdet) / 2,
             plain.gradient + extra.gradient,
             plain.information + extra.information,
             exact=False,
@@ -243,7 +246,11 @@ class Likelihood:
             yield self._project(free, near_outcomes=False)
             return
         near = few._project(free, near_outcomes=not self.is_bounded)
-        top = rough_top(few, few.rows, strides_of(self.basis, self.rows) @ self.axes, near, free)
+        if self.is_sparse:  # each level from the reference, which keeps the information sparse
+            strides = self.axes.multiply(spreads_of(self.basis, self.rows)[:, None])
+        else:
+            strides = strides_of(self.basis, self.rows) @ self.axes
+        top = rough_top(few, few.rows, strides, near, free)
         rough = top.parameters
         if not self.is_bounded:
             yield from steps_on(top, few.rows, self.rows, self._gradient, free, self.basis)
@@ -271,11 +278,13 @@ class Likelihood:
         if not is_valid(point):
             return np.full(self.axes.shape[1], np.nan)
         # Rows that lack a level leave a direction open, which the ridge settles at zero.
-        information = point.information
-        information[np.diag_indices_from(information)] += 1e-10 * information.diagonal().max(
-            initial=0
-        )
+        ridge = 1e-10 * point.information.diagonal().max(initial=0)
+        point = point._replace(information=point.information + ridge * self._identity)
         return newton_step(point, free)
+
+    @property
+    def _identity(self) -> Any:
+        return self.axes.sign() if self.basis.is_wide else np.eye(self.axes.shape[1])
 
     @cached_property
     def _most_offset(self) -> float:
@@ -296,7 +305,7 @@ def likelihood_of(
     mean = _mean_outcome(few := few_of(rows, len(design)))
     if few is not rows and mean in (family.lower, family.upper):
         mean = _mean_outcome(rows)
-    return Likelihood(rows, basis, axes, family, link, mean)
+    return Likelihood(rows, basis, axes, family, link, mean, basis.is_sparse)
 
 
 def _mean_outcome(rows: Rows) -> float:

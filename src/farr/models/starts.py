@@ -34,18 +34,27 @@ def few_of(rows: Rows, coefficients: int) -> Rows:
     return few if enough else rows
 
 
+def spreads_of(basis: Basis, rows: Rows) -> Floats:
+    """Half the range of each column of the design, or 1 for a level. The intercept has 0."""
+    design = basis.layout.design
+    spreads = np.zeros(len(design) + 1)
+    for slot in design.slots[design.intercept :]:
+        values = rows.probe.product(slot.numerics)
+        spread = 0.0 if values is None or not len(values) else float(np.ptp(values * 1.0)) / 2
+        spreads[slot.columns] = spread or 1
+    spreads[list(basis.layout.replaced)] = 0  # such coefficients are large, and cancel
+    return spreads[:-1]
+
+
 def strides_of(basis: Basis, rows: Rows) -> Floats:
     """Rows of the design that say how far each level or measurement moves a linear predictor."""
     design = basis.layout.design
-    picks = np.eye(len(design) + 1, len(design))  # with a row of zeros for a reference
-    picks[list(basis.layout.replaced)] = 0  # such coefficients are large, and cancel
+    picks = np.eye(len(design) + 1, len(design)) * spreads_of(basis, rows)  # zeros for a reference
     strides = [np.zeros((0, len(design)))]
     for slot in design.slots[design.intercept :]:
-        values, picked = rows.probe.product(slot.numerics), picks[np.unique(slot.columns)]
-        if slot.factors:  # from each other, so that the reference is a level like the rest
-            picked = picked - picked.mean(axis=0)
-        spread = 0.0 if values is None or not len(values) else float(np.ptp(values * 1.0)) / 2
-        strides.append(picked * (spread or 1))
+        picked = picks[np.unique(slot.columns)]
+        # Levels are measured from each other, so that the reference is one like the rest.
+        strides.append(picked - picked.mean(axis=0) if slot.factors else picked)
     return np.vstack(strides)
 
 

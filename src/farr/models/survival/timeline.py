@@ -27,6 +27,7 @@ from farr.models.survival.status import Status
 # Times this close, or this close beside their mean, are one time, as in R's aeqSurv.
 TIED = 2.0**-26
 # Up to this many, every time gets a slot in every stratum, which spares a pass.
+# A curve, having no columns to sum at each slot, can afford more.
 FULL_GRID = 8192
 
 
@@ -176,7 +177,7 @@ def on_timeline(
     line = Timeline(status, clocks, Ladder(times[apart]), ladders)
     if line.cells * line.span > 2**53:
         raise FarrError("The strata have too many combinations. Make them one column of codes.")
-    if line.cells * line.span > FULL_GRID and (strata or not every_time):
+    if line.cells * line.span > FULL_GRID * (8 if every_time else 1) and (strata or not every_time):
         keys = distinct(np.concatenate(list(rows.map(partial(_keys, line, every_time)))))
         line = replace(line, chosen=Ladder(keys))
     return rows.read_by(line.place), line

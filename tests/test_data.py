@@ -8,6 +8,7 @@ import pytest
 
 import farr
 from farr.data.columns import dictionary_order
+from farr.data.table import as_series, to_column
 
 
 @pytest.mark.parametrize(
@@ -111,3 +112,13 @@ def test_values_whose_rows_are_in_doubt_are_refused(trial):
 def test_blank_text_is_missing():
     fit = farr.lm("y ~ g", {"y": [1, 2, 3, 5, 8, 9], "g": ["a", "", "b", " ", "a", "b"]})
     assert (fit.references, fit.rows.incomplete) == ({"g": "a"}, 2)
+
+
+@pytest.mark.parametrize("common", [["a"], ["é", "B"], list("abcde"), ["a long name of a group"]])
+def test_a_long_text_column_keeps_its_rare_values(common):
+    values = np.random.default_rng(1).choice(common, 30_000).tolist()
+    values[1], values[2], values[3], values[5] = "rare", None, " ", "zz"
+    factor = to_column("x", pl.Series(values))
+    assert factor.levels == dictionary_order([*common, "rare", "zz"])
+    values[3] = None
+    assert as_series("x", factor).to_list() == values

@@ -29,6 +29,8 @@ V = TypeVar("V")
 
 PROBE_ROWS = 3000
 _PLAIN = frozenset({pl.Float64, pl.Int64})
+FEW_LEVELS = 6
+SHORT_TEXT = 12  # Polars keeps text of up to this many bytes in the column itself
 MICROSECONDS_A_DAY = 86_400e6
 # Numbers written with 15 digits, as R and Excel write them, are this exact and no more.
 DOUBLE_PRECISION = 2.0**-47
@@ -262,14 +264,25 @@ def _text(name: str, series: pl.Series) -> Factor:
     while True:
         many = len(distinct) > MAX_LEVELS
         levels = tuple(distinct.sort()) if many else dictionary_order(distinct.to_list())
-        # As a query, the cast runs on all cores.
-        cast = pl.first().cast(pl.Enum(levels), strict=False)
-        coded = series.to_frame().lazy().select(cast).collect().to_series()
-        if coded.null_count() == series.null_count():
-            codes = _codes(coded, len(levels))
+        # As a query, the coding runs on all cores.
+        coding = _coding(levels, is_long=step > 1)
+        codes = series.to_frame().lazy().select(coding).collect().to_series().to_numpy()
+        if np.count_nonzero(uncoded := codes == MISSING) == series.null_count():
             # Blank text sorts first, and is missing here as it is in a file.
             blanks = sum(1 for _ in takewhile(lambda level: not level.strip(), levels))
             if blanks:
                 codes, levels = np.maximum(codes - blanks, MISSING), levels[blanks:]
             return Factor(codes, levels, "text", Origin(name, codes))
-        distinct = pl.concat([distinct, series.filter(coded.is_null()).unique().drop_nulls()])
+        distinct = pl.concat([distinct, series.filter(uncoded).unique().drop_nulls()])
+
+
+def _coding(levels: Sequence[str], is_long: bool) -> pl.Expr:
+    """Each text's place among the levels. A few short ones are quicker compared than hashed."""
+    text = pl.first()
+    if is_long and 0 < len(levels) <= FEW_LEVELS and all(len(v) <= SHORT_TEXT for v in levels):
+        codes = pl.lit(MISSING, pl.Int8)
+        for code, level in enumerate(levels):
+            codes = pl.when(text == level).then(pl.lit(code, pl.Int8)).otherwise(codes)
+        return codes
+    places = text.cast(pl.Enum(levels), strict=False).to_physical()
+    return places.cast(pl.Int8 if len(levels) < 128 else pl.Int32).fill_null(MISSING)

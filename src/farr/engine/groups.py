@@ -37,7 +37,7 @@ def grouped_total(
 
 def distinct(values: Array) -> Array:
     """The distinct values, in order. For whole numbers np.unique would hash, which is slower."""
-    ordered = np.sort(values)
+    ordered = np.sort(values, kind="stable" if values.itemsize == 1 else None)  # by radix
     first = np.ones(len(ordered), bool)
     np.not_equal(ordered[1:], ordered[:-1], out=first[1:])
     return np.asarray(ordered[first], np.int64 if values.dtype.kind in "iu" else np.float64)

@@ -265,9 +265,9 @@ def _coding_notes(sample: Sample) -> list[Note]:
 def _few_codes(probed: Array, variable: Variable, sample: Sample) -> list[int]:
     if not len(probed) or not (0 <= probed[0] <= 99 and probed[0] % 1 == 0):
         return []
-    distinct = np.unique(probed[:64])
-    if len(distinct) <= MAX_CODES:
-        distinct = np.unique(probed)
+    if len(set(probed[:64].tolist())) > MAX_CODES:
+        return []
+    distinct = np.unique(probed)
     if 2 < len(distinct) <= MAX_CODES and not sample.rows.probe_is_all:
         distinct = sample.rows.total(lambda f: np.unique(f.values[variable.name]), np.union1d)
     codes = 2 < len(distinct) <= MAX_CODES and distinct[0] >= 0 and distinct[-1] <= 99

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from farr.data.files.opening import allow_options, columnar_kind, is_delimited, is_many
 from farr.data.files.options import NoRowsError, ReadOptions, Stamp, no_rows
@@ -17,9 +16,6 @@ from farr.data.streams.store import Store
 from farr.data.streams.table import StoredColumn
 from farr.data.table import Loaded
 from farr.errors import FarrError
-
-if TYPE_CHECKING:
-    pass
 
 
 class Files:

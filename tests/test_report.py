@@ -112,6 +112,15 @@ def test_subgroups_of_a_coded_exposure_are_said_once_and_drawn_as_groups(cohort)
     assert 'd$sex <- factor(d$sex, levels = c("female", "male"))' in report.r_code
 
 
+def test_the_checks_draw_every_predictor_and_keep_concerns_apart(cohort):
+    page = farr.report(cohort, "crp", "treatment", ["age"]).html()
+    assert "residuals against the fitted value, treatment and age;" in page
+    concerns, rest = page.split("large enough to matter.")[1].split("The rest raised no concern.")
+    assert "Normality." in concerns
+    assert "No large problem" not in concerns
+    assert "Collinearity." in rest
+
+
 def test_text_stays_text_and_rows_stay_out(cohort, tmp_path):
     data = cohort.with_columns(
         arm=pl.col("treatment").cast(pl.String).replace({"drug": HOSTILE}),

@@ -42,7 +42,7 @@ class Check(Printable):
         for name in dict.fromkeys(found.check for found in others):
             own = [found for found in others if found.check == name]
             largest = max(own, key=lambda found: np.nan_to_num(found.size, nan=-1))
-            among = f" That is the largest of {len(own)} with no concern." if len(own) > 1 else ""
+            among = f" Of {len(own)} with no concern, it is the largest." if len(own) > 1 else ""
             remarks.append((name, largest.text + among))
         return remarks
 

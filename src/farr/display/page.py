@@ -25,7 +25,9 @@ def cell_width(text: str) -> int:
 
 def one_line(text: str) -> str:
     """Users' labels can hold line breaks and terminal controls, which would wreck a table."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() or c == "\N{NO-BREAK SPACE}" else " " for c in text)
 
 
 class Part(Protocol):

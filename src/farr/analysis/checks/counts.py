@@ -96,6 +96,7 @@ def overdispersion(residuals: Residuals) -> list[Finding]:
     z = ((squares - slope * raw / family.variance(at)).sum() - df) / np.sqrt(variance)
     tail, ratio = float(two_sided_p(z, np.inf)) / 2, squares.sum() / df
     allowance = "quasi-likelihood" if family.quasi else "robust" if fit.robust else ""
+    named = "Poisson" if isinstance(family, Poisson) else "binomial"
     unpenalised = {"firth": False} if model.likelihood.firth else {}
     finding = judged(
         "overdispersion",
@@ -104,7 +105,7 @@ def overdispersion(residuals: Residuals) -> list[Finding]:
         unit="ratio of variances",
         matters=ratio >= LARGE_DISPERSION,
         p_value=tail if z > 0 else 1 - tail,
-        text=f"the variance is {rough(ratio)} times that of {family.name} counts",
+        text=f"the variance is {rough(ratio)} times that of {named} counts",
         remedy=refit_call(None, family=f"quasi{family.name}", **unpenalised),
         advice=f"Intervals should be about {rough(np.sqrt(ratio))} times as wide.",
         excuse=f"The {allowance} errors allow for that." if allowance else "",

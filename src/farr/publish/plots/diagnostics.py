@@ -72,7 +72,7 @@ def of_diagnostics(say: Wording, names: Sequence[str]) -> Plot:
     _with_trend(new(fitted, residual), linear, left, even)
     for along, x in zip(shown, values, strict=True):
         _against(new(along.heading, residual), along, x, left, even)
-    parts = [f"{residual}s against the {fitted}" + " and each predictor" * bool(shown)]
+    parts = [f"{residual}s against {listing([f'the {fitted}', *(a.heading for a in shown)], 20)}"]
     if is_normal:
         dots(axes := new("normal quantile", residual), *binning.normal_scores(rows))
         axes.axline((0, 0), slope=1, color=GREY, lw=0.8, ls="--")

@@ -184,6 +184,8 @@ def checks(study: Study) -> Iterator[Block]:
     if concerns:
         yield Prose("These departures were both clear and large enough to matter.")
         yield Items(concerns)
+        if study.checks.remarks:
+            yield Prose("The rest raised no concern.")
     else:
         yield Prose(
             "No large departure was detected. That does not show that the assumptions hold."
@@ -191,6 +193,6 @@ def checks(study: Study) -> Iterator[Block]:
     yield Items([(f"{capital(name)}.", text, "") for name, text in study.checks.remarks])
     yield Prose(study.checks.reminder, "aside")
     if study.fit.model.kind == "linear":
-        yield from figure(study, study.fit, "diagnostics", x=study.exposure_term)
+        yield from figure(study, study.fit, "diagnostics")
     elif study.fit.has_mean and study.fit.event and study.others:
         yield from figure(study, study.fit, "calibration")

@@ -37,7 +37,7 @@ def table_html(table: JournalTable) -> str:
         else f'<td colspan="{span.width}"></td>'
         for span in table.spans()
     )
-    headings = "".join(f'<th scope="col">{_text(text)}</th>' for text in table.headings)
+    headings = "".join(f'<th scope="col">{_text(text)}</th>' for text in table.unbroken_headings)
     lines = [
         # The last two classes stop notebooks from reading dollar signs as mathematics.
         '<div class="farr-table tex2jax_ignore mathjax_ignore">',

@@ -49,6 +49,14 @@ class JournalTable(Printable):
             raise FarrError(f"title must be text, not {self.title!r:.40}.")
 
     @property
+    def unbroken_headings(self) -> list[str]:
+        """For formats that wrap them: "(n = 20)" and "(95% CI)" each stay on one line."""
+        return [
+            text.replace("(n = ", "(n\xa0=\xa0").replace("% CI)", "%\xa0CI)")
+            for text in self.headings
+        ]
+
+    @property
     def body(self) -> list[Row]:
         """The rows, each with a cell for every column."""
         blank = [""] * len(self.headings)

@@ -77,7 +77,7 @@ def add_table(document: Document, table: JournalTable) -> None:
     grid._tbl.tblPr.insert_element_before(margins, "w:tblLook")
     for column, width in zip(grid.columns, widths, strict=True):
         column.width = Pt(width)
-    head = [Row([text.replace("(n = ", "(n\xa0=\xa0") for text in table.headings])]
+    head = [Row(table.unbroken_headings)]
     if table.spanners:
         head.insert(0, Row([t for s in table.spans() for t in [s.text, *[""] * (s.width - 1)]]))
     rows = [*head, *table.body]

@@ -73,7 +73,8 @@ def test_a_flat_stretch_of_a_curve_is_not_compared_with_itself():
         (LOGISTIC, "odds", "risk"),
         (COX, "hazard", "risk|odds"),
         (farr.glm("died ~ sex", DATA, family="binomial", link="log"), "risk", "odds"),
-        (farr.glm("died ~ sex", DATA, family="poisson"), "rate", "odds|risk"),
+        (farr.glm("died ~ sex", DATA, family="poisson"), "risk", "odds|rate"),
+        (farr.glm("died ~ sex", DATA, family="poisson", offset="log(years)"), "rate", "odds|risk"),
     ],
 )
 def test_a_ratio_is_named_and_sized_by_its_model(fit, noun, never):

@@ -153,7 +153,11 @@ def test_counts_with_no_overdispersion_give_the_poisson_fit(cohort):
 
 @pytest.mark.parametrize(
     ("options", "words"),
-    [({}, "Odds ratio"), ({"link": "log"}, "Risk ratio"), ({"family": "poisson"}, "Rate ratio")],
+    [
+        ({}, "Odds ratio"),
+        ({"link": "log"}, "Risk ratio"),
+        ({"family": "poisson", "offset": "log(years)"}, "Rate ratio"),
+    ],
 )
 def test_the_ratio_has_its_right_name(cohort, options, words):
     fit = pickle.loads(pickle.dumps(farr.glm("died ~ sex", cohort, **options)))

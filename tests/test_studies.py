@@ -123,7 +123,7 @@ def test_sentences_and_tables_hold_no_value_for_each_row(monkeypatch):
         for out in ([1, 4], [1, 4], [2, 3])
     ]
     monkeypatch.delattr(Rows, "collect")
-    assert "the ratio compares proportions" in farr.explain(fits[0])
+    assert "(risk ratio " in farr.explain(fits[0])
     for other, columns_of_counts in zip(fits[1:], (1, 2), strict=True):
         headings = farr.regression_table(fits[0], other).headings
         assert sum(heading in ("n", "Events/N (%)") for heading in headings) == columns_of_counts
@@ -153,3 +153,90 @@ def test_a_failure_leaves_no_partial_output(options, tmp_path, monkeypatch):
     assert result.exit_code == 2
     assert result.output.startswith("Error: ")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "remedy"),
+    [
+        ("lm sbp~age {} --subset age>50 --subset=bmi>25", "with & between"),
+        ("report {} --outcome sbp --exposure sex --adjust age --adjust bmi -o r.html", "commas"),
+        ("describe {} --by sex --by site", "Give it once."),
+    ],
+)
+def test_a_repeated_option_is_not_dropped(run, arguments, remedy):
+    result = run(*arguments.format("example:cohort").split())
+    assert result.exit_code == 2
+    assert remedy in result.stderr
+
+
+def test_lists_on_the_command_line_take_commas(run):
+    words = ["--unit", "age=years,bmi=kg/m2", "--label", "age=age, in full"]
+    said = run("lm", "sbp ~ age + bmi", "example:cohort", "--explain", *words).stdout
+    assert "additional year of age, in full was" in " ".join(said.split())
+    assert "kg/m2 of bmi" in " ".join(said.split())
+    groups = run("subgroups", "sbp ~ age", "example:cohort", "age", "--by", "sex,site").stdout
+    assert groups.count("Interaction with") == 2
+
+
+@pytest.mark.parametrize("outcome", ["died", "diabetes"])
+def test_every_command_takes_two_values_for_a_logistic_model(run, outcome):
+    arguments = ["marginal", f"{outcome} ~ sex + age", "example:cohort", "sex"]
+    assert run(*arguments).stdout == run(*arguments, "--family", "binomial").stdout != ""
+
+
+def test_a_linear_model_of_0_and_1_says_so():
+    assert "compares proportions" in str(farr.marginal(farr.lm("died ~ sex", COHORT), "sex"))
+    assert "compares proportions" not in str(farr.lm("admissions ~ sex", COHORT))
+
+
+def test_poisson_regression_of_0_and_1_gives_risk_ratios():
+    fit = farr.glm("died ~ sex", COHORT, "poisson", vcov="HC0")
+    assert fit.measure == "risk ratio"
+    expected = farr.risk_ratio("died ~ sex", COHORT).estimate
+    assert np.exp(fit.coef["sexmale"]) == pytest.approx(expected)
+    rates = farr.glm("died ~ sex", COHORT, "poisson", offset="log(years)")
+    assert rates.measure == farr.glm("admissions ~ sex", COHORT, "poisson").measure == "rate ratio"
+    assert "Offset: log(years)." in " ".join(farr.regression_table(rates).footnotes)
+
+
+def test_the_change_on_adjustment_is_the_same_in_any_unit():
+    results = [
+        farr.confounding(farr.glm(f"died ~ {term} + age", COHORT), "sbp")
+        for term in ("sbp", "I(sbp/100)")
+    ]
+    first, second = (result.tidy(exponentiate=True)["change_percent"][0] for result in results)
+    assert first == pytest.approx(second)
+    assert all(str(result).count(f"{first:+.1f}%") == 2 for result in results)
+
+
+def test_a_wald_test_takes_a_column_for_its_terms():
+    fit = farr.lm("sbp ~ ns(age, 3) + factor(died) * sex", COHORT)
+    for column, term in (("age", "ns(age, 3)"), ("died", "factor(died)")):
+        assert farr.wald_test(fit, column).p_value == farr.wald_test(fit, term).p_value
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda **given: farr.lm("sbp ~ age", COHORT, **given),
+        lambda **given: farr.t_test("sbp ~ sex", COHORT, **given),
+        lambda **given: farr.describe(COHORT, **given),
+        lambda **given: farr.kaplan_meier("Surv(years, died) ~ 1", COHORT, **given),
+    ],
+)
+def test_a_misspelt_level_that_leaves_no_rows_is_named(call):
+    with pytest.raises(farr.FarrError, match="Did you mean north"):
+        call(subset="site == 'North'")
+
+
+def test_a_report_names_the_option_at_fault():
+    with pytest.raises(farr.FarrError, match="relevel"):
+        farr.report(COHORT, "died", "site", reference="north")
+    with pytest.raises(farr.FarrError, match="subgroups of by"):
+        farr.report(COHORT, "died", "ns(age, 3)", by="sex")
+
+
+def test_a_time_that_is_computed_takes_a_label():
+    data = farr.labelled(COHORT, {"years * 12": "follow-up"}, units={"years * 12": "months"})
+    curves = farr.kaplan_meier("Surv(years * 12, died) ~ 1", data)
+    assert "Follow-up (months)" in [axes.get_xlabel() for axes in farr.plot(curves).axes]

@@ -125,6 +125,11 @@ def _reads_as_scale(names: Sequence[str]) -> bool:
 def fit_chosen(choice: Choice, formula: str, source: Source, options: Mapping[str, Any]) -> Fit:
     function, fixed, own = MODELS[choice.model]
     given = {name: value for name, value in options.items() if value is not None}
+    if "reference" in given and "reference" not in own:
+        raise FarrError(
+            "reference is the outcome's category in a multinomial model. To choose the exposure's "
+            f"reference, write it as relevel(factor(x), ref = '{given['reference']}')."
+        )
     if unused := [name for name in given if name not in (*_ROWS, *own)]:
         raise FarrError(
             f"{unused[0]} is not for the {choice.model} model, which was chosen because "

@@ -41,22 +41,23 @@ class Confounding(Printable):
     def tidy(self, exponentiate: bool = False) -> pl.DataFrame:
         """`change` is adjusted minus crude or, with `exponentiate`, adjusted divided by crude.
 
-        `change_percent` is 100 (adjusted / crude - 1), on whichever scale those two are.
+        `change_percent` is always that of the coefficient, which for a ratio is its log. That of
+        the ratio itself would depend on the exposure's unit.
         """
         if exponentiate and not self.is_log:
             raise FarrError(
                 f"Each estimate is a {self.measure}, not a log ratio. Leave out exponentiate."
             )
-        table = self.table.with_columns(change=pl.col("adjusted") - pl.col("crude"))
-        if exponentiate:
-            table = table.with_columns(pl.exclude("term").exp())
-        return table.with_columns(change_percent=_percent("adjusted", "crude"))
+        table = self.table.with_columns(
+            change=pl.col("adjusted") - pl.col("crude"),
+            change_percent=_percent("adjusted", "crude"),
+        )
+        logs = pl.exclude("term", "change_percent")
+        return table.with_columns(logs.exp()) if exponentiate else table
 
     def summary(self) -> Page:
-        table, parts = self.tidy(self.is_log), self.covariates
-        if self.is_log:
-            parts = parts.with_columns(pl.col("added", "removed").exp())
-        parts = parts.join(table, on="term", maintain_order="left")
+        table = self.tidy(self.is_log)
+        parts = self.covariates.join(self.table, on="term", maintain_order="left")
         main = [("term", table["term"].to_list())]
         for name in _ESTIMATES:
             bounds = zip(_cells(table[f"{name}_low"]), _cells(table[f"{name}_high"]), strict=True)
@@ -65,7 +66,9 @@ class Confounding(Printable):
         main.append(("Change", _percent_cells(table["change_percent"])))
         each = [(name, parts[name].to_list()) for name in ("covariate", "term")]
         for name, base in (("added", "crude"), ("removed", "adjusted")):
-            each.append((f"Only it {name}", _cells(parts[name])))
+            each.append(
+                (f"Only it {name}", _cells(parts[name].exp() if self.is_log else parts[name]))
+            )
             changes = parts.select(_percent(name, base)).to_series()
             each.append((f"From {base}", _percent_cells(changes)))
         return Page.of(
@@ -130,6 +133,8 @@ def confounding(fit: Fit, exposure: str, *, level: float = 0.95) -> Confounding:
     if text := collapsing_note(fit):
         notes.append(Note(text, warns=False))
     text = "A change does not show that a covariate is a confounder: a mediator gives one too."
+    scale = f"Percentages are changes in the log {fit.measure}, which hold in any unit."
+    facts = [*[scale] * fit.is_ratio, "Every estimate uses the same rows."]
     return Confounding(
         fit=fit,
         variable=chosen.name,
@@ -139,7 +144,7 @@ def confounding(fit: Fit, exposure: str, *, level: float = 0.95) -> Confounding:
         measure=fit.measure,
         is_log=fit.is_ratio,
         level=level,
-        facts=["Every estimate uses the same rows.", *chosen.reference_lines(), *shared_facts(fit)],
+        facts=[*facts, *chosen.reference_lines(), *shared_facts(fit)],
         notes=announce([*notes, Note(text, warns=False)]),
     )
 

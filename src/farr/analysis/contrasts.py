@@ -18,6 +18,7 @@ from farr.analysis.patterns import Patterns, as_text, pattern_words, require_fit
 from farr.classical.result import Test, Topic
 from farr.data.columns import Floats
 from farr.errors import FarrError, announce, check_level, listing
+from farr.formula.design import Term
 from farr.models.fit import Fit
 from farr.models.inference import f_tail, wald_figures, wald_statistic
 
@@ -149,16 +150,19 @@ def _require_testable(rows: Floats, target: Floats, df: int) -> None:
         )
 
 
+def _terms_called(fit: Fit, name: str) -> list[Term]:
+    """A term, or else those made from that column alone, as factor(race) is from race."""
+    terms, variables = fit.design.terms, fit.design.variables
+    if (named := [term for term in terms if term.name == name]) or name in fit.coef:
+        return named
+    return [t for t in terms if all(variables[v].columns == (name,) for v in t.variables)]
+
+
 def _multipliers(fit: Fit, part: Any) -> Floats:
     width = len(fit.naming)
-    terms = {term.name: term for term in fit.design.terms}
-    if isinstance(part, str) and part in terms:
-        columns = [
-            column
-            for column in fit.naming.of_columns(terms[part].columns)
-            if fit.parameters.kept[column]
-        ]
-        return np.eye(width)[columns]
+    if isinstance(part, str) and (terms := _terms_called(fit, part)):
+        columns = fit.naming.of_columns([column for term in terms for column in term.columns])
+        return np.eye(width)[[column for column in columns if fit.parameters.kept[column]]]
     if isinstance(part, str | Mapping):
         row = np.zeros((1, width))
         for name, multiplier in ({part: 1} if isinstance(part, str) else part).items():

@@ -63,7 +63,7 @@ def described(
         None if columns is None else name_list("columns", columns),
     )
     rows, wanted = gather(source, named, grouping, subset, notes)
-    groups, table, recipe = Groups.of(rows), rows.table, rows.recipe
+    groups, table, recipe = Groups.of(rows, notes), rows.table, rows.recipe
     no_rows, hints = table.batch(range(0)).columns, columns is None and summariser is summarise
 
     def one(task: tuple[Wanted, list[Ordered] | None]) -> tuple[Summary, list[Note], bool]:

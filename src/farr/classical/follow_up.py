@@ -12,7 +12,7 @@ from farr.formula.binding import PerRow, bind
 from farr.formula.parser import parse_formula
 from farr.formula.specials import require_outcome
 from farr.formula.variables import Variable
-from farr.models.sample import dropping_notes, rows_line, why_fewer
+from farr.models.sample import dropping_notes, none_left, rows_line
 from farr.models.survival.status import Status, read_status
 
 MAX_CODES = 20  # numbers with more values than this are a measurement, unless factor() says not
@@ -50,7 +50,7 @@ def follow_up(formula: str, data: Data, event: object, **options: PerRow) -> Fol
         raise parsed.right.error("Join the groups with +, as in sex + arm. For more, use cox.")
     rows = Rows(table, recipe, 2 * len(recipe.variables)).vouched().keeping()
     if not rows.probe.tally.used and not rows.tally.used:
-        raise FarrError(f"No rows are left. {why_fewer(rows.tally)}")
+        raise none_left("follow", rows.tally, notes)
     groups, strata = ([v.name for v in each] for each in (recipe.predictors, recipe.strata))
     status = read_status(rows, event)
     notes += status.notes() if event is None else []

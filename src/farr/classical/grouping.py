@@ -15,11 +15,11 @@ from farr.data.columns import Array, Factor, code_type
 from farr.data.table import PROBE_ROWS
 from farr.engine.groups import Ladder
 from farr.engine.rows import Rows
-from farr.errors import FarrError, listing
+from farr.errors import FarrError, Note, listing
 from farr.formula.expressions import Columns
 from farr.formula.frame import Frame
 from farr.formula.variables import Variable
-from farr.models.sample import why_fewer
+from farr.models.sample import none_left
 from farr.threads import in_order
 
 MAX_GROUPS = 2000
@@ -37,7 +37,7 @@ class Groups:
     _orders: dict[int, tuple[Array, Array]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, rows: Rows) -> "Groups":
+    def of(cls, rows: Rows, notes: Sequence[Note]) -> "Groups":
         factors = rows.recipe.predictors
         too_many = FarrError(
             f"{listing(v.name for v in factors)} would make more than {MAX_GROUPS:,} groups. "
@@ -54,7 +54,7 @@ class Groups:
         elif rows.recipe.subset:
             sizes = np.array([rows.tally.used])
         if not sizes.any():
-            raise FarrError(f"No rows are left to describe. {why_fewer(rows.tally)}")
+            raise none_left("describe", rows.tally, notes)
         return cls(rows, cells.astype(np.int64), sizes)
 
     @cached_property

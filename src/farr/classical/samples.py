@@ -16,7 +16,7 @@ from farr.engine.products import sums_by_code
 from farr.errors import FarrError, Note, listing
 from farr.formula.binding import PerRow
 from farr.formula.frame import Frame, Tally
-from farr.models.sample import rows_line, why_fewer
+from farr.models.sample import none_left, rows_line, why_fewer
 
 
 class Moments(NamedTuple):
@@ -139,7 +139,7 @@ class Samples:
         empty = [label for label, size in zip(self.labels, sizes, strict=True) if not size]
         if len(found) < least or (empty and len(self.selections) > 1):
             if not len(found):
-                raise FarrError(f"No rows are left to test. {why_fewer(self.tally)}".strip())
+                raise none_left("test", self.tally, self.selections[0].early_notes)
             cause = _are_empty(empty) if empty else f"there is only {listing(names)}"
             raise FarrError(
                 f"This test needs values in {'a group' if least == 1 else 'two groups'}, but in "

@@ -25,7 +25,7 @@ from farr.formula.syntax import Node, column_node
 from farr.formula.terms import expand
 from farr.formula.values import vector
 from farr.formula.variables import Variable, bind_variable
-from farr.models.sample import dropping_notes, rows_line, why_fewer
+from farr.models.sample import dropping_notes, none_left, rows_line
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,7 @@ class Selection:
 
     def require_rows(self) -> None:
         if not self.rows.tally.used:
-            raise FarrError(f"No rows are left to test. {why_fewer(self.rows.tally)}")
+            raise none_left("test", self.rows.tally, self.early_notes)
 
     def options(self) -> list[str]:
         return self.rows.recipe.option_lines(weights="Counts")

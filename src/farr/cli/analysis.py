@@ -13,7 +13,7 @@ from farr.cli.models import FITTING, ROWS_SHOWN, details, fit_model
 from farr.cli.options import Decorator, together
 from farr.cli.patterns import read_settings
 from farr.cli.printing import reporting
-from farr.errors import FarrError
+from farr.errors import FarrError, split_list
 
 at = option("--at", multiple=True, help="Values of other predictors: age=60,sex=female.")
 seed = option("--random-seed", "random_seed", type=int, help="Of the random draws. Default: 1.")
@@ -42,7 +42,7 @@ def _means(fit: "farr.Fit", pairs: Any = None, **given: Any) -> Any:
 
 
 def _subgroups(fit: "farr.Fit", by: list[str], **given: Any) -> Any:
-    return farr.subgroups(fit, by=list(by), **given)
+    return farr.subgroups(fit, by=split_list(",".join(by)), **given)
 
 
 def _cross_validate(fit: "farr.Fit", folds: str, **given: Any) -> Any:
@@ -113,7 +113,7 @@ _QUESTIONS: dict[str, tuple[str, str, list[Decorator]]] = {
         f"{_LOGISTIC} treatment --by sex",
         [
             argument("exposure"),
-            option("--by", metavar="COLUMN", multiple=True, required=True),
+            option("--by", metavar="A,B,...", multiple=True, required=True),
             option("--separate", is_flag=True, help="Fit each stratum by itself."),
             options.level,
         ],

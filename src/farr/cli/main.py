@@ -20,9 +20,31 @@ SECTIONS = {
     "Check a model": "check influence vif ph-test po-test roc cross-validate bootstrap",
     "Write up": "regression-table report",
 }
+_JOINTS = {
+    "CONDITION": ", with & between the conditions",
+    **{f"{form},...": ", with commas between the items" for form in ("A,B", "N,N", "T,T", "V,V")},
+}
+
+
+def _refuse_repeats(command: click.Command, arguments: list[str], context: click.Context) -> None:
+    """Click would keep only the last, and so drop a confounder or a subset in silence."""
+    given = [word.partition("=")[0].replace("_", "-") for word in arguments]
+    for option in command.params:
+        is_single = isinstance(option, click.Option) and not (option.multiple or option.is_flag)
+        if is_single and sum(map(given.count, option.opts)) > 1:
+            joint = _JOINTS.get(option.metavar or "", "")
+            context.fail(f"{option.opts[0]} is given more than once. Give it once{joint}.")
 
 
 class _Sectioned(click.Group):
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, arguments = super().resolve_command(ctx, args)
+        if command:
+            _refuse_repeats(command, arguments, ctx)
+        return name, command, arguments
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, self.commands))
         for title, names in SECTIONS.items():

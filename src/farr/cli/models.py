@@ -30,17 +30,22 @@ _PARTICULAR = tuple(dict.fromkeys(name for own in _OWN_OPTIONS.values() for name
 FITTING = ("family", "weights", "subset", "vcov", "cluster", *_PARTICULAR)
 
 
-def fit_model(formula: str, data: Any, family: str | None = None, **given: Any) -> "farr.Fit":
+def _default_family(formula: str, data: Any) -> str:
+    """Ordinal and multinomial models are too much of a choice to be made unasked."""
+    from farr.analysis.choosing import choose_model
     from farr.formula.parser import parse_formula
-    from farr.formula.specials import is_surv
 
-    if family is None:
-        model = "cox" if is_surv(parse_formula(formula).left) else "lm"
-    else:
-        model = family.lower() if family.lower() in _OWN_OPTIONS else "glm"
+    outcome = parse_formula(formula).left
+    model = outcome and choose_model(outcome.text, data, None, is_ordered=False).model
+    return {"logistic": "binomial", "cox": "cox"}.get(model or "", "lm")
+
+
+def fit_model(formula: str, data: Any, family: str | None = None, **given: Any) -> "farr.Fit":
+    is_asked, family = bool(family), family or _default_family(formula, data)
+    model = family.lower() if family.lower() in _OWN_OPTIONS else "glm"
     chosen = {name: value for name in _PARTICULAR if (value := given.pop(name, None))}
     if unused := [name for name in chosen if name not in _OWN_OPTIONS[model]]:
-        remedy = "needs --family" if family is None else f"is not for --family {family}"
+        remedy = f"is not for --family {family}" if is_asked else "needs --family"
         raise FarrError(f"--{unused[0]} {remedy}.")
     given |= {"reference" if name == "base" else name: value for name, value in chosen.items()}
     fitter = partial(getattr(farr, model), formula, data, *[family] * (model == "glm"))

@@ -1,6 +1,7 @@
 """Options that mean the same in every command."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import reduce
 from pathlib import Path
@@ -137,7 +138,8 @@ def family(default: str | None, *, only_glm: bool = False) -> Decorator:
     if not only_glm:
         names += "; or ordinal or multinomial"
     if default is None:
-        names += ". Default: lm" + ", or cox for a Surv() outcome" * (not only_glm)
+        names += ". Default: binomial for a two-valued outcome, "
+        names += "cox for Surv(), " * (not only_glm) + "or else lm"
     return together(
         option("--family", default=default, help=f"{names}."),
         link,
@@ -170,20 +172,23 @@ def take_data(path: str, given: dict[str, Any]) -> Any:
     return _with_words(source) if any(map(kept, ("label", "unit", "per"))) else source
 
 
-def _pairs(name: str) -> dict[str, str]:
-    pairs = [text.partition("=") for text in kept(name) or ()]
+def _pairs(name: str, columns: Sequence[str]) -> dict[str, str]:
+    """A comma starts another pair only before a column's name, since a label can hold commas."""
+    starts = rf",(?=\s*(?i:{'|'.join(map(re.escape, columns))})(?::[^=,]*)?\s*=)"
+    pairs = [part.partition("=") for text in kept(name) or () for part in re.split(starts, text)]
     if not all(equals for _, equals, _ in pairs):
-        raise FarrError(f"Write --{name} COLUMN=VALUE, once for each column.")
+        raise FarrError(f"Write --{name} COLUMN=VALUE for each column.")
     return {column.strip(): value for column, _, value in pairs}
 
 
 def _with_words(source: Any) -> Any:
     labels: dict[str, list[Any]] = {}
-    for key, text in _pairs("label").items():
+    for key, text in _pairs("label", source.names).items():
         column, of_value, value = (key, "", "") if key in source.names else key.partition(":")
         labels.setdefault(column, []).append({value: text} if of_value else text)
     try:
-        per = {column: float(step) for column, step in _pairs("per").items()}
+        per = {column: float(step) for column, step in _pairs("per", source.names).items()}
     except ValueError:
         raise FarrError("--per takes a number, as in --per age=10.") from None
-    return farr.labelled(source, labels, units=_pairs("unit"), per=per)  # type: ignore[arg-type]
+    units = _pairs("unit", source.names)
+    return farr.labelled(source, labels, units=units, per=per)  # type: ignore[arg-type]

@@ -78,7 +78,7 @@ class Vocabulary:
         if self.columns is None:
             return name
         found = find_column(name, list(self.columns))
-        if found is None and "(" not in name:  # an expression can be labelled too
+        if found is None and set(name).isdisjoint("(/*<>"):  # an expression can be labelled too
             hint = suggestion(name, self.columns, "columns")
             raise FarrError(f"{option} names {name}, but there is no such column. {hint}")
         return found or name

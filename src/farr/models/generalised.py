@@ -27,6 +27,11 @@ from farr.models.theta import fit_theta
 
 LARGEST_LOG = 30  # the log of any exposure is less
 
+_POISSON_FOR_RISKS = (
+    "The outcome is 0 or 1 with no offset, so the model compares risks. Its variance does not "
+    'suit such an outcome, so ask for robust errors with vcov="HC0".'
+)
+
 
 def glm(
     formula: str,
@@ -94,9 +99,13 @@ def glm(
     )
     scale = np.nan if on_boundary else np.sqrt(model.dispersion)
     notes += _notes(model, separation, on_boundary)
+    measure = chosen.measures[to_mean]
+    if "rate" in measure and not sample.rows.recipe.offsets and outcomes.is_zero_or_one(sample):
+        measure = measure.replace("rate", "risk")
+        notes += [Note(_POISSON_FOR_RISKS, warns=False)] * (kind is None)
     fit = Fit(
         title=model.title,
-        measure=chosen.measures[to_mean],
+        measure=measure,
         sample=sample,
         model=model,
         response=MeanResponse(model),

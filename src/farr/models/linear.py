@@ -24,7 +24,7 @@ from farr.models.inference import f_tail
 from farr.models.links import Identity
 from farr.models.mean_response import MeanResponse
 from farr.models.naming import Naming
-from farr.models.outcomes import numeric_outcome, require_variation
+from farr.models.outcomes import is_zero_or_one, numeric_outcome, require_variation
 from farr.models.prediction import Predictor
 from farr.models.protocols import Style, View
 from farr.models.robust import read_kind, with_sandwich
@@ -32,6 +32,7 @@ from farr.models.sample import Sample, take_sample
 
 # Residuals this small beside the outcome's spread, in squares, are rounding error.
 PERFECT_FIT = 1e-26
+_OF_PROPORTIONS = "Outcome: 0 or 1, so this linear model compares proportions, not odds"
 
 
 def lm(
@@ -178,7 +179,11 @@ class Linear:
         """Intervals from t are exact here."""
 
     def facts(self) -> list[str]:
-        return []
+        return [_OF_PROPORTIONS] if self._is_zero_or_one else []
+
+    @cached_property
+    def _is_zero_or_one(self) -> bool:
+        return is_zero_or_one(self.sample)
 
     def gain_over(self, smaller: Fit) -> float:
         return smaller.glance()["deviance"] - self.solution.residual_squares

@@ -63,6 +63,14 @@ def _extremes(sample: Sample) -> tuple[float, float]:
     return sample.rows.total(extremes, lambda a, b: (min(a[0], b[0]), max(a[1], b[1])))
 
 
+def is_zero_or_one(sample: Sample) -> bool:
+    def has_others(frame: Frame) -> bool:
+        outcome = counted(frame)
+        return bool(((outcome != 0) & (outcome != 1)).any())
+
+    return not (has_others(sample.rows.probe) or sample.rows.total(has_others))
+
+
 def require_variation(sample: Sample, unless_offset: bool = False) -> None:
     """With `unless_offset`, equal counts over unequal times pass: their rates do differ."""
     low, high = _extremes(sample)

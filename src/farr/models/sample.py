@@ -110,7 +110,7 @@ def take_sample(
     names = [tuple(node.text for node in term) for term in terms.terms]
     rows = Rows(table, recipe, 2 + sum(prod(widths[name] for name in term) for term in names))
     if not rows.probe.tally.used and not rows.tally.used:
-        raise FarrError(f"No rows are left to fit. {why_fewer(rows.tally)}")
+        raise none_left("fit", rows.tally, notes)
     if narrowed := _without_unused_levels(rows, notes):
         rows = rows.with_recipe(recipe.with_variables(narrowed))
     for variable in rows.recipe.predictors:
@@ -151,6 +151,12 @@ def rows_line(tally: Tally, unit: str = "Rows") -> str:
 def why_fewer(tally: Tally) -> str:
     phrases = reasons(tally)
     return f"Of {count(tally.given, 'row')}, there are {listing(phrases)}." if phrases else ""
+
+
+def none_left(purpose: str, tally: Tally, notes: Sequence[Note] = ()) -> FarrError:
+    """The notes may hold the cause, such as a misspelt level in the subset."""
+    causes = [why_fewer(tally), *(note.text for note in notes)]
+    return FarrError(" ".join([f"No rows are left to {purpose}.", *filter(None, causes)]))
 
 
 def _without_unused_levels(rows: Rows, notes: list[Note]) -> list[Variable]:

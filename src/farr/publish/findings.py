@@ -71,6 +71,11 @@ class Sized:
         return self._brackets(f"{name} {amount(self.text.estimate, self.unit)}, ", "")
 
     @property
+    def statement(self) -> str:
+        name = _MEASURES.get(self.scale.measure, self.scale.measure)
+        return f"the {name} was {amount(self.text.estimate, self.unit)} ({self._brackets('', '')})"
+
+    @property
     def support(self) -> str:
         """The evidence that follows `change`, which has already given the size of a difference."""
         if self.scale.is_ratio or not self.text.estimate.strip("-0."):

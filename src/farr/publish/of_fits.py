@@ -125,10 +125,6 @@ def _methods(wording: Wording) -> Iterator[str]:
     fit = wording.fit
     if fit.interval_method == "profile":
         yield "The estimates are from Firth's penalised likelihood."
-    if wording.scale.measure == "rate ratio" and not fit.sample.rows.recipe.offsets:
-        beyond = fit.sample.rows.total(lambda frame: np.any(~np.isin(frame.outcomes[0], (0, 1))))
-        if not beyond:
-            yield "Here the outcome is 0 or 1 with no offset, so the ratio compares proportions."
     if fit.robust:
         yield "Intervals and p-values use robust standard errors."
     if weights := fit.sample.rows.recipe.weights:

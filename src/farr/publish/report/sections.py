@@ -42,7 +42,7 @@ def _crude_sentence(study: Study) -> str:
     crude = sized(study.wording, study.crude, study.crude.comparisons[0])
     if not crude.is_finite:
         return ""
-    return f"Before adjustment, the estimate was {crude.change} ({crude.support})."
+    return f"Before adjustment, {crude.statement}."
 
 
 def opening(study: Study) -> Iterator[Block]:

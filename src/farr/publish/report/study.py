@@ -133,7 +133,10 @@ class Study:
         """These were asked for, so a failure is an error."""
         if not self.by:
             return None
-        return subgroups(self.fit, self.exposure_term, list(self.by), level=self.level)
+        try:
+            return subgroups(self.fit, self.exposure_term, list(self.by), level=self.level)
+        except FarrError as error:
+            raise FarrError(f"The subgroups of by= (--by) cannot be made. {error}") from None
 
     @cached_property
     def checks(self) -> Check | None:

@@ -273,6 +273,8 @@ def _model_notes(model: _Model) -> Iterator[str]:
     yield rows_sentence(wording)
     if fit.sample.rows.recipe.weights:
         yield f"Counts are {'sums of the weights' if counts_weights(fit) else 'unweighted'}."
+    if offsets := fit.sample.rows.recipe.offsets:
+        yield f"Offset: {listing(offset.name for offset in offsets)}."
     method = "profile-likelihood" if fit.interval_method == "profile" else "Wald"
     method = "t" if method == "Wald" and fit.df_inference < np.inf else method
     errors = f". Standard errors: {fit.robust}" * bool(fit.robust)

@@ -239,4 +239,60 @@ def test_a_report_names_the_option_at_fault():
 def test_a_time_that_is_computed_takes_a_label():
     data = farr.labelled(COHORT, {"years * 12": "follow-up"}, units={"years * 12": "months"})
     curves = farr.kaplan_meier("Surv(years * 12, died) ~ 1", data)
-    assert "Follow-up (months)" in [axes.get_xlabel() for axes in farr.plot(curves).axes]
+    assert "follow-up (months)" in [axes.get_xlabel() for axes in farr.plot(curves).axes]
+
+
+def test_a_crude_hazard_ratio_leaves_out_the_strata():
+    outcome = "Surv(years, died) ~ treatment"
+    fit = farr.cox(f"{outcome} + bmi + strata(cut(age, 4))", COHORT)
+    crude, stratified, adjusted = (
+        farr.cox(outcome + rest, COHORT, subset="!is.na(bmi)").coef["treatmentdrug"]
+        for rest in ("", " + strata(cut(age, 4))", " + bmi")
+    )
+    result = farr.confounding(fit, "treatment")
+    assert result.tidy()["crude"][0] == pytest.approx(crude)
+    assert result.covariates.row(1)[2:] == pytest.approx((stratified, adjusted))
+    table = farr.regression_table(fit.refit(f"{outcome} + strata(cut(age, 4))"), crude=True)
+    assert table.rows[-1].cells[2].startswith(f"{np.exp(crude):.2f} (")
+
+
+def test_there_is_no_hazard_ratio_between_strata():
+    fit = farr.cox("Surv(years, died) ~ age:sex + strata(sex)", COHORT)
+    banded = farr.cox("Surv(years, died) ~ age + strata(age > 60)", COHORT)
+    for ask in (
+        lambda: farr.contrast(fit, {"sex": "male"}, {"sex": "female"}),
+        lambda: farr.means(fit, "sex"),
+        lambda: farr.explain(fit, "sex"),
+        lambda: farr.contrast(banded, {"age": 70}, {"age": 50}),
+        lambda: farr.dose_response(banded, "age"),
+    ):
+        with pytest.raises(farr.FarrError, match="different strata"):
+            ask()
+    within = farr.contrast(banded, {"age": 75}, {"age": 65})
+    assert within.estimate == pytest.approx(10 * banded.coef["age"])
+    by_sex = farr.contrast(fit, {"age": 51}, {"age": 50}, at={"sex": "male"})
+    assert by_sex.estimate == pytest.approx(fit.coef["age:sexmale"])
+    assert farr.regression_table(fit).tidy().height == 2
+    assert "compared with" not in str(farr.explain(fit))
+    assert "additional" in farr.report(banded).answer + farr.report(fit).answer
+
+
+def test_one_subgroup_with_events_has_no_test_of_interaction():
+    fit = farr.cox("Surv(years, died) ~ treatment", COHORT)
+    with pytest.warns(farr.FarrWarning, match="cannot be estimated"):
+        result = farr.subgroups(fit, "treatment", by="died == 0 & age < 50")
+    assert result.tidy()["p_interaction"].is_nan().all()
+
+
+@pytest.mark.usefixtures("quiet")
+def test_what_robust_errors_do_not_cover_is_said():
+    counts = farr.read(COHORT).group_by("died", "sex", maintain_order=True).len()
+    fit = farr.glm("died ~ sex", counts, weights="len", vcov="HC0")
+    assert "one sampled person" in " ".join(fit.notes)
+    study = farr.report(COHORT, "Surv(years, died)", "sex", cluster="site")
+    assert "with no allowance for clusters" in study.methods
+
+
+def test_an_error_echoes_the_formula_as_typed(run):
+    formula = "Surv(years, died, type='left') ~ age"
+    assert formula in run("cox", formula, "example:cohort").stderr

@@ -11,8 +11,9 @@ from farr.display import numbers
 from farr.display.page import Lines, Page, Printable, Table, note_lines
 from farr.errors import FarrError, Note, announce, check_level
 from farr.formula.design import Term
+from farr.formula.variables import Variable
 from farr.models.fit import Fit
-from farr.models.refitting import formula_with
+from farr.models.refitting import formula_with, strata_of
 
 _ESTIMATES = ("crude", "adjusted")
 _PARTS = {"": "estimate", "_low": "conf_low", "_high": "conf_high"}
@@ -109,12 +110,13 @@ def confounding(fit: Fit, exposure: str, *, level: float = 0.95) -> Confounding:
     chosen = Exposure(fit, exposure, "confounding")
     chosen.require_no_interaction()
     check_level(level)
-    if not chosen.others:
+    own = strata_of(fit.sample, chosen.variable.columns)
+    if not chosen.others and len(own) == len(fit.sample.rows.recipe.strata):
         raise FarrError(
             f"The model has only {chosen.name}, so nothing is adjusted for. Add the covariates."
         )
     try:
-        crude = fit.refit(formula_with(fit.sample, [chosen.term]))
+        crude = fit.refit(formula_with(fit.sample, [chosen.term], own))
     except FarrError as error:
         raise FarrError(f"The crude model cannot be fitted. {error}") from None
     table, notes = pl.DataFrame({"term": chosen.coefficients}), []
@@ -162,8 +164,8 @@ def collapsing_note(fit: Fit) -> str:
 
 
 def _covariates(fit: Fit, exposure: Exposure, notes: list[Note]) -> pl.DataFrame:
-    def estimates(terms: Sequence[Term]) -> list[float]:
-        formula = formula_with(fit.sample, [exposure.term, *terms])
+    def estimates(terms: Sequence[Term], strata: Sequence[Variable]) -> list[float]:
+        formula = formula_with(fit.sample, [exposure.term, *terms], strata)
         try:
             model = fit.refit(formula, vcov=None, cluster=None)
         except FarrError as error:
@@ -175,10 +177,19 @@ def _covariates(fit: Fit, exposure: Exposure, notes: list[Note]) -> pl.DataFrame
     for name, variable in fit.design.variables.items():
         if name != exposure.name:
             made_from.setdefault(variable.columns, []).append(name)
-    rows = []
+    strata, own = fit.sample.rows.recipe.strata, strata_of(fit.sample, exposure.variable.columns)
+    parts = {}
     for columns, names in made_from.items():
-        added = estimates([exposure.term._replace(variables=(name,)) for name in names])
-        removed = estimates([t for t in exposure.others if set(names).isdisjoint(t.variables)])
+        alone = [exposure.term._replace(variables=(name,)) for name in names]
+        rest = [term for term in exposure.others if set(names).isdisjoint(term.variables)]
         label = columns[0] if len(columns) == 1 else " + ".join(names)
-        rows += [(label, *row) for row in zip(exposure.coefficients, added, removed, strict=True)]
+        parts[label] = estimates(alone, own), estimates(rest, strata)
+    for stratum in (stratum for stratum in strata if stratum not in own):
+        removed = estimates(exposure.others, [other for other in strata if other is not stratum])
+        parts[f"strata({stratum.name})"] = estimates([], [*own, stratum]), removed
+    rows = [
+        (label, *row)
+        for label, found in parts.items()
+        for row in zip(exposure.coefficients, *found, strict=True)
+    ]
     return pl.DataFrame(rows, schema=_COVARIATES, orient="row")

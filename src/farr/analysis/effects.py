@@ -11,7 +11,7 @@ import numpy as np
 
 from farr.analysis.dose_response import dose_response
 from farr.analysis.estimates import differences
-from farr.analysis.patterns import as_text, require_room
+from farr.analysis.patterns import across_strata, as_text, require_room
 from farr.analysis.subjects import Subject, find_subject, subjects_of
 from farr.data.columns import Array, Floats
 from farr.engine.products import Block, Layout
@@ -23,7 +23,7 @@ from farr.models.fit import Fit
 from farr.models.inference import f_tail
 from farr.models.links import Identity
 from farr.models.protocols import View
-from farr.models.refitting import formula_with
+from farr.models.refitting import formula_with, strata_of
 
 MAX_SETTINGS = 2000
 _LOG_BASES = {"log": math.e, "log2": 2.0, "log10": 10.0}
@@ -116,6 +116,8 @@ def effect_of(subject: Subject, per: Mapping[str, float], level: float = 0.95) -
     """
     check_level(level)
     fit, scale = subject.fit, reporting_scale(subject.fit)
+    if not subject.is_comparable:
+        raise across_strata(subject.name)
     partners = {name for term in subject.terms for name in term.variables}
     modifiers = [
         other
@@ -216,21 +218,22 @@ def _figures(fit: Fit, steps: Floats, level: float) -> dict[str, Floats]:
 
 
 def crude_effect(effect: Effect, per: Mapping[str, float]) -> Effect:
-    """The same comparisons with no adjustment, on the same rows and with any offset and strata.
+    """The same comparisons with no adjustment, on the same rows and with any offset.
 
     An interaction is kept, so that each crude estimate answers the same question.
     """
     subject, fit = effect.subject, effect.subject.fit
     kept = {v.name for own in (subject, *effect.modifiers) for v in own.variables}
     terms = [term for term in fit.design.terms if kept.issuperset(term.variables)]
-    if len(terms) == len(fit.design.terms):
+    strata = strata_of(fit.sample, (c for name in kept for c in fit.design.variables[name].columns))
+    if len(terms) == len(fit.design.terms) and len(strata) == len(fit.sample.rows.recipe.strata):
         return effect
     # In y ~ 0 + sex + age, sex stands in for the intercept, which age still needs without it.
     has_stand_in = not fit.design.intercept and any(
         all(fit.design.variables[name].levels for name in term.variables)
         for term in fit.design.terms
     )
-    alone = fit.refit(formula_with(fit.sample, terms) + " + 1" * has_stand_in)
+    alone = fit.refit(formula_with(fit.sample, terms, strata) + " + 1" * has_stand_in)
     with quietly():
         own = find_subject(subjects_of(alone), subject.variables[0].name)
         return effect_of(own, per, effect.level)

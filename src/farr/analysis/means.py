@@ -140,6 +140,7 @@ def means(
     shown = {name: fixed.pop(name, []) or _groups(patterns, name) for name in [*strata, column]}
 
     axes, groups = shown | fixed, shown[column]
+    patterns.require_one_stratum({column: groups})
     require_room(prod(map(len, axes.values())) * (len(fit.design) + 50))
     grid = dict(zip(axes, map(list, zip(*product(*axes.values()), strict=True)), strict=True))
     rows, offsets = patterns.rows(grid)

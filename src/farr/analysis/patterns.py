@@ -22,6 +22,7 @@ from farr.formula.values import vector
 from farr.formula.variables import Variable
 from farr.models.fit import Fit
 from farr.models.prediction import as_fitted
+from farr.models.refitting import strata_of
 
 MAX_GRID = 50_000_000  # rows times columns
 
@@ -45,6 +46,13 @@ def require_mean(fit: object, function: str) -> Fit:
 def require_room(numbers: int) -> None:
     if numbers > MAX_GRID:
         raise FarrError("There are too many combinations of values. Ask for fewer at a time.")
+
+
+def across_strata(name: str) -> FarrError:
+    return FarrError(
+        f"These values of {name} lie in different strata. Each stratum has its own baseline "
+        f"hazard, so there is no hazard ratio between them. For one, fit {name} without strata()."
+    )
 
 
 def value_list(given: Any, option: str) -> list[Any]:
@@ -223,8 +231,18 @@ class Patterns:
 
     def differences(self, given: Mapping[str, Sequence[Any]]) -> tuple[Floats, Floats]:
         """Each pattern's row and offset, minus those of the first pattern."""
+        self.require_one_stratum(given)
         rows, offset = self._rows(given, self._unrelated(list(given)))
         return rows - rows[0], offset - offset[0]
+
+    def require_one_stratum(self, given: Mapping[str, Sequence[Any]]) -> None:
+        sample, varying = self.fit.sample, [name for name in given if len(set(given[name])) > 1]
+        for stratum in strata_of(sample, varying):
+            if given.keys() >= set(stratum.columns):
+                values = stratum.evaluate(as_fitted(sample, open_source(given), stratum.columns))
+                if len(np.unique(stratum.coded(values))) == 1:
+                    continue
+            raise across_strata(next(name for name in varying if name in stratum.columns))
 
     def _rows(
         self, given: Mapping[str, Sequence[Any]], held: Mapping[str, list[Any]]

@@ -136,6 +136,9 @@ def _together(exposure: Exposure, strata: Strata, level: float, notes: list[Note
     if fit.robust:
         p_value = _heterogeneity(figures, rows @ full.parameters.root, strata, full.df_inference)
         return Effects(figures, "robust Wald test", p_value, (full, rows))
+    unknown = np.isnan(figures["estimate"].to_numpy()).reshape(len(strata.levels), -1).all(axis=1)
+    if np.count_nonzero(~unknown) < 2:
+        return Effects(figures, "no test", np.nan, (full, rows))
     is_penalised = fit.interval_method == "profile"  # then the smaller must be nested by name
     larger = model(exposure.term, product) if is_penalised else full
     comparison = anova(model(exposure.term), larger)

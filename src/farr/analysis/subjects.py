@@ -21,6 +21,7 @@ from farr.formula.values import labels
 from farr.formula.variables import Variable
 from farr.models.fit import Fit
 from farr.models.prediction import as_fitted
+from farr.models.refitting import strata_of
 
 # A "log" is a straight line in the log. A "basis" has no one column to draw its curve along.
 Shape = Literal["groups", "slope", "log", "curve", "basis"]
@@ -131,6 +132,12 @@ class Subject:
         return self._line[0]
 
     @property
+    def is_comparable(self) -> bool:
+        """A slope holds within strata, but groups or distant points can lie in different ones."""
+        columns = self.variables[0].columns
+        return not strata_of(self.fit.sample, columns) or self.shape in ("slope", "log")
+
+    @property
     def natural_step(self) -> float:
         """10 for I(age/10), and one SD for scale(age)."""
         return self._line[1]
@@ -191,6 +198,10 @@ def subjects_of(fit: Fit) -> list[Subject]:
         key = variable.columns if len(variable.columns) == 1 else variable.name
         made_from.setdefault(key, []).append(variable)
     return [Subject(fit, tuple(variables)) for variables in made_from.values()]
+
+
+def comparable(subjects: Sequence[Subject]) -> list[Subject]:
+    return [subject for subject in subjects if subject.is_comparable]
 
 
 def find_subject(subjects: Sequence[Subject], given: object) -> Subject:

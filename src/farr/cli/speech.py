@@ -73,6 +73,8 @@ def _option(name: str, node: ast.expr) -> str:
 
 def message(text: str) -> str:
     """Settings become options, and functions commands, if the command line has them."""
+    if echo := re.search(r"\n.*\n *\^+$", text):  # the user's formula, with its fault marked
+        return message(text[: echo.start()]) + echo[0]
     commands = _commands()
     offered = {name for c in commands.values() for p in c.params for name in p.opts}
     reworded = set()

@@ -1,6 +1,6 @@
 """Fitting a model again, in the same way, with another formula or on other rows."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,7 @@ from farr.errors import FarrError, quietly
 from farr.formula.design import Term
 from farr.formula.parser import parse_expression, parse_formula
 from farr.formula.syntax import Node
+from farr.formula.variables import Variable
 from farr.models.sample import Sample
 
 if TYPE_CHECKING:
@@ -50,17 +51,27 @@ class FittedData:
         return columns if self.rows is None else [column[self.rows] for column in columns]
 
 
-def formula_with(sample: Sample, terms: Sequence[Term | str]) -> str:
-    """The sample's outcome, intercept, offset() and strata() terms, with these terms."""
+def formula_with(
+    sample: Sample, terms: Sequence[Term | str], strata: Sequence[Variable] | None = None
+) -> str:
+    """These terms, with the sample's outcome, intercept, offsets and, by default, strata."""
 
     def spelt(name: str) -> str:
         return f"({name})" if parse_expression(name).kind in ("chain", "unary") else name
 
     names = [t if isinstance(t, str) else ":".join(map(spelt, t.variables)) for t in terms]
     offsets = [v.name for v in sample.rows.recipe.offsets if v.name.startswith("offset(")]
-    strata = [f"strata({variable.name})" for variable in sample.rows.recipe.strata]
-    right = [*["0"] * (not sample.design.intercept), *names, *offsets, *strata]
+    within = [
+        f"strata({v.name})" for v in (sample.rows.recipe.strata if strata is None else strata)
+    ]
+    right = [*["0"] * (not sample.design.intercept), *names, *offsets, *within]
     return f"{sample.outcome} ~ {' + '.join(right) or '1'}"
+
+
+def strata_of(sample: Sample, columns: Iterable[str]) -> list[Variable]:
+    """The strata that are made from any of these columns. The others adjust, as covariates do."""
+    own = set(columns)
+    return [v for v in sample.rows.recipe.strata if not own.isdisjoint(v.columns)]
 
 
 def fitted_rows(sample: Sample, within: Array | None = None) -> Array | None:

@@ -14,11 +14,16 @@ from farr.formula.frame import Frame
 from farr.models.fit import Fit
 from farr.models.influence import Pulls
 from farr.models.outcomes import counted
+from farr.models.sample import has_fractional_weights
 
 KINDS = ("HC0", "HC1", "HC2", "HC3")
 FEW_CLUSTERS = 30
 # Clusters are summed some at a time, so that their sums never take more numbers than this.
 MAX_SUMS = 2**25
+_OF_COUNTS = (
+    "Robust errors take each row for one sampled person, whatever its weight. If the weights count "
+    "people, these errors are too large: leave out vcov, or give each person a row."
+)
 
 
 def read_kind(
@@ -49,6 +54,8 @@ def with_sandwich(fit: Fit, kind: str | None, adjusted: bool = True) -> Fit:
     if cluster is None:
         meat = _by_row(fit, kind) * (used / df if kind == "HC1" else 1)
         method = f"robust ({kind})"
+        if fit.sample.rows.recipe.weights and not has_fractional_weights(fit.sample.rows):
+            notes.append(Note(_OF_COUNTS, warns=False))
     else:
         meat, clusters = _by_cluster(fit, cluster.name)
         meat *= clusters / (clusters - adjusted) * ((used - 1) / df if kind == "HC1" else 1)

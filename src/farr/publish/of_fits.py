@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from farr.analysis.effects import effect_of
-from farr.analysis.subjects import Subject, find_subject, plain_name, subjects_of
+from farr.analysis.subjects import Subject, comparable, find_subject, plain_name, subjects_of
 from farr.errors import listing
 from farr.formula.expressions import Lookup
 from farr.formula.syntax import quoted
@@ -38,7 +38,9 @@ def explain_fit(
 ) -> Explanation:
     subjects = subjects_of(wording.fit)
     named = [exposure] if not isinstance(exposure, list | tuple) else exposure
-    chosen = subjects if exposure is None else [find_subject(subjects, name) for name in named]
+    chosen = (
+        comparable(subjects) if exposure is None else [find_subject(subjects, n) for n in named]
+    )
     findings = []
     for subject in chosen[:MOST_SUBJECTS]:
         effect = effect_of(subject, wording.words.per, level)

@@ -33,7 +33,7 @@ each_residual <- function(fit) {
   sapply(kinds, function(kind) some(residuals(fit, kind)), simplify = FALSE)
 }
 
-# R centres an offset for new rows but not for fitted ones, and never undoes that in basehaz.
+# R's predict centres an offset only with se.fit, and basehaz never undoes that.
 # Farr treats it as a measurement throughout.
 mean_offset <- function(fit) mean(model.offset(fit$model) %||% 0)
 

@@ -12,7 +12,7 @@ from farr.analysis.dose_response import DoseResponse
 from farr.analysis.effects import Effect, Scale, effect_of, steps_of
 from farr.analysis.estimates import Estimates
 from farr.analysis.patterns import as_text
-from farr.analysis.subjects import Subject, find_subject, plain_text, subjects_of
+from farr.analysis.subjects import Subject, comparable, find_subject, plain_text, subjects_of
 from farr.data.columns import Floats
 from farr.display.numbers import percent
 from farr.errors import FarrError, listing
@@ -57,7 +57,7 @@ def _effect_rows(say: Wording, effect: Effect) -> list[Row]:
 
 def of_predictors(say: Wording, names: Sequence[str], level: float) -> Plot:
     subjects = subjects_of(say.fit)
-    chosen = [find_subject(subjects, name) for name in names] or subjects
+    chosen = [find_subject(subjects, name) for name in names] or comparable(subjects)
     effects = [effect_of(subject, say.words.per, level) for subject in chosen]
     rows = [row for effect in effects for row in _effect_rows(say, effect)]
     axis = _axis(say, say.scale.measure)

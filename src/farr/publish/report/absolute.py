@@ -105,6 +105,11 @@ def survival_table(study: Study, curves: KaplanMeier) -> JournalTable:
     unit = wording.words.unit(clock)
     when = amount(rough(time), unit) if unit else f"{wording.words.name(clock)} = {rough(time)}"
     footnotes = ["Kaplan-Meier estimates."]
+    if cluster := study.fit.sample.rows.recipe.cluster:
+        footnotes.append(
+            f"These intervals, and the bands of the curves, take rows to be independent. They do "
+            f"not allow for clustering by {wording.words.name(cluster.name)}."
+        )
     if study.logrank:
         footnotes.append(f"Log-rank test: {p_phrase(study.logrank.p_value)}.")
     return JournalTable(

@@ -154,6 +154,7 @@ def _further(study: Study) -> Iterator[str]:
         )
     if study.curves:
         compared = ", and compared by the log-rank test" if study.logrank else ""
+        compared += ", with no allowance for clusters" * bool(study.fit.sample.rows.recipe.cluster)
         yield f"Unadjusted survival was estimated by the Kaplan-Meier method{compared}."
     if study.subgroups:
         yield _subgroups(study)

@@ -11,7 +11,7 @@ import polars as pl
 from farr.analysis.effects import Effect, crude_effect, effect_of
 from farr.analysis.group_counts import Count, counts_weights, has_events
 from farr.analysis.patterns import require_fit
-from farr.analysis.subjects import Subject, find_subject, subjects_of
+from farr.analysis.subjects import Subject, comparable, find_subject, subjects_of
 from farr.data.vocabulary import Labels, Per, Units
 from farr.errors import FarrError, check_choice, check_level, listing, quietly
 from farr.formula.frame import Frame
@@ -58,7 +58,8 @@ def regression_table(
         models.append(_Model(name, wording, effects, level))
     if not any(chosen):
         raise FarrError("The model has no predictors, so there is nothing to tabulate.")
-    crude = crude and any(subjects_of(fit)[1:] for fit in named.values())  # or it only repeats
+    is_adjusted = (subjects_of(fit)[1:] or fit.sample.rows.recipe.strata for fit in named.values())
+    crude = crude and any(is_adjusted)  # or it only repeats
     blocks = list(_blocks(models, crude))
     headings, spanners = ["Characteristic"], []
     for block in blocks:
@@ -96,7 +97,7 @@ def _chosen(fits: Sequence[Fit], exposure: str | Sequence[str] | None) -> list[l
     """An exposure need not be in every model, but it must be in one."""
     everything = [subjects_of(fit) for fit in fits]
     if exposure is None:
-        return everything
+        return list(map(comparable, everything))
     pool = [subject for subjects in everything for subject in subjects]
     given = exposure if isinstance(exposure, list | tuple) else [exposure]
     names = dict.fromkeys(find_subject(pool, name).name for name in given)
@@ -239,6 +240,8 @@ def _footnotes(models: Sequence[_Model], crude: bool) -> list[str]:
     keys = {
         "ref: the reference for comparison.": any(e.reference is not None for e in effects),
         "Crude estimates leave out the other predictors, and use the same rows.": crude,
+        "They are not stratified by other variables.": crude
+        and any(model.wording.fit.sample.rows.recipe.strata for model in models),
         "They keep what the predictor interacts with.": crude and any(e.modifiers for e in effects),
         "A curve is shown at a low and a high value, against the rounded median.": any(
             e.subject.shape == "curve" for e in effects

@@ -51,8 +51,6 @@ def pandas_column(name: str, series: Any) -> Loaded:
 
 def _from_pandas(name: str, series: Any) -> Loaded:
     kind = series.dtype
-    if kind.name == "category":
-        return _from_codes(name, series.array.codes.copy(), kind.categories.tolist(), kind.ordered)
     if isinstance(kind, np.dtype) and kind.kind != "O":
         view = series.to_numpy()
         if kind.kind in "iuf":
@@ -60,6 +58,8 @@ def _from_pandas(name: str, series: Any) -> Loaded:
             view = view.view()
             weakref.finalize(view, id, series)
         return _from_numpy(name, view)
+    if kind.name == "category":
+        return _from_codes(name, series.array.codes.copy(), kind.categories.tolist(), kind.ordered)
     if hasattr(series.array, "__arrow_array__") and "pyarrow" in sys.modules:
         return _from_arrow(name, series.array.copy().__arrow_array__())
     if kind.kind in "iuf":

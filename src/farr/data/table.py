@@ -89,7 +89,7 @@ class Table:
         """`positions` are its rows' places in a larger table, if it is a piece of one."""
         self.height, self.names = height, list(columns)
         self.positions = range(height) if positions is None else positions
-        self._single = {name for name, column in columns.items() if _is_single(column)}
+        self.single = {name for name, column in columns.items() if _is_single(column)}
         self.dates = {name for name, column in columns.items() if _is_dates(column)}
         stored = {name: _stored(name, column) for name, column in columns.items()}
         self._viewable = {n: c for n, c in stored.items() if not isinstance(c, pl.Series)}
@@ -159,7 +159,7 @@ class Table:
 
     def precision(self, name: str) -> float:
         """The relative error that storage alone may have put into a column's numbers."""
-        if name in self._single:
+        if name in self.single:
             values = np.asarray(
                 self.probe(GLANCE_ROWS).columns[name] if self.is_streamed else self[name]
             )

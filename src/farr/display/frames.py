@@ -1,6 +1,7 @@
 """A Polars frame as a table to read."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,14 @@ from farr.display.page import Table
 
 def figures_frame(labels: Mapping[str, Sequence[str]], figures: Mapping[str, Any]) -> pl.DataFrame:
     """Columns of text, then of floats. Cutting those from one series is three times as quick."""
-    first, *texts = (pl.Series(name, values, pl.String) for name, values in labels.items())
-    joint, size = pl.Series(np.concatenate(list(figures.values()), dtype=np.float64)), len(first)
-    cut = (joint.slice(i * size, size).alias(name) for i, name in enumerate(figures))
-    return first.to_frame().hstack([*texts, *cut])
+    texts = _texts_frame(tuple((name, tuple(values)) for name, values in labels.items()))
+    joint, size = pl.Series(np.concatenate(list(figures.values()), dtype=np.float64)), len(texts)
+    return texts.hstack([joint.slice(i * size, size).alias(name) for i, name in enumerate(figures)])
+
+
+@lru_cache(maxsize=16)  # a simulation or bootstrap tabulates the same terms many times
+def _texts_frame(labels: tuple[tuple[str, tuple[str, ...]], ...]) -> pl.DataFrame:
+    return pl.DataFrame([pl.Series(name, values, pl.String) for name, values in labels])
 
 
 def beside(labels: Mapping[str, Any], figures: Mapping[str, Any]) -> dict[str, Any]:

@@ -108,18 +108,18 @@ def find_basis(
             lengths = _raw_lengths(gram, transform)
             errors = precision * np.maximum(lengths, np.sqrt(gram.diagonal()[:width]))
         while True:
-            directions, pivots, noise, amplification = orthogonalise(gram, np.flatnonzero(~kept))
+            directions, pivots, noise, amplification = orthogonalise(gram, (~kept).nonzero()[0])
             combinations = _in_x(layout, transform, directions[:width, :width])
             # What is left of a column is redundant if rounding in storage could explain it.
             rounding = errors @ np.abs(combinations)
             redundant = kept & (np.sqrt(pivots + noise)[:width] <= rounding)
             # Later columns leaned on a redundant one unless it was too weak to be used.
-            used = np.flatnonzero(redundant & (amplification[:width] < np.inf))
+            (used,) = (redundant & (amplification[:width] < np.inf)).nonzero()
             redundant[used[0] + 1 if len(used) else width :] = False
             kept &= ~redundant
             if not len(used):
                 break
-        weak = np.flatnonzero(kept & (amplification[:width] > MAX_AMPLIFICATION))
+        (weak,) = (kept & (amplification[:width] > MAX_AMPLIFICATION)).nonzero()
         if not len(weak):
             factors = directions, pivots, amplification
             return Basis(layout, transform, gram, *factors, kept, lengths, rows.tally.weight)
@@ -171,6 +171,8 @@ def _raw_lengths(gram: Floats, transform: Floats) -> Floats:
 def _stored_precision(rows: Rows, design: Design) -> Floats:
     """Single precision counts only for a column used once: x and its powers share one error."""
     precision = np.full(len(design), DOUBLE_PRECISION)
+    if not rows.table.single:
+        return precision
     uses = Counter(
         column
         for term in design.terms

@@ -125,6 +125,7 @@ def _gathered(expression: Expression, table: Table, need: str) -> Column:
     return whole
 
 
+@np.errstate(all="ignore")  # NaN and infinity are accounted for by row, later
 def _call(
     node: Node,
     function: Callable[..., T],
@@ -133,9 +134,8 @@ def _call(
     columns: Columns,
 ) -> T:
     try:
-        with np.errstate(all="ignore"):  # NaN and infinity are accounted for by row, later
-            values = [argument(columns) for argument in arguments]
-            return function(*values, **{key: value(columns) for key, value in keywords.items()})
+        values = [argument(columns) for argument in arguments]
+        return function(*values, **{key: value(columns) for key, value in keywords.items()})
     except FormulaError:
         raise
     except FarrError as error:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from math import prod
 from operator import add
 from typing import NamedTuple
@@ -88,13 +88,16 @@ class Frame:
 
     def some(self, rows: Array) -> "Frame":
         """Some of the rows, for a closer look. The tally stays that of the whole."""
-        return replace(
-            self,
-            values=OnDemand({}, lambda name: self.values[name][rows]),
-            outcomes=[outcome[rows] for outcome in self.outcomes],
-            weights=None if self.weights is None else self.weights[rows],
-            offset=None if self.offset is None else self.offset[rows],
-            kept=rows if self.kept is None else self.kept[rows],
+        return Frame(
+            OnDemand({}, lambda name: self.values[name][rows]),
+            self.sizes,
+            [outcome[rows] for outcome in self.outcomes],
+            None if self.weights is None else self.weights[rows],
+            None if self.offset is None else self.offset[rows],
+            self.span,
+            rows if self.kept is None else self.kept[rows],
+            self.tally,
+            self.columns,
         )
 
     def cells(self, factors: tuple[str, ...]) -> Array:

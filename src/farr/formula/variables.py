@@ -30,7 +30,7 @@ class Variable:
     def typed(self, example: Column) -> "Variable":
         """This variable, with the levels or the width that an example of its values shows."""
         if isinstance(example, Factor):
-            return replace(self, levels=example.levels)
+            return Variable(self.name, self.expression, self.columns, example.levels)
         return replace(self, width=example.shape[1]) if example.ndim > 1 else self
 
     def evaluate(self, columns: Columns) -> Column:
@@ -40,6 +40,8 @@ class Variable:
     def coded(self, value: Column) -> Array:
         """Values as the design takes them: numbers, or positions in this variable's levels."""
         if self.levels is not None:
+            if isinstance(value, Factor) and value.levels is self.levels:
+                return value.codes
             return recode(value, self.levels, self.name).codes
         return numbers(value) if isinstance(value, Factor) else value
 

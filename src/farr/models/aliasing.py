@@ -14,7 +14,7 @@ _SHOWN = 5
 
 def aliasing_notes(design: Design, basis: Basis) -> list[Note]:
     notes = []
-    if len(aliased := np.flatnonzero(~basis.kept)):
+    if len(aliased := (~basis.kept).nonzero()[0]):
         causes = [
             _cause(design, basis, column, combination)
             for column, combination in zip(aliased[:_SHOWN], basis.null_space.T, strict=False)
@@ -26,7 +26,7 @@ def aliasing_notes(design: Design, basis: Basis) -> list[Note]:
         )
         notes.append(Note(text))
     left = np.sqrt(basis.pivots[: len(design)])
-    if len(close := np.flatnonzero(basis.kept & (left < R_TOLERANCE * basis.lengths))):
+    if len(close := (basis.kept & (left < R_TOLERANCE * basis.lengths)).nonzero()[0]):
         names = listing(design.names[i] for i in close)
         text = (
             f"Very nearly a combination of earlier columns: {names}. R would drop such a column, "

@@ -134,7 +134,9 @@ def test_splitting_follow_up_does_not_matter():
     assert_allclose(*(table.drop("g") for table in curves))
 
 
-def test_concordance_counts_every_pair():
+@pytest.mark.parametrize("cached_keys", [8, 2**16])
+def test_concordance_counts_every_pair(monkeypatch, cached_keys):
+    monkeypatch.setattr("farr.models.survival.concordance.CACHED_KEYS", cached_keys)
     data = DATA.with_columns(pl.col("x").round(), pl.col("w") + 1)
     fit = farr.cox(LATE, data, weights="w")
     entry, t, d, s, w = data["entry", "t", "d", "s", "w"].to_numpy().T[..., None]

@@ -110,7 +110,8 @@ class Narrowed(NamedTuple):
     @classmethod
     def of(cls, column: pl.Series, room: Scratch) -> "Narrowed":
         gaps = room.stow(column.is_null().to_numpy()) if column.has_nulls() else None
-        plain = column.to_physical().fill_null(strategy="zero")
+        plain = column.to_physical()
+        plain = plain if gaps is None else plain.fill_null(strategy="zero")
         values = (plain.shrink_dtype() if plain.dtype.is_integer() else plain).to_numpy()
         return cls(column.dtype, room.stow(values), gaps)
 

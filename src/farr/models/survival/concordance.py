@@ -8,13 +8,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from farr.data.columns import Array, Floats
+from farr.data.columns import Array, Floats, code_type
 from farr.models.survival.timeline import Timeline
 from farr.threads import in_order
 
 # Equal rows can differ by this share of the largest linear predictor, with the order of sums.
 ROUNDING = 1e-14
 THREADS_FROM = 2**14
+CACHED_KEYS = 2**16
 
 
 def concordance(
@@ -66,7 +67,20 @@ def _sorted_by(ranks: Array, keys: Array, key_count: int) -> Array:
 
 
 def _earlier_and_larger(keys: Array, weights: Array) -> Floats:
-    """For each item, the weight of the earlier items that have larger keys.
+    """For each item, the weight of the earlier items that have larger keys."""
+    if keys.max() < CACHED_KEYS:
+        return _bit_by_bit(keys, weights)
+    # Bands of keys are compared first, and then the keys of each band, which stays in the cache.
+    bands, within = np.divmod(keys, CACHED_KEYS)
+    found, sizes = _earlier_and_larger(bands, weights), np.bincount(bands)
+    order = bands.astype(code_type(len(sizes))).argsort(kind="stable")
+    for own in np.split(order, sizes.cumsum()[sizes > 0][:-1]):
+        found[own] += _bit_by_bit(within.take(own), weights.take(own))
+    return found
+
+
+def _bit_by_bit(keys: Array, weights: Array) -> Floats:
+    """As `_earlier_and_larger`.
 
     Bit by bit from the top, items are split by that bit, keeping their order. One that has a 0
     gains the weight of all 1s before it. That counts those of other prefixes too, by the same

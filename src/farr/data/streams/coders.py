@@ -60,7 +60,7 @@ class Recoded:
     def __call__(self, raw: Raw) -> Factor | pl.Series:
         if not isinstance(raw, Coded):
             raw = Coded(self.values[:0], np.full(len(raw), MISSING))
-        places = np.append(self._places(raw.values), len(self.values))
+        places = np.append(self._places(raw.values).astype(np.int64), len(self.values))
         own = self.meanings[places]
         if isinstance(own, Factor):
             return replace(own, codes=own.codes.take(raw.codes, mode="wrap"))

@@ -112,7 +112,7 @@ class ColumnarPart:
         kind, values = self.file.schema[name], pl.Series(array.dictionary).cast(pl.String)
         codes = pl.Series(array.indices).cast(pl.Int32).fill_null(MISSING).to_numpy()
         if isinstance(kind, pl.Enum):
-            places = values.cast(kind).to_physical().to_numpy().astype(np.int32)
+            places = values.cast(kind).to_physical().to_numpy().astype(np.int64)
             return Coded(kind.categories, np.append(places, MISSING).take(codes), True)
         if name not in _factors(self.stamp):
             return Coded(values, codes)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from farr.data.columns import Array, Factor, Floats
 from farr.data.quantiles import ordered_quantiles
+from farr.engine.groups import firsts, in_rank_order
 from farr.engine.rows import Rows
 from farr.formula.frame import Frame
 
@@ -86,7 +87,7 @@ class Census:
     @property
     def distinct(self) -> Array:
         values, totals = self._ordered
-        if totals is not None or (is_first := _firsts(values)).all():
+        if totals is not None or (is_first := firsts(values)).all():
             return values
         return np.asarray(values[is_first])
 
@@ -96,19 +97,13 @@ class Census:
         return ordered_quantiles(values, shares, totals, lower)
 
 
-def _firsts(ordered: Array) -> Array:
-    is_first = np.ones(len(ordered), bool)
-    np.not_equal(ordered[1:], ordered[:-1], out=is_first[1:])
-    return is_first
-
-
 def _runs(read: Reader, frame: Frame) -> tuple[Array, Array | None]:
     values = read(frame)
     glance = values[:: 1 + len(values) // 4096]
-    if len(glance) > 2048 and _firsts(np.sort(glance)).mean() > 0.95:
+    if len(glance) > 2048 and firsts(np.sort(glance)).mean() > 0.95:
         return values, None
-    ordered = np.sort(values, kind="stable" if values.itemsize == 1 else None)
-    starts = np.flatnonzero(_firsts(ordered))
+    ordered = in_rank_order(values)
+    starts = np.flatnonzero(firsts(ordered))
     return ordered[starts], np.diff(starts, append=len(ordered))
 
 

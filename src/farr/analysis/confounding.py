@@ -131,7 +131,7 @@ def confounding(fit: Fit, exposure: str, *, level: float = 0.95) -> Confounding:
                 "because of separation, collinearity or an optimum on the boundary."
             )
             notes.append(Note(text))
-    covariates = _covariates(fit, chosen, notes)
+    covariates = _covariates(fit, chosen, own, notes)
     if text := collapsing_note(fit):
         notes.append(Note(text, warns=False))
     text = "A change does not show that a covariate is a confounder: a mediator gives one too."
@@ -163,7 +163,11 @@ def collapsing_note(fit: Fit) -> str:
     )
 
 
-def _covariates(fit: Fit, exposure: Exposure, notes: list[Note]) -> pl.DataFrame:
+def _covariates(
+    fit: Fit, exposure: Exposure, own: Sequence[Variable], notes: list[Note]
+) -> pl.DataFrame:
+    """`own` are the exposure's strata, which every model keeps."""
+
     def estimates(terms: Sequence[Term], strata: Sequence[Variable]) -> list[float]:
         formula = formula_with(fit.sample, [exposure.term, *terms], strata)
         try:
@@ -177,8 +181,7 @@ def _covariates(fit: Fit, exposure: Exposure, notes: list[Note]) -> pl.DataFrame
     for name, variable in fit.design.variables.items():
         if name != exposure.name:
             made_from.setdefault(variable.columns, []).append(name)
-    strata, own = fit.sample.rows.recipe.strata, strata_of(fit.sample, exposure.variable.columns)
-    parts = {}
+    strata, parts = fit.sample.rows.recipe.strata, {}
     for columns, names in made_from.items():
         alone = [exposure.term._replace(variables=(name,)) for name in names]
         rest = [term for term in exposure.others if set(names).isdisjoint(term.variables)]

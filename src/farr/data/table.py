@@ -251,8 +251,12 @@ def _days(series: pl.Series) -> pl.Series:
     return series.cast(pl.Duration("us")).to_physical() / MICROSECONDS_A_DAY
 
 
+def _code_kind(levels: int) -> type[pl.DataType]:
+    return pl.Int8 if levels < 128 else pl.Int32
+
+
 def _codes(series: pl.Series, levels: int) -> Array:
-    codes = series.to_physical().cast(pl.Int8 if levels < 128 else pl.Int32)
+    codes = series.to_physical().cast(_code_kind(levels))
     return (codes.fill_null(MISSING) if codes.has_nulls() else codes).to_numpy()
 
 
@@ -285,4 +289,4 @@ def _coding(levels: Sequence[str], is_long: bool) -> pl.Expr:
             codes = pl.when(text == level).then(pl.lit(code, pl.Int8)).otherwise(codes)
         return codes
     places = text.cast(pl.Enum(levels), strict=False).to_physical()
-    return places.cast(pl.Int8 if len(levels) < 128 else pl.Int32).fill_null(MISSING)
+    return places.cast(_code_kind(len(levels))).fill_null(MISSING)

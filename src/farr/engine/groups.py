@@ -35,11 +35,22 @@ def grouped_total(
     return table
 
 
+def in_rank_order(values: Array) -> Array:
+    """Sorted; single bytes by radix, which is several times as quick."""
+    return np.sort(values, kind="stable" if values.itemsize == 1 else None)
+
+
+def firsts(ordered: Array) -> Array:
+    """Whether each of some sorted values differs from the one before."""
+    is_first = np.ones(len(ordered), bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=is_first[1:])
+    return is_first
+
+
 def distinct(values: Array) -> Array:
     """The distinct values, in order. For whole numbers np.unique would hash, which is slower."""
-    ordered = np.sort(values, kind="stable" if values.itemsize == 1 else None)  # by radix
-    first = np.ones(len(ordered), bool)
-    np.not_equal(ordered[1:], ordered[:-1], out=first[1:])
+    ordered = in_rank_order(values)
+    first = firsts(ordered)
     return np.asarray(ordered[first], np.int64 if values.dtype.kind in "iu" else np.float64)
 
 

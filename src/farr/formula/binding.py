@@ -82,7 +82,7 @@ def _outcome_nodes(formula: Formula) -> list[Node]:
 
 def _dot(formula: Formula, source: Source) -> tuple[str, ...]:
     """Every column that is not on the left, spelt as the formula spells it."""
-    if "." not in formula.text or not any(node.text == "." for node in formula.right.walk()):
+    if not any(node.text == "." for node in formula.right.walk()):
         return ()
     on_left = find_columns([formula.left] if formula.left else [], source.names).values()
     spelt = {column: name for name, column in find_columns([formula.right], source.names).items()}

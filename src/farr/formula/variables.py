@@ -40,8 +40,6 @@ class Variable:
     def coded(self, value: Column) -> Array:
         """Values as the design takes them: numbers, or positions in this variable's levels."""
         if self.levels is not None:
-            if isinstance(value, Factor) and value.levels is self.levels:
-                return value.codes
             return recode(value, self.levels, self.name).codes
         return numbers(value) if isinstance(value, Factor) else value
 

@@ -31,6 +31,7 @@ class Sized:
     ) -> None:
         self.scale, self.level, self.quantity = scale, level, quantity
         self.estimate, self.low, self.high, self.p_value = figures
+        self.name = _MEASURES.get(scale.measure, scale.measure)
         in_points = scale.measure == "risk difference"
         self.unit = (
             "percentage points"
@@ -67,13 +68,12 @@ class Sized:
     @property
     def evidence(self) -> str:
         """What stands in brackets: the measure, its interval and the p-value."""
-        name = _MEASURES.get(self.scale.measure, self.scale.measure)
-        return self._brackets(f"{name} {amount(self.text.estimate, self.unit)}, ", "")
+        return self._brackets(f"{self.name} {amount(self.text.estimate, self.unit)}, ", "")
 
     @property
     def statement(self) -> str:
-        name = _MEASURES.get(self.scale.measure, self.scale.measure)
-        return f"the {name} was {amount(self.text.estimate, self.unit)} ({self._brackets('', '')})"
+        size = amount(self.text.estimate, self.unit)
+        return f"the {self.name} was {size} ({self._brackets('', '')})"
 
     @property
     def support(self) -> str:

@@ -12,6 +12,7 @@ from click.testing import CliRunner
 
 import farr
 from farr.cli.main import SECTIONS, app
+from farr.data.files.opening import File
 from farr.engine.rows import Rows
 from farr.errors import quietly
 
@@ -296,3 +297,18 @@ def test_what_robust_errors_do_not_cover_is_said():
 def test_an_error_echoes_the_formula_as_typed(run):
     formula = "Surv(years, died, type='left') ~ age"
     assert formula in run("cox", formula, "example:cohort").stderr
+
+
+@pytest.mark.parametrize(("outcome", "family"), [("sbp", "lm"), ("diabetes", "binomial")])
+def test_choosing_the_family_does_not_read_the_file_again(
+    run, tmp_path, monkeypatch, outcome, family
+):
+    farr.read(COHORT).write_csv(path := tmp_path / "cohort.csv")
+    loads, load = [], File.load
+    monkeypatch.setattr(File, "load", lambda file, names: loads.append(names) or load(file, names))
+    options = ["--subset", "bmi > 20", "--cluster", "id", "--label", "sex=gender", "--explain"]
+    arguments = ["marginal", f"{outcome} ~ sex + age", path, "sex", *options]
+    chosen = run(*arguments).stdout
+    assert len(loads) == 1
+    assert "Gender" in chosen
+    assert chosen == run(*arguments, "--family", family).stdout

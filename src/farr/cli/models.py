@@ -30,18 +30,31 @@ _PARTICULAR = tuple(dict.fromkeys(name for own in _OWN_OPTIONS.values() for name
 FITTING = ("family", "weights", "subset", "vcov", "cluster", *_PARTICULAR)
 
 
-def _default_family(formula: str, data: Any) -> str:
-    """Ordinal and multinomial models are too much of a choice to be made unasked."""
-    from farr.analysis.choosing import choose_model
-    from farr.formula.parser import parse_formula
+def _default_family(formula: str, data: Any, given: dict[str, Any]) -> tuple[str, Any]:
+    """With the data, whose columns are now read, so that the fit need not parse a file again.
 
-    outcome = parse_formula(formula).left
-    model = outcome and choose_model(outcome.text, data, None, is_ordered=False).model
-    return {"logistic": "binomial", "cox": "cox"}.get(model or "", "lm")
+    Ordinal and multinomial models are too much of a choice to be made unasked.
+    """
+    from farr.analysis.choosing import choose_model
+    from farr.data.vocabulary import Vocabulary
+    from farr.formula.binding import load
+    from farr.formula.parser import parse_formula
+    from farr.models.refitting import FittedData
+
+    parsed = parse_formula(formula)
+    if parsed.left is None:
+        return "lm", data
+    per_row = {role: given.get(role) for role in ("weights", "subset", "offset", "cluster")}
+    _, table, _ = load(data, [parsed.left, parsed.right], per_row)
+    read = FittedData(table, data, vocabulary=Vocabulary.of_source(data))
+    model = choose_model(parsed.left.text, read, None, is_ordered=False).model
+    return {"logistic": "binomial", "cox": "cox"}.get(model, "lm"), read
 
 
 def fit_model(formula: str, data: Any, family: str | None = None, **given: Any) -> "farr.Fit":
-    is_asked, family = bool(family), family or _default_family(formula, data)
+    is_asked = bool(family)
+    if not family:
+        family, data = _default_family(formula, data, given)
     model = family.lower() if family.lower() in _OWN_OPTIONS else "glm"
     chosen = {name: value for name in _PARTICULAR if (value := given.pop(name, None))}
     if unused := [name for name in chosen if name not in _OWN_OPTIONS[model]]:

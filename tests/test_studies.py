@@ -241,6 +241,9 @@ def test_a_time_that_is_computed_takes_a_label():
     data = farr.labelled(COHORT, {"years * 12": "follow-up"}, units={"years * 12": "months"})
     curves = farr.kaplan_meier("Surv(years * 12, died) ~ 1", data)
     assert "follow-up (months)" in [axes.get_xlabel() for axes in farr.plot(curves).axes]
+    for misspelt in ("years*12", "years / 12"):  # these would match nothing
+        with pytest.raises(farr.FarrError, match="no such column"):
+            farr.labelled(COHORT, {misspelt: "follow-up"})
 
 
 def test_a_crude_hazard_ratio_leaves_out_the_strata():

@@ -26,6 +26,8 @@ _KNOWN_UNIT = re.compile(
     r"(?:year|month|week|day|hour|minute|gram|pound|point|pack-year|inche)s?)(?:/[\w.²^/ ]+)?",
     re.IGNORECASE,
 )
+# An expression can be labelled too, but matches only if it is spaced as Farr prints it.
+_EXPRESSION = re.compile(r"\(|\S/\S| [*<>]=? ")
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ class Vocabulary:
         if self.columns is None:
             return name
         found = find_column(name, list(self.columns))
-        if found is None and set(name).isdisjoint("(/*<>"):  # an expression can be labelled too
+        if found is None and not _EXPRESSION.search(name):
             hint = suggestion(name, self.columns, "columns")
             raise FarrError(f"{option} names {name}, but there is no such column. {hint}")
         return found or name

@@ -7,6 +7,7 @@ Only the first is needed.
     :purpose: ...               one line; by default, the docstring's first sentence
     :command: farr glm ...      an example
     :param name: ...            help for a parameter that `parameters.HELP` does not cover
+    :sides: Disease ~ Test      what each side of its formula holds; `Surv` is a time and a status
     :models: lm, glm            the only models whose fits it takes
     :counts: table              what counts can stand for its data: see `TypedCounts`
     :formula: ...               it takes data or a fit: help for the option that asks for a fit
@@ -25,12 +26,14 @@ from farr.operations.parameters import HELP, HELP_OF_TESTS, OMITTED, Kind, Param
 
 # In the order of a study. Any other section comes after them.
 SECTIONS = (
+    "Plan a study",
     "Describe",
     "Compare measurements",
     "Compare counts and survival",
     "Fit a model",
     "Ask a model",
     "Check a model",
+    "Diagnosis, prediction and agreement",
     "Write up",
 )
 _UNRANKED = 1000
@@ -69,6 +72,7 @@ class Operation(NamedTuple):
     without: tuple[str, ...] = ()
     takes_many_samples: bool = False
     formula_help: str = ""
+    sides: tuple[str, str] = ("Outcome", "Predictors")
 
     @property
     def is_model(self) -> bool:
@@ -118,6 +122,7 @@ def operation(name: str) -> Operation | None:
         or (argument.arg == "per" and "param per" in fields)  # a rate's, not a slope's step
     )
     section, _, rank = fields["section"].removesuffix(")").partition(" (")
+    left, _, right = fields.get("sides", "Outcome ~ Predictors").partition("~")
     return Operation(
         name,
         fields.get("purpose") or docstring.splitlines()[0].split(". ")[0].removesuffix(".") + ".",
@@ -132,6 +137,7 @@ def operation(name: str) -> Operation | None:
         tuple(fields.get("without", "").replace(",", " ").split()),
         takes is Takes.FORMULA_OR_VALUES and signature.vararg is not None,
         fields.get("formula", ""),
+        (left.strip(), right.strip()),
     )
 
 
@@ -164,4 +170,4 @@ def by_section(entries: Iterable[Operation]) -> dict[str, list[Operation]]:
     sections: dict[str, list[Operation]] = {title: [] for title in SECTIONS}
     for entry in sorted(entries, key=lambda entry: entry.rank):
         sections.setdefault(entry.section, []).append(entry)
-    return sections
+    return {title: section for title, section in sections.items() if section}

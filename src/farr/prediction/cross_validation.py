@@ -18,8 +18,8 @@ from farr.effects.covariate_patterns import require_mean
 from farr.effects.estimates import SEPARATION_ADVICE, model_facts
 from farr.models.fit import Fit
 from farr.models.registry import model_function
+from farr.prediction.diagnosis.auc import CountsByRisk
 from farr.prediction.held_out import FoldFailures, Squares, from_leverages, from_refits
-from farr.prediction.roc import CountsByRisk
 from farr.prediction.sampling_units import (
     FittedOutcomes,
     fitted_outcomes,

@@ -23,7 +23,7 @@ from farr.diagnostics.plot_data.thinning import Thinned, even_sample
 from farr.display.numbers import percent
 from farr.effects.covariate_patterns import Patterns
 from farr.models.base.links import Identity
-from farr.prediction.roc import Roc, roc
+from farr.prediction.diagnosis.roc import Roc, roc
 from farr.publish.plots import style
 from farr.publish.plots.figure import Plot
 from farr.publish.plots.fitted import PlottedColumn

@@ -13,7 +13,7 @@ from farr.effects.anova.tables import Anova
 from farr.effects.predictors import plain_text
 from farr.prediction.bootstrap import Bootstrap
 from farr.prediction.cross_validation import Validation
-from farr.prediction.roc import Roc
+from farr.prediction.diagnosis.roc import Roc
 from farr.publish.text.associations import at_most, evidence
 from farr.publish.text.explanation import Explanation, explains
 from farr.publish.text.rounding import amount, estimate_phrase, fixed, p_phrase, rough, whole

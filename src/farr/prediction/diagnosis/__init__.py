@@ -1,0 +1,1 @@
+"""How well a marker, a test or a model tells those with a condition from those without."""

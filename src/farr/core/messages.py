@@ -5,8 +5,8 @@ them its way. Joining messages with an f-string would lose the parts: pass them 
 """
 
 import json
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Self, TypeAlias
 
 
@@ -26,10 +26,21 @@ def python_literal(value: Any) -> str:
 
 @dataclass(frozen=True)
 class Option:
-    """A keyword argument. With a `value`, it is a remedy that a front end could apply."""
+    """A keyword argument. With a `value`, it is a remedy that a front end can apply as it stands.
+
+    `choices` are all the values that would answer, where the sentence spells one or none. An
+    `example` is a value that only shows the form, or that is no remedy on its own.
+    """
 
     name: str
     value: Any = ...
+    choices: Sequence[Any] = field(default=(), kw_only=True, compare=False, repr=False)
+    example: bool = field(default=False, kw_only=True, repr=False)
+
+    @property
+    def remedies(self) -> list["Option"]:
+        own = [] if self.example or self.value is ... else [self.value]
+        return [Option(self.name, value) for value in (*own, *self.choices)]
 
     def __str__(self) -> str:
         return f"{self.name}={'' if self.value is ... else python_literal(self.value)}"
@@ -119,8 +130,9 @@ class Message(str):
 
     @property
     def remedies(self) -> list[Option]:
-        """The options that it proposes with a value."""
-        return [part for part in self.parts if isinstance(part, Option) and part.value is not ...]
+        """Every option and value that it proposes, once each. Any one can be applied alone."""
+        options = (part for part in self.parts if isinstance(part, Option))
+        return list({str(one): one for option in options for one in option.remedies}.values())
 
     def spelt(self, spell: Callable[[Reference], str]) -> str:
         parts = (part for part in self.parts if not isinstance(part, PythonOnly))

@@ -1,19 +1,21 @@
 """Time Farr beside its peers, one process at a time, and check that the answers agree.
 
 Run it on Linux or macOS, with a Python that has Farr's requirements. It times the Farr of this
-checkout. The exit status is 1 if an answer differs or a contender fails.
+checkout. The exit status is 1 if an answer differs or a contender fails. The group `everyday` runs
+alone, and has options of its own: see `run.py everyday --help`.
 """
 
 import argparse
 import math
 import os
 import shutil
+import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
 
 import public_api
-from harness import cache, report
+from harness import CHECKOUT, HOME, cache, report
 from harness.agreement import compare
 from harness.measure import measure
 from harness.records import Contender, Job
@@ -87,6 +89,10 @@ def contenders_of(job: Job, options: argparse.Namespace) -> list[Contender]:
 
 
 def main() -> int:
+    if sys.argv[1:2] == ["everyday"]:  # its calls are too short to start a process for each
+        command = [sys.executable, HOME / "everyday.py", *sys.argv[2:]]
+        environment = {**os.environ, "PYTHONPATH": str(CHECKOUT / "src")}
+        return subprocess.run(command, env=environment).returncode
     options = parse_options()
     if options.list:
         lines = [[g, name, job.about] for g, jobs in GROUPS.items() for name, job in jobs.items()]

@@ -25,6 +25,7 @@ from farr.hypothesis.design_based import codes_among
 from farr.hypothesis.inputs.binomial_counts import both_outcomes, one_for_each
 from farr.hypothesis.inputs.complete_cases import Selection, select, sides
 from farr.hypothesis.inputs.count_tables import tabulate
+from farr.inference.score_intervals import wilson_interval
 from farr.models.frames.outcomes import event_levels
 
 GROUPS_SHOWN = 100
@@ -188,12 +189,10 @@ def _estimates(means: Floats, n: Floats, events: Floats, shares: Floats) -> Floa
 
 def _in_sample(n: Floats, events: Floats, shares: Floats, level: float) -> Floats:
     """Wilson's interval, for the size of a simple sample that would give the same variance."""
-    each, z = events / n, special.ndtri((1 + level) / 2)
+    each = events / n
     p, variance = _estimates(each, n, events, shares), each * (1 - each) / n @ shares**2
     size = np.divide(p * (1 - p), variance, out=1 / (1 / n @ shares**2), where=variance > 0)
-    centre, margin = p + z * z / (2 * size), z * np.sqrt((p * (1 - p) + z * z / (4 * size)) / size)
-    low, high = np.array([centre - margin, centre + margin]) / (1 + z * z / size)
-    return np.array([p, np.sqrt(variance), np.where(p > 0, low, 0), np.where(p < 1, high, 1)])
+    return np.array([p, np.sqrt(variance), *wilson_interval(p, size, level)])
 
 
 class _Cells:

@@ -10,7 +10,7 @@ from farr.diagnostics.checks.residuals import cut_points
 from farr.diagnostics.plot_data.readers import no_groups, typical_rows
 from farr.effects.column_statistics import Reader
 from farr.formula.frame import Frame
-from farr.inference.wald import critical_value
+from farr.inference.score_intervals import wilson_interval
 from farr.models.fit import Fit
 
 
@@ -23,11 +23,8 @@ class Bins(NamedTuple):
 
     def wilson(self, level: float) -> tuple[Floats, Floats]:
         """Wilson's (1927) score interval, for means that are proportions."""
-        share, n = self.mean.clip(0, 1), np.where(self.weight > 0, self.weight, np.nan)
-        square = critical_value(level, np.inf) ** 2 / n
-        half = np.sqrt(square * (share * (1 - share) + square / 4))
-        centre = share + square / 2
-        return (centre - half) / (1 + square), (centre + half) / (1 + square)
+        sizes = np.where(self.weight > 0, self.weight, np.nan)
+        return wilson_interval(self.mean.clip(0, 1), sizes, level)
 
 
 def edges_for(values: Array, parts: int) -> Floats:

@@ -28,7 +28,7 @@ from farr.formula.recipe import Recipe
 from farr.formula.syntax import Node, column_node
 from farr.formula.terms import expand
 from farr.formula.values import vector
-from farr.formula.variables import Variable, bind_variable
+from farr.formula.variables import Variable, bind_cluster, bind_variable
 from farr.hypothesis.result import TestKind, Topic
 from farr.models.frames.dropped_rows import dropping_notes, none_left, rows_line
 
@@ -124,12 +124,13 @@ def select(
     subset: PerRow = None,
     weights: PerRow = None,
     strata: PerRow = None,
+    cluster: PerRow = None,
     honours: Collection[DesignKind] = (),
 ) -> Selection:
     """Take each node as categories, as numbers or (None) as it is. `strata` adds categories."""
     if data is None:
         raise FarrError('A formula needs its data, as in t_test("sbp ~ sex", data).')
-    options = {"subset": subset, "weights": weights, "strata": strata}
+    options = {"subset": subset, "weights": weights, "strata": strata, "cluster": cluster}
     source = open_source(data, honours=honours)
     if design := design_of(source):
         if weights is not None:
@@ -159,12 +160,19 @@ def select(
     variables = list(map(take, nodes, categorical))
     if len({variable.name for variable in variables}) < len(variables):
         raise FarrError("The same variable is given twice. Name different ones.")
+    clusters = bind_cluster(given.pop("cluster"), binder) if "cluster" in given else None
     settings = {role: bind_variable(node, binder) for role, node in given.items()}
     for role, variable in settings.items():
         check_option(role, variable, table)
     condition = settings.get("subset")
     check = check_codes(source, table, variables, condition, variables)
-    recipe = Recipe(variables, weights=settings.get("weights"), subset=condition, code_check=check)
+    recipe = Recipe(
+        variables,
+        weights=settings.get("weights"),
+        subset=condition,
+        cluster=clusters and clusters.typed(clusters.evaluate(no_rows)),
+        code_check=check,
+    )
     rows = Rows(table, recipe, len(variables))
     if design:
         # A design's column that is also a variable here has that variable's coding.

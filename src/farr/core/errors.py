@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple
 
-from farr.core.messages import Message, Reference
+from farr.core.messages import Message, Offers, Option, Reference
 
 
 class FarrError(Exception):
@@ -125,10 +125,12 @@ def suggestion(word: str, candidates: Collection[str], plural: str) -> str:
     return f"The {plural} are {listing(candidates, limit=40)}."
 
 
-def check_choice(option: str, value: object, choices: Collection[object]) -> None:
+def check_choice(option: str, value: object, choices: Collection[object], when: str = "") -> None:
+    """`when` starts the sentence, if the choices depend on something else."""
     if not isinstance(value, str | int | None) or value not in choices:
         allowed = listing(map(repr, choices), limit=20, last="or")
-        raise FarrError(f"{option} must be {allowed}, not {value!r}.")
+        offers = Offers(Option(option, choices=[c for c in choices if c is not None]))
+        raise FarrError(f"{when}{option} must be {allowed}, not {value!r}.", offers)
 
 
 def check_level(level: float) -> None:

@@ -7,6 +7,7 @@ them its way. Joining messages with an f-string would lose the parts: pass them 
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, Self, TypeAlias
 
 
@@ -111,6 +112,17 @@ class PythonOnly(str):
     """A part of a message that other front ends leave out."""
 
 
+class Offers(str):
+    """A part of a message with no words: remedies that the sentence does not spell as options."""
+
+    options: tuple[Option, ...]
+
+    def __new__(cls, *options: Option) -> Self:
+        offers = super().__new__(cls, "")
+        offers.options = options
+        return offers
+
+
 class Message(str):
     """Words and references, in order."""
 
@@ -131,7 +143,8 @@ class Message(str):
     @property
     def remedies(self) -> list[Option]:
         """Every option and value that it proposes, once each. Any one can be applied alone."""
-        options = (part for part in self.parts if isinstance(part, Option))
+        parts = (part.options if isinstance(part, Offers) else [part] for part in self.parts)
+        options = (part for part in chain.from_iterable(parts) if isinstance(part, Option))
         return list({str(one): one for option in options for one in option.remedies}.values())
 
     def spelt(self, spell: Callable[[Reference], str]) -> str:

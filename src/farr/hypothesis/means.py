@@ -20,6 +20,7 @@ from farr.formula.binding import PerRow
 from farr.formula.frame import Frame
 from farr.hypothesis.design_based import require_df
 from farr.hypothesis.imputed import pooled_t_test
+from farr.hypothesis.inputs.arguments import not_two_groups, reference_last
 from farr.hypothesis.inputs.complete_cases import has_design, inputs
 from farr.hypothesis.inputs.complete_cases import sides as formula_sides
 from farr.hypothesis.inputs.samples import independent, is_pair, matched, moments
@@ -78,11 +79,11 @@ class _Groups(NamedTuple):
 
 
 def _from_data(
-    x: Any, y: Any, more: Sequence[Any], subset: PerRow, least: int, most: int | None
+    data: Sequence[Any], subset: PerRow, least: int, most: int | None, reference: object
 ) -> _Groups:
-    samples = independent(x, y, *more, subset=subset, several=most is None)
+    samples = independent(*data, subset=subset, several=most is None)
     all_groups = samples.moments()
-    kept = samples.present(all_groups.n, least, most, "oneway_test")
+    kept = samples.ordered(samples.present(all_groups.n, least, most, "oneway_test"), reference)
     about = {
         "subject": samples.subject,
         "topic": samples.topic("means", kept),
@@ -96,9 +97,11 @@ def _from_data(
     return _Groups(figures, [samples.labels[i] for i in kept], about)
 
 
-def _from_figures(mean: Figures, sd: Figures, n: Figures, least: int, most: int | None) -> _Groups:
+def _from_figures(
+    figures: Sequence[Figures], least: int, most: int | None, reference: object
+) -> _Groups:
     try:
-        means, sds, sizes = np.array([np.ravel(np.asarray(v, float)) for v in (mean, sd, n)])
+        means, sds, sizes = np.array([np.ravel(np.asarray(v, float)) for v in figures])
     except (TypeError, ValueError):
         means = sds = sizes = np.full(1, np.nan)
     sound = np.isfinite([means, sds, sizes]).all() and (sds >= 0).all()
@@ -106,14 +109,16 @@ def _from_figures(mean: Figures, sd: Figures, n: Figures, least: int, most: int 
     if not sound or (sizes % 1).any() or not least <= len(means) <= (most or len(means)):
         raise FarrError(
             "Give the data, or mean, sd and n with one number for each group, as in ",
-            Option("mean", [120, 125]),
+            Option("mean", [120, 125], example=True),
             ", ",
-            Option("sd", [10, 12]),
+            Option("sd", [10, 12], example=True),
             ", ",
-            Option("n", [40, 38]),
+            Option("n", [40, 38], example=True),
             ".",
         )
     labels = [f"group {i + 1}" for i in range(len(means))]
+    order = reference_last(labels, reference, numbered=True)
+    labels, means, sds, sizes = [labels[i] for i in order], means[order], sds[order], sizes[order]
     return _Groups(
         Moments(sizes, means, sds**2 * (sizes - 1)),
         labels,
@@ -123,17 +128,22 @@ def _from_figures(mean: Figures, sd: Figures, n: Figures, least: int, most: int 
 
 @np.errstate(over="ignore", invalid="ignore")  # require_spread reports an overflow
 def _groups(
-    data: Sequence[Any], subset: PerRow, figures: Sequence[Figures], least: int, most: int | None
+    data: Sequence[Any],
+    subset: PerRow,
+    figures: Sequence[Figures],
+    least: int,
+    most: int | None,
+    reference: object = None,
 ) -> _Groups:
     if any(part is not None for part in data) and any(figure is not None for figure in figures):
         raise FarrError("Give either the data or mean, sd and n, not both.")
     if data[0] is None:
         if subset is not None:
             raise FarrError("subset goes with a formula and its data, not with summary figures.")
-        return _from_figures(figures[0], figures[1], figures[2], least, most)
+        return _from_figures(figures, least, most, reference)
     if most == 1:
         return _from_pairs(data[0], data[1], subset)
-    return _from_data(data[0], data[1], data[2:], subset, least, most)
+    return _from_data(data, subset, least, most, reference)
 
 
 def _from_pairs(x: Any, y: Any, subset: PerRow) -> _Groups:
@@ -178,7 +188,7 @@ def _variance(figures: Moments, var_equal: bool) -> tuple[float, float]:
 
 
 def _under_design(
-    formula: str, data: Source, subset: PerRow, paired: bool
+    formula: str, data: Source, subset: PerRow, paired: bool, reference: object
 ) -> tuple[_Groups, float, float]:
     """The weighted groups, then the variance and degrees of freedom from a linear model."""
     pairs = matched(formula, WithoutDesign(data), subset) if paired else None
@@ -197,7 +207,8 @@ def _under_design(
         return np.array([np.bincount(codes, v, size) for v in (w > 0, w, w * gaps, w * gaps**2)])
 
     n, weights, totals, _ = selection.rows.total(partial(sums, np.zeros(size)))
-    kept, weights = samples.present(n, 1, 2, "lm"), np.where(n > 0, weights, 1)
+    kept = samples.ordered(samples.present(n, 1, 2, "lm"), reference)
+    weights = np.where(n > 0, weights, 1)
     squares = selection.rows.total(partial(sums, totals / weights))[3] * n / weights
     figures = Moments(n[kept], (totals / weights)[kept], squares[kept])
     topic = pairs.as_pair("means") if pairs else samples.topic("means", kept)
@@ -229,6 +240,7 @@ def t_test(
     formula: str | None = None,
     data: Data | None = None,
     mu: float = 0.0,
+    reference: object = None,
     paired: bool = False,
     var_equal: bool = False,
     alternative: str = "two_sided",
@@ -243,9 +255,9 @@ def t_test(
 
     Give ("outcome ~ group", data), ("outcome ~ 1", data), one or two arrays, or the summary
     figures `mean`, `sd` and `n`. With `paired`, give ("~ after + before", data) or two arrays;
-    "Pair(after, before) ~ 1" implies it. The difference is the first group minus the second.
-    Under a study design, the means are weighted and the error is that of `lm`, as in `svyttest`.
-    On imputed data it is done in each set, and pooled.
+    "Pair(after, before) ~ 1" implies it. The difference is the first group minus the second,
+    or the other group minus the `reference`. Under a study design, the means are weighted and the
+    error is that of `lm`, as in `svyttest`. On imputed data it is done in each set, and pooled.
 
     >>> round(farr.t_test(mean=[120, 125], sd=[10, 12], n=[40, 38]).p_value, 4)
     0.05
@@ -253,6 +265,7 @@ def t_test(
     :section: Compare measurements (1)
     :purpose: Compare one or two means.
     :command: farr t-test "sbp ~ sex" example:cohort
+    :param reference: The group to subtract. Default: the second.
     """
     level = read_level(level, conf_level)
     x, y = inputs(x, y, formula, data)
@@ -260,19 +273,20 @@ def t_test(
     for name, option in (("paired", paired), ("var_equal", var_equal)):
         check_choice(name, option, (True, False))
     paired = paired or is_pair(x)
+    if paired and reference is not None:
+        raise not_two_groups()
     if not isinstance(mu, int | float | np.number) or not math.isfinite(mu):
         raise FarrError(f"mu must be a number, not {mu!r}.")
     if isinstance(x, str) and imputations_of(y):
-        test = partial(
-            t_test, x, paired=paired, var_equal=var_equal, subset=subset, mean=mean, sd=sd, n=n
-        )
+        test = partial(t_test, x, reference=reference, paired=paired, var_equal=var_equal)
+        test = partial(test, subset=subset, mean=mean, sd=sd, n=n)
         return pooled_t_test(test, x, y, subset, paired, mu, side, level)
     if is_designed := has_design(x, y):
         if var_equal or any(figure is not None for figure in (mean, sd, n)):
             raise FarrError("With a study design, leave out var_equal, mean, sd and n.")
-        groups, variance, df = _under_design(x, y, subset, paired)
+        groups, variance, df = _under_design(x, y, subset, paired, reference)
     else:
-        groups = _groups((x, y), subset, (mean, sd, n), 1, 1 if paired else 2)
+        groups = _groups((x, y), subset, (mean, sd, n), 1, 1 if paired else 2, reference)
         groups.require_spread(1 if groups.labels[1:] and var_equal else 2, in_each=False)
         variance, df = _variance(groups.moments, var_equal)
     figures, two = groups.moments, len(groups.labels) == 2

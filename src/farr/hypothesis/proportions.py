@@ -18,6 +18,7 @@ from farr.hypothesis.contingency.pearson_statistic import (
     small_expected,
     yates,
 )
+from farr.hypothesis.inputs.arguments import not_two_groups
 from farr.hypothesis.inputs.binomial_counts import BinomialCounts, one_for_each, successes
 from farr.hypothesis.inputs.complete_cases import inputs
 from farr.hypothesis.measures import DIFFERENCE_IN_PROPORTIONS, PROPORTION
@@ -36,6 +37,7 @@ def prop_test(
     level: float | None = None,
     conf_level: float | None = None,
     event: object = None,
+    reference: object = None,
     subset: PerRow = None,
     weights: PerRow = None,
 ) -> Test:
@@ -44,8 +46,9 @@ def prop_test(
     Give the events and the totals, a table of two columns with the events first, or
     ("outcome ~ 1", data) or ("outcome ~ group", data). One proportion is tested against `p`, by
     default 0.5; groups are compared with each other unless `p` has a value for each. The
-    difference is the first group minus the second. With `correct=False`, the statistic is the
-    square of the textbook z.
+    difference is the first group minus the second, or the other group minus the `reference`.
+    For one proportion or a difference, `z` is the signed root of the statistic. With
+    `correct=False` it is the textbook z.
 
     >>> round(farr.prop_test(498, 1000, p=0.5, correct=False).p_value, 4)
     0.8993
@@ -53,6 +56,7 @@ def prop_test(
     :section: Compare counts and survival (2)
     :purpose: The z-test of one or more proportions.
     :command: farr prop-test "died ~ sex" example:cohort
+    :param reference: The group to subtract. Default: the second.
     :counts: events
     """
     x, n = inputs(x, n, formula, data)
@@ -60,6 +64,10 @@ def prop_test(
     check_choice("correct", correct, (True, False))
     level = read_level(level, conf_level)
     found = successes(x, n, event, subset, weights)
+    if reference is not None:
+        if p is not None:
+            raise not_two_groups()
+        found = found.against(reference)
     groups, observed = len(found.labels), found.counts.table.reshape(-1, 2)
     compares = p is None and groups > 1
     if compares:
@@ -89,13 +97,16 @@ def prop_test(
             "A one-sided test is for one proportion, or for two groups without p. "
             "Leave out alternative."
         )
+    statistic = pearson(observed, expected, correction)
+    if estimates:
+        estimates["z"] = math.copysign(math.sqrt(statistic), gaps[0, 1]) + 0.0  # never -0
     notes = small_expected(
         expected, Message("Use ", Function("fisher_test" if compares else "binom_test"), ".")
     )
     return Test(
         method=corrected(method, correction),
         groups=found.frame() if compares or groups == 1 else found.frame(p=null),
-        **chi_square(pearson(observed, expected, correction), groups - compares, side, gaps[0, 1]),
+        **chi_square(statistic, groups - compares, side, gaps[0, 1]),
         **estimates,
         **found.counts.about(
             [corrected(fact, correction) for fact in facts],

@@ -134,6 +134,7 @@ class Test(Printable):
     p_value: float
     statistic: float = math.nan
     statistic_name: str = ""
+    z: float = math.nan  # the signed root of a chi-square for one proportion or a difference
     df: float | tuple[float, float] = math.nan
     estimate: float = math.nan
     effect_measure: Measure | None = None  # what the estimate is
@@ -195,6 +196,8 @@ class Test(Printable):
         dfs = self.df if isinstance(self.df, tuple) else (self.df,)
         if not math.isnan(dfs[0]):
             figures.append(f"df = {' and '.join(numbers.number(df, 5) for df in dfs)}")
+        if not math.isnan(self.z):
+            figures.append(f"z = {numbers.number(self.z, 5)}")
         (p_value,) = numbers.p_values([self.p_value], digits=4)
         return ", ".join([*figures, f"p-value {'' if p_value[0] == '<' else '= '}{p_value}"])
 

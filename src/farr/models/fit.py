@@ -42,6 +42,7 @@ from farr.models.refit import FittedData, fitted_rows, formula_with, refit
 from farr.models.registry import model_function
 from farr.models.sandwich import design_inference, inference_for
 from farr.models.spec import Spec
+from farr.models.summaries.augment import augmented
 from farr.models.summaries.named_array import NamedArray
 from farr.models.summaries.r_layout import r_layout
 from farr.models.summaries.stata_layout import stata_layout
@@ -349,6 +350,18 @@ class Fit(Printable):
         figures = summary.coefficient_table() | summary.missing_information
         return figures_frame(self.coef_index.labels, figures)
 
+    def confint(
+        self, level: float = 0.95, exponentiate: bool = False, ci: Intervals | None = None
+    ) -> pl.DataFrame:
+        """Each coefficient's confidence interval, as `tidy` gives it.
+
+        >>> farr.lm("BP ~ Age", "example:bp_age").confint().columns
+        ['term', 'conf_low', 'conf_high']
+        """
+        figures = self.coefficient_table(TableOptions(level, exponentiate, ci))
+        bounds = {name: figures[name] for name in ("conf_low", "conf_high")}
+        return figures_frame(self.coef_index.labels, bounds)
+
     def glance(self) -> dict[str, float]:
         """The figures that describe the whole model."""
         return dict(self._summary().statistics)
@@ -391,6 +404,22 @@ class Fit(Printable):
         check_choice("kind", chosen, self.model.residual_kinds)
         self.require_one_set("Residuals")
         return self.model.residuals(chosen)
+
+    def augment(self, columns: str | Sequence[str] = (), all_rows: bool = False) -> pl.DataFrame:
+        """Each complete `row`, counted from 1: `observed`, `fitted`, and `residual` between them.
+
+        `columns` of the data, such as an identifier, are put first. `all_rows` gives nulls for
+        the rows that were left out, so that the table lines up with the data.
+
+        A model of categories has a line for each row and `outcome`. For a time to an event,
+        `fitted` is the number of events expected in the row's follow-up.
+
+        >>> farr.lm("BP ~ Age", "example:bp_age").augment("Age").columns
+        ['Age', 'row', 'observed', 'fitted', 'residual']
+        """
+        check_choice("all_rows", all_rows, (True, False))
+        self.require_one_set("Fitted values")
+        return augmented(self.model, self.data, columns, all_rows)
 
     def predictions(self, request: PredictionRequest) -> PredictionTable:
         first = prediction_table(self.model, self.first_set.inference, request)

@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 
 from farr.core.errors import FarrError, Note, listing
-from farr.core.messages import Option
+from farr.core.messages import Offers, Option
 from farr.data.columns import Array, Column, Factor
 from farr.data.memory import is_from, load_values
 from farr.data.suspects import reads_as_number, spelling
 from farr.data.table import to_column
 from farr.display.numbers import label
-from farr.models.frames.outcomes import opposite_level
+from farr.models.frames.outcomes import as_value, opposite_level
 from farr.stats.codes import MAX_CODES_WITH_HINT, are_codes
 
 # What pandas and Polars call the figures that value_counts and group_by make.
@@ -221,3 +221,35 @@ def counts_only(table: Array, found: LabelledCounts) -> tuple[Array, list[list[s
         table = table.take(list(kept), axis)
         levels.append(list(kept.values()))
     return table, levels, notes
+
+
+def level_position(option: str, given: object, levels: Sequence[str], numbered: bool) -> int:
+    """Of the level that an option names. `numbered` levels may be given by place, from 1."""
+    wanted = label(given) if isinstance(given, float) else str(given)
+    if wanted in levels:
+        return levels.index(wanted)
+    for position, level in enumerate(levels):
+        if spelling(wanted) == (str(position + 1) if numbered else spelling(level)):
+            return position
+    raise FarrError(
+        f"{option} must be {listing(map(repr, levels), last='or')}, not {given!r}.",
+        Offers(Option(option, choices=list(map(as_value, levels)))),
+    )
+
+
+def reference_last(labels: Sequence[str], reference: object, numbered: bool) -> list[int]:
+    """The order of a test's groups, in which a difference is the first minus the second."""
+    if reference is None:
+        return list(range(len(labels)))
+    if len(labels) != 2:
+        raise not_two_groups()
+    last = level_position("reference", reference, labels, numbered)
+    return [1 - last, last]
+
+
+def not_two_groups() -> FarrError:
+    return FarrError(
+        Option("reference"),
+        " names one of two groups that are compared with each other. Leave it out. For pairs, "
+        "the difference is the first column minus the second.",
+    )

@@ -11,7 +11,7 @@ from farr.core.errors import FarrError, listing
 from farr.data.columns import Floats
 from farr.data.suspects import spelling
 from farr.formula.binding import PerRow
-from farr.hypothesis.inputs.arguments import labelled
+from farr.hypothesis.inputs.arguments import labelled, reference_last
 from farr.hypothesis.inputs.count_tables import Counts, counted, event_last
 from farr.models.frames.outcomes import opposite_level
 
@@ -43,6 +43,11 @@ class BinomialCounts:
             return self.counts.subject
         pairs = zip(self.events.tolist(), self.totals.tolist(), strict=True)
         return listing(f"{events:.0f} of {total:.0f}" for events, total in pairs)
+
+    def against(self, reference: object) -> "BinomialCounts":
+        """The two groups, with the `reference` last."""
+        order = reference_last(self.labels, reference, numbered=not self.counts.labelled)
+        return BinomialCounts(self.counts.take(order, 0))
 
     def frame(self, **more: Floats) -> pl.DataFrame:
         whole = {"events": self.events.astype(np.int64), "n": self.totals.astype(np.int64)}

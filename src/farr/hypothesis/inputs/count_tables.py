@@ -10,9 +10,7 @@ import polars as pl
 
 from farr.core.errors import FarrError, Note, announce, listing
 from farr.data.columns import Array, Floats
-from farr.data.suspects import spelling
 from farr.data.vocabulary import Vocabulary
-from farr.display.numbers import label
 from farr.engine.products import sums_by_code
 from farr.formula.binding import PerRow
 from farr.formula.frame import Frame, RowCounts
@@ -20,6 +18,7 @@ from farr.hypothesis.inputs.arguments import (
     counts_only,
     is_observations,
     labelled,
+    level_position,
     raw_data_notes,
     unwrapped,
 )
@@ -191,14 +190,7 @@ def reference_first(counts: Counts, reference: object) -> Counts:
 
 
 def _position(counts: Counts, axis: int, option: str, given: object) -> int:
-    levels = list(counts.levels[axis])
-    wanted = label(given) if isinstance(given, float) else str(given)
-    if wanted in levels:
-        return levels.index(wanted)
-    for position, level in enumerate(levels):
-        if spelling(wanted) == (spelling(level) if counts.labelled else str(position + 1)):
-            return position
-    raise FarrError(f"{option} must be {listing(map(repr, levels), last='or')}, not {given!r}.")
+    return level_position(option, given, counts.levels[axis], numbered=not counts.labelled)
 
 
 def tabulate(selection: Selection, keep_empty: bool = False) -> Counts:

@@ -15,7 +15,12 @@ from farr.engine.products import sums_by_code
 from farr.formula.binding import PerRow
 from farr.formula.frame import Frame, RowCounts
 from farr.formula.parser import parse_formula
-from farr.hypothesis.inputs.arguments import as_column, looks_like_groups, series_name
+from farr.hypothesis.inputs.arguments import (
+    as_column,
+    looks_like_groups,
+    reference_last,
+    series_name,
+)
 from farr.hypothesis.inputs.complete_cases import Selection, select, select_arrays, sides
 from farr.hypothesis.result import TestKind, Topic
 from farr.models.frames.dropped_rows import none_left, rows_line, why_fewer
@@ -131,6 +136,11 @@ class Samples:
                 ".",
             )
         return found
+
+    def ordered(self, kept: Array, reference: object) -> Array:
+        """The groups that are `present`, with any `reference` last."""
+        labels = [self.labels[i] for i in kept.tolist()]
+        return kept[reference_last(labels, reference, numbered=len(self.selections) > 1)]
 
     def notes(self, sizes: Array) -> list[Note]:
         notes = [note for selection in self.selections for note in selection.notes()]

@@ -15,6 +15,7 @@ from farr.data.columns import Array, Floats
 from farr.data.sources import Data
 from farr.data.table import SINGLE_PRECISION
 from farr.formula.binding import PerRow
+from farr.hypothesis.inputs.arguments import not_two_groups
 from farr.hypothesis.inputs.complete_cases import Selection, inputs
 from farr.hypothesis.inputs.samples import Samples, independent, is_pair, matched
 from farr.hypothesis.measures import LOCATION_SHIFT, PSEUDOMEDIAN, PSEUDOMEDIAN_DIFFERENCE
@@ -156,10 +157,9 @@ def _grouped(samples: Samples, may_count: bool = True) -> tuple[_Values, Array]:
 
 
 def _rank_groups(
-    samples: Samples, given: _Values, sizes: Array
+    samples: Samples, given: _Values, sizes: Array, kept: Array
 ) -> tuple[Ranking, Floats, pl.DataFrame]:
-    """The ranking, each group's sum of centred ranks, and a table of the groups that have rows."""
-    kept = np.flatnonzero(sizes)
+    """The ranking, and for the groups that are `kept`, their sums of centred ranks and a table."""
     if isinstance(given, Frequencies):
         ranking = _from_counts(given.values, given.counts.sum(axis=0))
         sums = given.counts[kept] @ ranking.centred_by_value()
@@ -179,10 +179,10 @@ def _from_counts(values: Floats, counts: Array) -> Ranking:
     return Ranking(np.empty(0, np.intp), counts, values)
 
 
-def _of_groups(x: Any, y: Any, mu: float, subset: PerRow) -> _Wilcoxon:
+def _of_groups(x: Any, y: Any, mu: float, subset: PerRow, reference: object) -> _Wilcoxon:
     samples = independent(x, y, subset=subset)
     given, sizes = _grouped(samples, may_count=not mu)
-    kept = samples.present(sizes, 1, 2, "kruskal_test")
+    kept = samples.ordered(samples.present(sizes, 1, 2, "kruskal_test"), reference)
     about, notes = _about(samples, kept), samples.notes(sizes)
     shifted = given
     if mu:
@@ -192,7 +192,7 @@ def _of_groups(x: Any, y: Any, mu: float, subset: PerRow) -> _Wilcoxon:
     if len(kept) == 1:
         about["effect_measure"] = PSEUDOMEDIAN
         return _signed_rank(shifted[0].astype(float), mu, about, notes)
-    ranking, sums, groups = _rank_groups(samples, shifted, sizes)
+    ranking, sums, groups = _rank_groups(samples, shifted, sizes, kept)
     m, n = sizes[kept].tolist()
     per_square = m * n / ((m + n) * (m + n - 1))
 
@@ -254,6 +254,7 @@ def wilcoxon_test(
     *,
     formula: str | None = None,
     data: Data | None = None,
+    reference: object = None,
     paired: bool = False,
     mu: float = 0.0,
     exact: bool | None = None,
@@ -269,7 +270,8 @@ def wilcoxon_test(
     Give ("outcome ~ group", data), ("outcome ~ 1", data), or one or two arrays. With `paired`,
     give ("~ after + before", data) or two arrays. The p-value is exact for fewer than 50 values
     in each group, without ties or zeros. Differences that are equal in decimal are ties, which
-    in R they may not be. `conf_int` adds the Hodges-Lehmann estimate and its interval.
+    in R they may not be. `conf_int` adds the Hodges-Lehmann estimate and its interval. The shift is
+    the first group minus the second, or the other group minus the `reference`.
 
     >>> result = farr.wilcoxon_test([1.1, 2.0, 4.0], [3.0, 5.5, 6.1, 7.2])
     >>> result.statistic, round(result.p_value, 4)
@@ -278,6 +280,7 @@ def wilcoxon_test(
     :section: Compare measurements (3)
     :purpose: Rank-sum and signed-rank tests.
     :command: farr wilcoxon-test "crp ~ sex" example:cohort
+    :param reference: The group to subtract. Default: the second.
     :param conf_int: Estimate the shift.
     """
     x, y = inputs(x, y, formula, data)
@@ -287,7 +290,12 @@ def wilcoxon_test(
     level = read_level(level, conf_level)
     if not isinstance(mu, int | float | np.integer | np.floating) or not abs(float(mu)) <= LARGEST:
         raise FarrError(f"mu must be a number, not {mu!r}.")
-    ranked = (_of_pairs if paired or is_pair(x) else _of_groups)(x, y, float(mu), subset)
+    if not (paired or is_pair(x)):
+        ranked = _of_groups(x, y, float(mu), subset, reference)
+    elif reference is None:
+        ranked = _of_pairs(x, y, float(mu), subset)
+    else:
+        raise not_two_groups()
     is_exact, notes = rank_nulls.choose_exact(exact, ranked.small, ranked.obstacle)
     chances, correction = ranked.chances() if is_exact else None, 0.5 * correct
     if chances is None:
@@ -335,7 +343,7 @@ def kruskal_test(
     samples = independent(x, y, *more, subset=subset, several=True)
     given, sizes = _grouped(samples)
     kept = samples.present(sizes, 2, None)
-    ranking, sums, groups = _rank_groups(samples, given, sizes)
+    ranking, sums, groups = _rank_groups(samples, given, sizes, kept)
     statistic = float((ranking.size - 1) * (sums**2 / sizes[kept]).sum() / ranking.squares)
     return Test(
         method="Kruskal-Wallis rank-sum test",

@@ -37,6 +37,11 @@ class Tuning:
     # quasi-Newton steps pay.
     quasi_newton_columns: int = 64
 
+    # Resamples are fitted together until they hold this many rows, which stay in the cache. The
+    # design is written out for that, so it may have only so many columns.
+    resampled_values: int = 2**15
+    resampled_columns: int = 64
+
     # Up to this many ordered categories, a product for each threshold beats sums by category.
     few_categories: int = 8
     # Clusters are summed some at a time, so that their sums never take more numbers than this.

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import repeat, tee
 from numbers import Real
 from typing import Any
 
@@ -11,6 +12,7 @@ import polars as pl
 
 from farr.core.errors import FarrError, Note, announce, check_level, count, listing, quietly
 from farr.core.messages import Message, Method
+from farr.core.tuning import tuning
 from farr.data.columns import Array, Floats
 from farr.data.sampling import Random
 from farr.display.progress import steps
@@ -20,6 +22,7 @@ from farr.inference.measures import ESTIMATE
 from farr.models.fit import Fit
 from farr.models.refit import group_columns
 from farr.models.sandwich import FEW_CLUSTERS
+from farr.prediction.resamples import quick_refits
 from farr.prediction.sampling_units import SamplingUnits, cause_of, read_count, units_of
 from farr.prediction.stateful_transforms import learns
 from farr.stats.quantiles import quantiles
@@ -137,16 +140,23 @@ def _named(value: object) -> dict[str, float]:
     return {str(name): float(item) for name, item in named.items()}
 
 
-def _resamples(fit: Fit, units: SamplingUnits, rng: Random) -> Iterator[tuple[Array, Array]]:
+def _resamples(
+    fit: Fit, units: SamplingUnits, draws: int, rng: Random
+) -> Iterator[tuple[Array, Array]]:
     """Positions in the data, and which pick each came from: a cluster drawn twice is two."""
     by_unit = fit.row_index[units.used][units.codes.argsort(kind="stable")]
     sizes = np.bincount(units.codes)
     ends = sizes.cumsum()
-    while True:
-        picked = rng.sample(units.size, replace=True) - 1
-        picks = np.repeat(np.arange(units.size), sizes[picked])
-        shifts = ends[picked] - sizes[picked].cumsum()
-        yield by_unit[np.arange(len(picks)) + shifts[picks]], picks
+    each, at_once = np.arange(units.size), max(1, tuning.resampled_values // units.size)
+    for done in range(0, draws, at_once):
+        several = rng.sample(range(units.size), min(at_once, draws - done) * units.size, True)
+        for picked in several.reshape(-1, units.size):
+            if units.size == len(by_unit):
+                yield by_unit.take(picked), each
+                continue
+            picks = each.repeat(sizes[picked])
+            shifts = ends[picked] - sizes[picked].cumsum()
+            yield by_unit[np.arange(len(picks)) + shifts[picks]], picks
 
 
 def _draw(
@@ -158,10 +168,14 @@ def _draw(
     rng: Random,
 ) -> Draws:
     drawn = Draws(np.full((draws, len(names)), np.nan), np.zeros(draws, bool))
-    resamples, renamed = _resamples(fit, units, rng), group_columns(fit.model)
+    (resamples, ahead), renamed = tee(_resamples(fit, units, draws, rng)), group_columns(fit.model)
+    quick = repeat(None) if statistic else quick_refits(fit, (rows for rows, _ in ahead))
     has_own_clusters = fit.recipe.cluster and not (fit.study_design and fit.study_design.cluster)
     for draw in steps(draws, "Bootstrap"):
         positions, picks = next(resamples)
+        if (coefficients := next(quick)) is not None:
+            drawn.values[draw], drawn.gave_values[draw] = coefficients, True
+            continue
         changes: dict[str, Any] = {"cluster": picks} if has_own_clusters else {}
         if not statistic:  # only that can have a use for robust errors
             changes |= fit.for_estimates_only

@@ -16,6 +16,7 @@ from farr.formula.frame import Frame
 from farr.formula.values import as_factor
 from farr.models.base.scores import RowScores
 from farr.models.fit import Fit
+from farr.prediction.resamples import linear_predictor, quick_refits
 from farr.prediction.sampling_units import cause_of
 from farr.prediction.stateful_transforms import learns
 
@@ -81,8 +82,14 @@ def from_refits(fit: Fit, used: Array, folds: Array) -> tuple[Floats, FoldFailur
         FoldFailures(),
     )
     factors = {name: _codes(fit, name)[used] for name in fit.design.sizes if not learns(name)}
-    for fold in steps(int(folds.max()) + 1, "Cross-validation"):
+    count = int(folds.max()) + 1
+    quick = quick_refits(fit, (positions[folds != fold] for fold in range(count)))
+    for fold in steps(count, "Cross-validation"):
         training = folds != fold
+        if (coefficients := next(quick)) is not None:
+            linear = linear_predictor(fit, coefficients)[used][~training]
+            predictions[~training] = np.clip(fit.mean.link(linear).mean, *fit.mean.mean_range)
+            continue
         held, constant = np.flatnonzero(~training), set()
         for name, codes in factors.items():
             seen = np.bincount(codes[training], minlength=fit.design.sizes[name]) > 0

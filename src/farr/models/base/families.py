@@ -96,6 +96,10 @@ class Family:
     def expected_information(self, at: Link) -> Array:
         return np.asarray(at.slope * self.sensitivity(at))
 
+    def score(self, y: Array, at: Link) -> Array:
+        """With respect to the linear predictor, at less cost than `derivatives`."""
+        return y - at.mean if type(at) is self.canonical else self.derivatives(y, at)[0]
+
     def derivatives(self, y: Array, at: Link) -> tuple[Array, Array]:
         """The score and the observed information, with respect to the linear predictor."""
         if type(at) is self.canonical:

@@ -12,9 +12,11 @@ from farr.core.messages import Message, Option
 from farr.data.columns import Array, Floats
 from farr.data.reading import open_source
 from farr.data.study_design import ANY_DESIGN
+from farr.engine.newton import LONGEST_STEP
 from farr.engine.products import Block
+from farr.engine.repeated_rows import Derivatives, RepeatedRows, cross_products
 from farr.formula.binding import load
-from farr.formula.frame import Frame
+from farr.formula.frame import Frame, weighted
 from farr.formula.values import vector
 from farr.inference.coefficients import Coefficients
 from farr.inference.inference import DegreesOfFreedom, Inference
@@ -87,6 +89,23 @@ class MeanModel(Model):
         both = family.derivatives(frame.outcomes[0], at)[0], family.expected_information(at)
         score, working = (np.where(weights > 0, weights * values, 0) for values in both)
         return score, working
+
+    def repeated_independent_rows(self, frame: Frame) -> RepeatedRows:
+        """`repeated_rows`, where the likelihood is the family's, and is concave everywhere."""
+        axes, y = self.basis.orthonormal, frame.outcomes[0].astype(np.float64)
+        columns = np.ascontiguousarray(Block(self.basis.layout, frame).times(axes).T)
+        linear = self.linear_predictor(frame)
+        information = self.family.derivatives(y, self.link(linear))[1]
+
+        def derivatives(counts: Floats) -> Derivatives:
+            weights = weighted(counts, frame)
+            return Derivatives(
+                cross_products(columns, weights * information),
+                lambda moves: weights * self.family.score(y, self.link(linear + moves)),
+            )
+
+        longest = np.inf if self.link is Identity else LONGEST_STEP
+        return RepeatedRows(columns, self.basis.in_x(axes), derivatives, longest)
 
     def row_residuals(self, frame: Frame, linear: Floats, kind: str) -> Floats:
         if self.coefficients.infinite and (perfect := np.isinf(linear)).any():

@@ -13,6 +13,7 @@ from farr.data.columns import Array, Floats
 from farr.display.numbers import number
 from farr.engine.basis import Basis
 from farr.engine.products import Block, Layout
+from farr.engine.repeated_rows import RepeatedRows
 from farr.formula.frame import Frame
 from farr.inference.coefficient_index import CoefficientIndex
 from farr.inference.coefficients import Coefficients
@@ -143,6 +144,10 @@ class Model(ABC):
 
     def effective_size(self) -> tuple[float, str] | None:
         """The count that limits how many coefficients the data can support, and what it counts."""
+        return None
+
+    def repeated_rows(self, frame: Frame) -> RepeatedRows | None:
+        """A way to fit many resamples of `frame`, which has all the rows, if the model has one."""
         return None
 
     def departures(self, transform: str = "km") -> Departures:

@@ -8,6 +8,7 @@ import numpy as np
 
 from farr.display import numbers
 from farr.engine.newton import inverse_root
+from farr.engine.repeated_rows import RepeatedRows
 from farr.formula.frame import Frame, counted, weighted_sum
 from farr.inference.coefficients import Coefficients
 from farr.inference.inference import Inference, WaldTest
@@ -70,6 +71,17 @@ class GeneralisedModel(MeanModel, LikelihoodModel):
             return inference
         unknown = self.coefficients._replace(root=self.unscaled_root * np.nan)
         return replace(inference, coefficients=unknown)
+
+    @property
+    def _is_concave_everywhere(self) -> bool:
+        is_restricted = self.likelihood.is_bounded or self.link is Inverse
+        return not (is_restricted or self.link in self.family.not_concave)
+
+    def repeated_rows(self, frame: Frame) -> RepeatedRows | None:
+        is_plain = not self.info.is_penalised and self.theta_error is None
+        if is_plain and self._is_concave_everywhere:
+            return self.repeated_independent_rows(frame)
+        return None
 
     @cached_property
     def dispersion(self) -> float:
@@ -227,11 +239,7 @@ class GeneralisedModel(MeanModel, LikelihoodModel):
             return RCall("MASS::glm.nb", (_R_CONTROL,))
         arguments = [f"family = {self.family.in_r(self.link)}", _R_CONTROL]
         # R's own first guess can fall outside what these links allow.
-        if (
-            self.likelihood.is_bounded
-            or self.link is Inverse
-            or self.link in self.family.not_concave
-        ):
+        if not self._is_concave_everywhere:
             arguments.append(
                 f"start = c({', '.join(f'{b:.12g}' for b in self.coefficients.values)})"
             )

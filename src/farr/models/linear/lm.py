@@ -12,6 +12,7 @@ from farr.core.messages import Option
 from farr.data.columns import Array, Floats
 from farr.data.sources import Data
 from farr.engine.least_squares import Solution, least_squares
+from farr.engine.repeated_rows import RepeatedRows
 from farr.formula.binding import PerRow
 from farr.formula.frame import Frame
 from farr.inference.coefficient_index import CoefficientIndex
@@ -198,6 +199,9 @@ class LinearModel(MeanModel):
     def row_scores(self, frame: Frame, linear: Floats) -> tuple[Floats, Array]:
         weights = np.ones(len(frame)) if frame.weights is None else frame.weights
         return weights * (frame.outcomes[0] - linear), weights
+
+    def repeated_rows(self, frame: Frame) -> RepeatedRows:
+        return self.repeated_independent_rows(frame)
 
     def row_residuals(self, frame: Frame, linear: Floats, kind: str) -> Floats:
         raw: Floats = frame.outcomes[0] - linear

@@ -10,6 +10,7 @@ from farr.data.columns import Array, Floats
 from farr.display.frames import beside
 from farr.display.numbers import number
 from farr.engine.products import Block
+from farr.engine.repeated_rows import RepeatedRows
 from farr.formula.frame import Frame, weighted, weighted_sum
 from farr.inference.inference import Inference
 from farr.models.base.hazard_model import Baseline, HazardModel
@@ -31,6 +32,7 @@ from farr.models.survival.concordance import concordance
 from farr.models.survival.curves import first_keys, follow_up_span, survival_prediction
 from farr.models.survival.partial_likelihood import PartialLikelihood, RiskSets
 from farr.models.survival.proportional_hazards import time_departures
+from farr.models.survival.resampled import repeated_risk_sets
 
 TIES = {"efron": "Efron's", "breslow": "Breslow's", "exact": "the exact"}
 MOST_RANKED = 20_000_000  # the concordance holds some 150 bytes for each row
@@ -71,6 +73,12 @@ class CoxModel(HazardModel, LikelihoodModel):
 
     def effective_size(self) -> tuple[float, str]:
         return self.events, "events"
+
+    def repeated_rows(self, frame: Frame) -> RepeatedRows | None:
+        cox = self.likelihood
+        if type(cox) is not PartialLikelihood or cox.line.clocks[1:] or self.sampled_together:
+            return None
+        return repeated_risk_sets(cox, self.maximum.parameters, frame)
 
     @property
     def _is_too_long(self) -> bool:

@@ -19,10 +19,10 @@ def study(n=150):
             "year": 2000 + rng.normal(size=n),
             "has gaps": np.where(rng.random(n) < 0.1, np.nan, rng.normal(size=n)),
             "group": group,
-            "rare": np.where(np.arange(n) < 2, "yes", "no"),
+            "rare": np.where(np.isin(np.arange(n), [0, 5]), "yes", "no"),
             "y": 1e4 + 50 * x + rng.gamma(2, 30, n),
             "ill": (rng.random(n) < 1 / (1 + np.exp(-x))) & (np.arange(n) != 0)
-            | (np.arange(n) == 1),
+            | (np.arange(n) == 5),
             "visits": rng.poisson(np.exp(x / 2)),
             "time": np.ceil(rng.exponential(8 * np.exp(-x / 2))),
             "w": rng.integers(0, 4, n) / 2,

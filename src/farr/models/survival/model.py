@@ -9,6 +9,7 @@ import polars as pl
 from farr.data.columns import Array, Floats
 from farr.display.frames import beside
 from farr.display.numbers import number
+from farr.engine.concordance import concordance
 from farr.engine.products import Block
 from farr.engine.repeated_rows import RepeatedRows
 from farr.formula.frame import Frame, weighted, weighted_sum
@@ -28,7 +29,6 @@ from farr.models.base.prediction import (
 from farr.models.frames.clusters import cluster_codes
 from farr.models.frames.model_frame import ModelFrame
 from farr.models.frames.weights import WeightType
-from farr.models.survival.concordance import concordance
 from farr.models.survival.curves import first_keys, follow_up_span, survival_prediction
 from farr.models.survival.partial_likelihood import PartialLikelihood, RiskSets
 from farr.models.survival.proportional_hazards import time_departures
@@ -93,7 +93,7 @@ class CoxModel(HazardModel, LikelihoodModel):
 
         linear, weights, *outcomes = map(np.concatenate, zip(*rows.map(columns), strict=True))
         clusters = cluster_codes(rows)[0] if rows.recipe.cluster else None
-        return concordance(self.likelihood.line, outcomes, linear, weights, clusters)
+        return concordance(self.likelihood.line.stratum, outcomes, linear, weights, clusters)
 
     @cached_property
     def _statistics(self) -> dict[str, float]:

@@ -10,7 +10,6 @@ import numpy as np
 
 from farr.core.threads import in_order
 from farr.data.columns import Array, Floats
-from farr.models.frames.timeline import Timeline
 from farr.stats.inversions import weighted_inversions
 
 # Equal rows can differ by this share of the largest linear predictor, with the order of sums.
@@ -19,32 +18,33 @@ THREADS_FROM = 2**14  # with fewer rows, a second thread costs more than it save
 
 
 def concordance(
-    line: Timeline,
+    strata: Array,
     outcomes: Sequence[Array],
     linear: Floats,
     weights: Floats,
     clusters: Array | None,
 ) -> tuple[float, float]:
+    """`strata` has each slot's stratum, and `outcomes` are as `Timeline.place` makes them."""
     event, slot, *missed = outcomes
     keys: Array = 2 * slot + 1 - event
     risks: Array = weights
     events: Array = weights * event
     units = np.arange(len(slot)) if clusters is None else clusters
-    ranks = _ranks(linear) + line.stratum[slot] * len(slot)
+    ranks = _ranks(linear) + strata[slot] * len(slot)
     if missed:
         keys, ranks = np.append(keys, 2 * missed[0] + 1), np.tile(ranks, 2)
         risks, events = np.append(risks, -risks), np.append(events, 0 * events)
         units = np.tile(units, 2)
-    order = _sorted_by(ranks, keys, 2 * len(line))
+    order = _sorted_by(ranks, keys, 2 * len(strata))
     keys, ranks, risks, events, units = (v.take(order) for v in (keys, ranks, risks, events, units))
-    last = 2 * len(line) - 1
+    last = 2 * len(strata) - 1
     sides = [(keys, risks), (last - keys[::-1], events[::-1])]
     run = in_order if len(keys) > THREADS_FROM else map
     outlasting, outlasted = run(lambda side: weighted_inversions(*side), sides)
     agreeing = events * outlasting + risks * outlasted[::-1]
     agreeing += _pairs_within(ranks, keys, risks, events) / 2
     by_key = (np.bincount(keys, weight, last + 1) for weight in (risks, events))
-    longer, sooner = _either_side(line.stratum.repeat(2), *by_key)
+    longer, sooner = _either_side(strata.repeat(2), *by_key)
     compared = events * longer.take(keys) + risks * sooner.take(keys)
     if not (pairs := compared.sum() / 2) > 1e-9 * weights.max() ** 2:
         return np.nan, np.nan

@@ -92,9 +92,10 @@ def logical(truth: Array, missing: Array | None = None) -> Factor:
 
 
 def text_factor(values: Sequence[str | None]) -> Factor:
-    levels = dictionary_order({value for value in values if value is not None})
-    code_of: dict[str | None, int] = {level: code for code, level in enumerate(levels)}
-    return Factor(np.array([code_of.get(v, MISSING) for v in values], np.intp), levels, "text")
+    levels = dictionary_order(value for value in set(values) if value is not None)
+    code_of = {None: MISSING} | {level: code for code, level in enumerate(levels)}
+    codes = np.fromiter(map(code_of.__getitem__, values), code_type(len(levels)), len(values))
+    return Factor(codes, levels, "text")
 
 
 # Unicode's collation order for what is not a letter or digit, which R follows in most locales.

@@ -53,7 +53,7 @@ def detached(column: Loaded) -> Loaded:
     if not isinstance(column, pl.Series) or len(column) > COPIED_ROWS:
         return column
     kind = column.dtype
-    if type(kind) in (pl.Float64, pl.Int64) and not column.has_nulls():
+    if type(kind) in (pl.Float64, pl.Float32, pl.Int64, pl.Int32):
         return column.to_numpy().copy()
     may_wrap = kind.is_numeric() or kind.is_temporal()
     return column.gather(np.arange(len(column))) if may_wrap else column

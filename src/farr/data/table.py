@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import count, takewhile
 from math import isqrt
 from typing import Any, NamedTuple, TypeAlias, TypeVar
@@ -24,6 +24,7 @@ from farr.data.columns import (
     Factor,
     Origin,
     dictionary_order,
+    text_factor,
 )
 from farr.data.times import column_days
 
@@ -33,6 +34,7 @@ PILOT_ROWS = 3000
 COPIED_ROWS = 2**16  # up to here, copying a column costs too little to notice
 FINGERPRINT_ROWS = 256
 _PLAIN = frozenset({pl.Float64, pl.Int64})
+FIRST_TEXTS = 256  # so many values of a text column are read into Python
 FEW_LEVELS = 6
 SHORT_TEXT = 12  # Polars keeps text of up to this many bytes in the column itself
 # Numbers written with 15 digits, as R and Excel write them, are this exact and no more.
@@ -98,24 +100,39 @@ class Table:
         check_not_forked()
         self.height, self.names = height, list(columns)
         self.positions = range(height) if positions is None else positions
-        # Polars builds an Enum's type anew each time that it is asked for.
-        kinds = {n: c.dtype for n, c in columns.items() if isinstance(c, pl.Series)}
-        self.single = {name for name, c in columns.items() if _is_single(c, kinds.get(name))}
-        self.dates = {name for name, kind in kinds.items() if type(kind) in (pl.Date, pl.Datetime)}
-        stored = {name: _stored(name, column, kinds.get(name)) for name, column in columns.items()}
-        self._viewable = {n: c for n, c in stored.items() if not isinstance(c, pl.Series)}
+        self.single: set[str] = set()
+        self.dates: set[str] = set()
+        self._viewable: dict[str, Column] = {}
         # Numbers in chunks or with nulls would need a whole copy, so they are cut block by block.
-        in_polars = {n: c for n, c in stored.items() if isinstance(c, pl.Series)}
+        in_polars: dict[str, pl.Series] = {}
+        for name, column in columns.items():
+            # Polars builds an Enum's type anew each time that it is asked for.
+            kind = column.dtype if isinstance(column, pl.Series) else None
+            if _is_single(column, kind):
+                self.single.add(name)
+            elif type(kind) in (pl.Date, pl.Datetime):
+                self.dates.add(name)
+            if isinstance(stored := _stored(name, column, kind), pl.Series):
+                in_polars[name] = stored
+            else:
+                self._viewable[name] = stored
         self._frame = pl.DataFrame(in_polars) if in_polars else None
 
+    @cached_property
+    def no_rows(self) -> OnDemand[Column]:
+        """Enough to show each column's type and levels."""
+        return self.batch(range(0)).columns
+
     def _fingerprints(self) -> dict[str, bytes]:
-        """Evenly spaced values of each long column of numbers."""
+        """Evenly spaced values of each column of numbers."""
         step = self.height // FINGERPRINT_ROWS
-        long = self._viewable.items() if self.height > COPIED_ROWS else ()
-        return {n: c[::step].tobytes() for n, c in long if isinstance(c, np.ndarray)}
+        columns = self._viewable.items()
+        return {n: c[::step].tobytes() for n, c in columns if isinstance(c, np.ndarray)}
 
     def require_unedited(self) -> None:
         """A long column is not copied, and may share its memory with the user's NumPy array."""
+        if self.height <= COPIED_ROWS:
+            return
         found = self._fingerprints()
         if self._first_fingerprints is None:
             self._first_fingerprints = found
@@ -126,6 +143,8 @@ class Table:
             )
 
     def batch(self, positions: range) -> Batch:
+        if self._frame is None and positions == self.positions:
+            return Batch(OnDemand(self._viewable, self._viewable.__getitem__), positions)
         first = max(0, positions.start - self.positions.start) // self.positions.step
         step = max(1, positions.step // self.positions.step)
         stop = first + step * (len(positions) - 1) + 1 if positions else first
@@ -249,7 +268,9 @@ def _stored(name: str, series: Loaded, kind: pl.DataType | None = None) -> pl.Se
     kind = series.dtype if kind is None else kind
     if type(kind) in _PLAIN:
         return series if series.n_chunks() > 1 or series.has_nulls() else series.to_numpy()
-    if kind == pl.String or kind == pl.Categorical:
+    if type(kind) is pl.String:
+        return _text(name, series)
+    if kind == pl.Categorical:
         return _text(name, series.cast(pl.String))
     if isinstance(kind, pl.Enum):
         levels = tuple(kind.categories.to_list())
@@ -274,39 +295,67 @@ def _code_kind(levels: int) -> type[pl.DataType]:
 
 
 def _codes(series: pl.Series, levels: int) -> Array:
-    if len(series) <= GLANCE_ROWS and not series.has_nulls():  # NumPy's cast starts sooner
-        return series.to_physical().to_numpy().astype(np.int8 if levels < 128 else np.int32)
+    if len(series) <= GLANCE_ROWS:  # NumPy starts sooner
+        places = series.to_physical()
+        if places.has_nulls():  # nulls become NaN, which fmax turns into MISSING
+            stored = np.fmax(places.cast(pl.Float64).to_numpy(), MISSING)
+        else:
+            stored = places.to_numpy()
+        return stored.astype(np.int8 if levels < 128 else np.int32)
     codes = series.to_physical().cast(_code_kind(levels))
     return (codes.fill_null(MISSING) if codes.has_nulls() else codes).to_numpy()
 
 
 def _text(name: str, series: pl.Series) -> Factor:
+    if len(series) <= FIRST_TEXTS:
+        factor = text_factor(series.to_list())
+        codes, levels = factor.codes, factor.levels
+    else:
+        codes, levels = _codes_and_levels(series)
+    # Blank text sorts first, and is missing here as it is in a file.
+    if levels and not levels[0].strip():
+        blanks = sum(1 for _ in takewhile(lambda level: not level.strip(), levels))
+        codes, levels = np.maximum(codes - blanks, MISSING), levels[blanks:]
+    return Factor(codes, levels, "text", Origin(name, codes))
+
+
+def _codes_and_levels(series: pl.Series) -> tuple[Array, tuple[str, ...]]:
     """Some rows usually show every level, which spares a search through all of them."""
-    step = 1 + len(series) // GLANCE_ROWS
-    distinct = series.gather(np.arange(0, len(series), step)) if step > 1 else series
-    distinct = distinct.unique().drop_nulls()
+    if len(series) <= COPIED_ROWS:
+        distinct = set(series.slice(0, FIRST_TEXTS).to_list())
+    else:
+        spaced = np.arange(0, len(series), 1 + len(series) // GLANCE_ROWS)
+        distinct = set(series.gather(spaced).unique().to_list())
+    levels = dictionary_order(distinct - {None})
     while True:
-        many = len(distinct) > MAX_LEVELS
-        levels = tuple(distinct.sort()) if many else dictionary_order(distinct.to_list())
-        # As a query, the coding runs on all cores.
-        coding = _coding(levels, is_long=step > 1)
-        codes = series.to_frame().lazy().select(coding).collect().to_series().to_numpy()
+        codes = _places(series, levels)
         if np.count_nonzero(uncoded := codes == MISSING) == series.null_count():
-            # Blank text sorts first, and is missing here as it is in a file.
-            blanks = sum(1 for _ in takewhile(lambda level: not level.strip(), levels))
-            if blanks:
-                codes, levels = np.maximum(codes - blanks, MISSING), levels[blanks:]
-            return Factor(codes, levels, "text", Origin(name, codes))
-        distinct = pl.concat([distinct, series.filter(uncoded).unique().drop_nulls()])
+            return codes, levels
+        others = series.filter(uncoded).unique().drop_nulls()
+        if len(levels) + len(others) > MAX_LEVELS:
+            levels = tuple(pl.Series(levels, dtype=pl.String).append(others).sort())
+        else:
+            levels = dictionary_order([*levels, *others.to_list()])
 
 
-def _coding(levels: Sequence[str], is_long: bool) -> pl.Expr:
+def _places(series: pl.Series, levels: Sequence[str]) -> Array:
     """Each text's place among the levels. A few short ones are quicker compared than hashed."""
-    text = pl.first()
-    if is_long and 0 < len(levels) <= FEW_LEVELS and all(len(v) <= SHORT_TEXT for v in levels):
-        codes = pl.lit(MISSING, pl.Int8)
-        for code, level in enumerate(levels):
-            codes = pl.when(text == level).then(pl.lit(code, pl.Int8)).otherwise(codes)
+    are_few = 0 < len(levels) <= FEW_LEVELS and max(map(len, levels)) <= SHORT_TEXT
+    if are_few and len(series) <= COPIED_ROWS:
+        codes = np.full(len(series), MISSING, np.int8)
+        known = series.is_not_null() if series.has_nulls() else None
+        for place, level in enumerate(levels, 1):
+            same = series == level if known is None else (series == level) & known
+            codes += place * same.to_numpy().view(np.int8)
         return codes
-    places = text.cast(pl.Enum(levels), strict=False).to_physical()
-    return places.cast(_code_kind(len(levels))).fill_null(MISSING)
+    if len(series) <= GLANCE_ROWS:
+        return _codes(series.cast(pl.Enum(levels), strict=False), len(levels))
+    # A query is slow to start, but runs on all cores.
+    if are_few:
+        coding = pl.lit(MISSING, pl.Int8)
+        for code, level in enumerate(levels):
+            coding = pl.when(pl.first() == level).then(pl.lit(code, pl.Int8)).otherwise(coding)
+    else:
+        places = pl.first().cast(pl.Enum(levels), strict=False).to_physical()
+        coding = places.cast(_code_kind(len(levels))).fill_null(MISSING)
+    return series.to_frame().lazy().select(coding).collect().to_series().to_numpy()

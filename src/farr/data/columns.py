@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import compress
+from itertools import compress, count
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -92,8 +92,8 @@ def logical(truth: Array, missing: Array | None = None) -> Factor:
 
 
 def text_factor(values: Sequence[str | None]) -> Factor:
-    levels = dictionary_order(value for value in set(values) if value is not None)
-    code_of = {None: MISSING} | {level: code for code, level in enumerate(levels)}
+    levels = dictionary_order([value for value in set(values) if value is not None])
+    code_of = dict(zip((None, *levels), count(MISSING)))
     codes = np.fromiter(map(code_of.__getitem__, values), code_type(len(levels)), len(values))
     return Factor(codes, levels, "text")
 
@@ -110,10 +110,11 @@ _ACCENT_RANKS = str.maketrans(_ACCENTS, "".join(sorted(_ACCENTS)))
 
 
 def _collation_key(text: str) -> tuple[str, str, str]:
-    accented = letters = text.casefold()
-    if not text.isascii():
-        accented = unicodedata.normalize("NFKD", accented)
-        letters = "".join(c for c in accented if not unicodedata.combining(c))
+    folded = text.casefold()
+    if text.isascii():
+        return folded if folded.isalnum() else folded.translate(_PLAIN), folded, text.swapcase()
+    accented = unicodedata.normalize("NFKD", folded)
+    letters = "".join(c for c in accented if not unicodedata.combining(c))
     return letters.translate(_PLAIN), accented.translate(_ACCENT_RANKS), text.swapcase()
 
 

@@ -21,8 +21,10 @@ def stray_text(factor: Factor) -> Message | None:
     """If a text column is numbers but for some values, say which those are and where."""
     if factor.kind != "text" or factor.origin is None:
         return None
+    if not any(map(_NUMBER.fullmatch, factor.levels)):
+        return None
     is_number = np.fromiter(map(reads_as_number, factor.levels), bool, len(factor.levels))
-    if is_number.all() or not is_number.any():
+    if is_number.all():
         return None
     origin, column = factor.origin, Factor(factor.origin.codes, factor.levels)
     counts = np.bincount(column.codes + np.intp(1), origin.counts, len(factor.levels) + 1)[1:]

@@ -34,7 +34,8 @@ PILOT_ROWS = 3000
 COPIED_ROWS = 2**16  # up to here, copying a column costs too little to notice
 FINGERPRINT_ROWS = 256
 _PLAIN = frozenset({pl.Float64, pl.Int64})
-FIRST_TEXTS = 256  # so many values of a text column are read into Python
+LISTED_ROWS = 400  # up to here, text is coded soonest as a Python list
+TEXTS_SEEN = 48
 FEW_LEVELS = 6
 SHORT_TEXT = 12  # Polars keeps text of up to this many bytes in the column itself
 # Numbers written with 15 digits, as R and Excel write them, are this exact and no more.
@@ -307,7 +308,7 @@ def _codes(series: pl.Series, levels: int) -> Array:
 
 
 def _text(name: str, series: pl.Series) -> Factor:
-    if len(series) <= FIRST_TEXTS:
+    if len(series) <= LISTED_ROWS:
         factor = text_factor(series.to_list())
         codes, levels = factor.codes, factor.levels
     else:
@@ -321,12 +322,14 @@ def _text(name: str, series: pl.Series) -> Factor:
 
 def _codes_and_levels(series: pl.Series) -> tuple[Array, tuple[str, ...]]:
     """Some rows usually show every level, which spares a search through all of them."""
+    distinct: set[str]
     if len(series) <= COPIED_ROWS:
-        distinct = set(series.slice(0, FIRST_TEXTS).to_list())
+        starts = (0, len(series) // 2, -TEXTS_SEEN)  # files are often sorted
+        distinct = set().union(*(series.slice(start, TEXTS_SEEN).to_list() for start in starts))
     else:
         spaced = np.arange(0, len(series), 1 + len(series) // GLANCE_ROWS)
         distinct = set(series.gather(spaced).unique().to_list())
-    levels = dictionary_order(distinct - {None})
+    levels = dictionary_order(text for text in distinct if text is not None)
     while True:
         codes = _places(series, levels)
         if np.count_nonzero(uncoded := codes == MISSING) == series.null_count():

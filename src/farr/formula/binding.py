@@ -64,7 +64,7 @@ def bind(
         role: (bind_cluster if role == "cluster" else bind_variable)(node, binder)
         for role, node in nodes.items()
     }
-    no_rows = table.batch(range(0)).columns
+    no_rows = table.no_rows
 
     def typed(node: Node, is_predictor: bool = True) -> Variable:
         # Times are compared with each other, and with those at which survival is asked for.
@@ -194,7 +194,7 @@ def _values(role: str, option: PerRow, source: Source) -> Loaded:
 
 
 def check_option(role: str, variable: Variable, table: Table, called: str = "subset") -> None:
-    example = variable.evaluate(table.batch(range(0)).columns)
+    example = variable.evaluate(table.no_rows)
     if role != "subset":
         vector(example)
     elif is_text(example) or not (isinstance(example, Factor) or _zero_or_one(variable, table)):

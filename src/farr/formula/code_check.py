@@ -117,7 +117,7 @@ def check_codes(
     is_small = not table.is_streamed and table.height <= _AT_ONCE_ROWS
     if is_small and not any(_could_hold_code(table[name]) for name in table.names):
         return None
-    no_rows = table.batch(range(0)).columns
+    no_rows = table.no_rows
     uses: dict[str, list[Variable]] = {}
     for variable in [*variables, *filter(None, [subset])]:
         for name in _measured_columns(variable, is_subset=variable is subset):
@@ -133,7 +133,7 @@ def check_codes(
 
 
 def _could_hold_code(column: Column) -> bool:
-    return isinstance(column, np.ndarray) and detection.has_code_at_an_end(column)
+    return isinstance(column, np.ndarray) and detection.could_hold_code(column)
 
 
 def _syntax(variable: Variable) -> Node | None:

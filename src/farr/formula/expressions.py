@@ -311,8 +311,7 @@ class Binder:
         if isinstance(expression, Constant):
             return is_dates(expression.value)
         return isinstance(expression, Lookup) and (
-            expression.name in self.table.dates
-            or is_dates(expression(self.table.batch(range(0)).columns))
+            expression.name in self.table.dates or is_dates(expression(self.table.no_rows))
         )
 
     def _note_unmatched(self, node: Node, left: Expression, right: Expression) -> None:
@@ -320,10 +319,7 @@ class Binder:
         column, wanted = (right, left) if isinstance(left, Constant) else (left, right)
         if not (isinstance(column, Lookup) and isinstance(wanted, Constant)):
             return
-        if not (
-            isinstance(values := column(self.table.batch(range(0)).columns), Factor)
-            and is_text(values)
-        ):
+        if not (isinstance(values := column(self.table.no_rows), Factor) and is_text(values)):
             return
         if is_dates(values) and is_dates(wanted.value):
             return

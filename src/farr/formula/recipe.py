@@ -142,27 +142,27 @@ class Recipe:
         missing: Counter[str] = Counter()
         if not doubtful and self.subset is None:
             return None, RowCounts(given, 0, 0, missing, weight=given)
-        wanted = np.ones(given, bool)
-        options = filter(None, (self.weights, self.cluster, *self.offsets))
-        public = {variable.name: variable.public_name for variable in options}
+        public = {v.name: v.public_name for v in (self.weights, self.cluster, *self.offsets) if v}
         gaps = {public.get(name, name): is_missing(value) for name, value in doubtful.items()}
+        dropped, outside = np.zeros(given, bool), 0
         if self.subset is not None:
             # A row whose place in the subset is unknown is incomplete, not excluded by choice.
             chosen = self.subset.coded(self.subset.evaluate(batch.columns))
-            wanted = chosen != 0
+            dropped = chosen == 0
+            gaps = {name: gap & ~dropped for name, gap in gaps.items()}
             gaps[self.subset.public_name] = np.isnan(chosen)
-        complete = wanted.copy()
+            outside = int(np.count_nonzero(dropped))
         if self.has_design_weights and self.weights and self.weights.name in gaps:
             # A design's weight is missing where its variables are, and those are the cause.
             weightless = gaps.pop(self.weights.name)
-            gaps[self.weights.name] = weightless & ~np.logical_or.reduce([~wanted, *gaps.values()])
+            gaps[self.weights.name] = weightless & ~np.logical_or.reduce([dropped, *gaps.values()])
         for name, gap in gaps.items():
-            missing[name] = int(np.count_nonzero(gap & wanted))
-            complete &= ~gap
-        kept = np.flatnonzero(complete)
-        inside = int(np.count_nonzero(wanted))
+            if lacking := int(np.count_nonzero(gap)):
+                missing[name] = lacking
+                dropped |= gap
+        (kept,) = (~dropped).nonzero()
         row_counts = RowCounts(
-            given, given - inside, inside - len(kept), +missing, weight=len(kept)
+            given, outside, given - outside - len(kept), missing, weight=len(kept)
         )
         return kept if len(kept) < given else None, row_counts
 
@@ -178,12 +178,14 @@ def _is_finite(value: Column, assumed: bool) -> bool:
 
 
 def _take(value: Column, rows: Array) -> Column:
-    return value[rows] if isinstance(value, Factor) else value.T.take(rows, axis=-1).T
+    if isinstance(value, Factor):
+        return value[rows]
+    return value.take(rows) if value.ndim == 1 else value.T.take(rows, axis=-1).T
 
 
 def _refuse_infinity(name: str, frame: Frame) -> None:
     values = frame.values[name]
-    if values.dtype.kind == "f" and (infinite := np.isinf(values)).any():
+    if values.dtype.kind == "f" and np.count_nonzero(infinite := np.isinf(values)):
         first = np.nonzero(infinite)[0][0]
         remedy = (
             "The log of 0 is infinite: leaving the zeros out would bias the fit. For a count or "

@@ -6,7 +6,7 @@ import numpy as np
 
 from farr.core.errors import Note
 from farr.data.columns import Array, Column, Factor, is_missing
-from farr.formula.expressions import Apply, Binder, Columns, Expression
+from farr.formula.expressions import Apply, Binder, Columns, Expression, Lookup
 from farr.formula.syntax import Node
 from farr.formula.values import as_factor, numbers, recode
 from farr.formula.withheld import public_text
@@ -51,6 +51,8 @@ class Variable:
 
     def coded(self, value: Column) -> Array:
         """Values as the design takes them: numbers, or positions in this variable's levels."""
+        if isinstance(value, Factor) and value.levels is self.levels:
+            return value.codes
         if self.levels is not None:
             return recode(value, self.levels, self.name).codes
         return numbers(value) if isinstance(value, Factor) else value
@@ -59,7 +61,7 @@ class Variable:
 def bind_stratum(node: Node, binder: Binder) -> Variable:
     """strata(g) in an interaction: a factor whose columns are named as in R, "g=1" for numbers."""
     (groups,) = node.children
-    example = binder.variable(groups)(binder.table.batch(range(0)).columns)
+    example = binder.variable(groups)(binder.table.no_rows)
     is_named = isinstance(example, Factor) and example.kind != "logical"
     variable = bind_variable(replace(node, value="factor"), binder)
     return replace(variable, name=node.text, stratum_prefix="" if is_named else f"{groups.text}=")
@@ -86,6 +88,8 @@ def _combination(*parts: Column) -> Array:
 
 
 def bind_variable(node: Node, binder: Binder) -> Variable:
+    if node.kind == "name" and (column := binder.column_of.get(node.value)) is not None:
+        return Variable(node.text, Lookup(column, binder.in_decimals), (column,))
     names = (binder.column_of.get(name.value) for name in node.names)
     columns = tuple(dict.fromkeys(name for name in names if name is not None))
     earlier = len(binder.notes)

@@ -25,6 +25,7 @@ _COMPANIONS = frozenset({7, 8, -2, -3, -4, -5, -6, -7})
 CODES = frozenset({*_LONG_CODES, *(-c for c in _LONG_CODES), 9, -1, -8, -9, -9.9, *_COMPANIONS})
 _CODE_ARRAY = np.array(sorted(CODES), np.float64)
 _SHORT = 2048
+_FIRST_VALUES = 16
 _LOWEST_KEPT = 10
 _MANY_VALUES = 20
 WHERE_TO_SET = PythonOnly(
@@ -57,9 +58,15 @@ def codes_among(values: Iterable[float]) -> list[float]:
     return [code for code in map(_as_code, values) if code in CODES]
 
 
-def has_code_at_an_end(values: Array) -> bool:
-    low, high = value_range(values)
-    return _as_code(low) in CODES or _as_code(high) in CODES
+def could_hold_code(values: Array) -> bool:
+    """Whether it ends in a customary code, and its first few values leave that in doubt."""
+    for code in map(_as_code, value_range(values)):
+        if code in CODES:
+            first = values[:_FIRST_VALUES].tolist()
+            others = [v for v in first if math.isfinite(v) and _as_code(v) not in CODES]
+            if not others or _is_beyond(code, min(others), max(others)):
+                return True
+    return False
 
 
 def _as_code(value: float) -> float:
@@ -116,9 +123,10 @@ class ValueSummary(NamedTuple):
 def could_be_far(code: float, some_values: Array) -> bool:
     """False if a sample of a column already has values too near the code, which saves a pass."""
     others = some_values[~is_among(some_values, _CODE_ARRAY) & np.isfinite(some_values)]
-    if not len(others):
-        return True
-    low, high = float(others.min()), float(others.max())
+    return not len(others) or _is_beyond(code, float(others.min()), float(others.max()))
+
+
+def _is_beyond(code: float, low: float, high: float) -> bool:
     if code > 0:
         return high <= 2 if code <= 9 else code - high > (high - low) / 2
     return (low >= 0 and low - code >= 2) or low - code > (high - low) / 2

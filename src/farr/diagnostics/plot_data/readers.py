@@ -8,6 +8,7 @@ import numpy as np
 from farr.data.columns import Array, Factor
 from farr.effects.column_statistics import Reader
 from farr.effects.covariate_patterns import as_text
+from farr.engine.rows import Rows
 from farr.formula.frame import Frame, counted
 from farr.models.fit import Fit
 from farr.models.frames.pieces import detached
@@ -34,8 +35,11 @@ def no_groups(frame: Frame) -> Array:
 
 
 def typical_rows(fit: Fit) -> Frame:
-    """Rows from all over the data, to place bins by. A narrow subset can miss the pilot sample."""
-    rows = fit.blocks
-    if len(pilot := counted(fit.systematic_sample)) >= min(fit.rows.used, 200):
-        return pilot
+    return typical_of(fit.blocks, fit.systematic_sample)
+
+
+def typical_of(rows: Rows, sample: Frame) -> Frame:
+    """Rows from all over the data, to place bins by. A narrow subset can miss the `sample`."""
+    if len(sample := counted(sample)) >= min(rows.row_counts.used, 200):
+        return sample
     return max(rows.map(lambda frame: detached(rows.recipe, counted(frame))), key=len)

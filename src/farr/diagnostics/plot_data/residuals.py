@@ -44,7 +44,7 @@ def residual_rows(fit: Fit, predictors: Sequence[Reader]) -> Thinned:
             linear = fit.model.linear_predictor(frame) if fit.info.categories else linear
         return [*diagnostics, linear, frame.positions + 1, *(read(frame) for read in predictors)]
 
-    return thinned(fit, measures, 3)
+    return thinned(fit.blocks, measures, 3)
 
 
 def normal_scores(rows: Thinned) -> tuple[Floats, Floats]:

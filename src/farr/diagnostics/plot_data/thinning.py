@@ -1,4 +1,4 @@
-"""An even sample of a fit's rows, with the extreme ones, for a scatter plot."""
+"""An even sample of the rows, with the extreme ones, for a scatter plot."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from farr.data.columns import Array, Floats
+from farr.engine.rows import Rows
 from farr.formula.frame import Frame, counted
-from farr.models.fit import Fit
 
 POINTS = 2000  # more would only overprint
 EXTREMES = 10  # at each end of each measure
@@ -62,11 +62,13 @@ def joined(parts: Sequence[Thinned], judged: int) -> Thinned:
     return Thinned.of(list(columns), even, judged)._replace(total=sum(p.total for p in parts))
 
 
-def thinned(fit: Fit, measures: Callable[[Frame], Sequence[Array]], judged: int) -> Thinned:
-    total = fit.rows.used
+def thinned(
+    rows: Rows, measures: Callable[[Frame], Sequence[Array]], judged: int, wanted: int = POINTS
+) -> Thinned:
+    total = rows.row_counts.used
 
     def summarise(frame: Frame) -> Thinned:
         frame = counted(frame)
-        return Thinned.of(measures(frame), even_sample(frame.positions, total), judged)
+        return Thinned.of(measures(frame), even_sample(frame.positions, total, wanted), judged)
 
-    return joined(list(fit.blocks.map(summarise)), judged)
+    return joined(list(rows.map(summarise)), judged)

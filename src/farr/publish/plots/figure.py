@@ -3,6 +3,8 @@
 import io
 import logging
 import os
+import sys
+import textwrap
 import threading
 import warnings
 from collections.abc import Iterator
@@ -15,6 +17,7 @@ from matplotlib import font_manager, style
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.text import Text
+from PIL import Image, ImageShow
 
 from farr.core.errors import FarrError, listing, warn
 from farr.data.saving import write_whole
@@ -40,12 +43,29 @@ class Plot(Figure):
         self.caption = " ".join(sentence for sentence in sentences if sentence)
         return self
 
+    def labelled(self, title: str | None, xlabel: str | None, ylabel: str | None) -> "Plot":
+        """An axis's label is replaced wherever a panel has it, and "" removes it."""
+        for text, axes in (
+            (xlabel, [axes.xaxis for axes in self.axes]),
+            (ylabel, [axes.yaxis for axes in self.axes]),
+        ):
+            if text is not None:
+                for axis in [axis for axis in axes if axis.get_label_text()] or axes[:1]:
+                    axis.label.set_text(text)
+        if title:
+            width, height = self.get_size_inches()
+            lines = textwrap.wrap(title, int(9 * width))
+            self.suptitle("\n".join(lines), size=11, weight="bold", x=0.01, ha="left")
+            self.set_size_inches(width, height + 0.1 + 0.19 * len(lines))
+        return self
+
     def with_fonts(self) -> "Plot":
         """Each text is taken as written, in a font that has its characters."""
         texts = [text for text in self.findobj(Text) if text.get_text()]
         families, lacking = _fonts_for(frozenset("".join(text.get_text() for text in texts)))
         for text in texts:
-            text.set(parse_math=False, usetex=False, fontfamily=families)
+            text.set_parse_math(False)
+            text.set_fontfamily(families)
         if lacking:
             warn(
                 f"No installed font has {listing(sorted(lacking), 5)}, so the plot shows boxes "
@@ -69,6 +89,13 @@ class Plot(Figure):
     def png(self) -> bytes:
         """The picture, at 200 dots to the inch."""
         return self._rendered("png")
+
+    def show(self, warn: bool = True) -> None:
+        """Show the picture in the notebook or, from a terminal, in the system's image viewer."""
+        if "ipykernel" in sys.modules:
+            sys.modules["IPython"].display.display(self)
+        elif not ImageShow.show(Image.open(io.BytesIO(self.png()))):
+            raise FarrError('There is no image viewer here. Use .save("figure.png") instead.')
 
     def _repr_png_(self) -> tuple[bytes, dict[str, Any]]:
         return self.png(), {"width": round(100 * self.get_figwidth()), "alt": self.caption}

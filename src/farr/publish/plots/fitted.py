@@ -12,7 +12,7 @@ from farr.core.messages import Option
 from farr.data.columns import Array
 from farr.diagnostics.grouped import random_effects_of
 from farr.diagnostics.plot_data.bins import binned, edges_for
-from farr.diagnostics.plot_data.boxes import box_figures
+from farr.diagnostics.plot_data.boxes import Box, box_figures
 from farr.diagnostics.plot_data.fitted_curves import traced_means, traced_survival, typical_person
 from farr.diagnostics.plot_data.readers import no_groups, reader, typical_rows
 from farr.diagnostics.plot_data.thinning import thinned
@@ -54,6 +54,10 @@ class PlottedColumn(NamedTuple):
         names = [words.level(column, as_text(group)) for group in groups]
         read = reader(wording.fit, column, groups)
         return cls(column, groups, names, words.name(column), words.heading(column), read)
+
+    def places(self, group: int, groups: int) -> Array:
+        """Side by side at each of its groups."""
+        return np.arange(len(self.groups)) + 0.8 * ((group + 0.5) / groups - 0.5)
 
     @classmethod
     def as_written(cls, wording: Wording, predictor: Predictor) -> "PlottedColumn":
@@ -126,10 +130,6 @@ class PredictorView:
         x = x[np.isfinite(x)]
         return self.x.groups or np.linspace(float(x.min()), float(x.max()), GRID).tolist()
 
-    def places(self, group: int, groups: int) -> Array:
-        """Side by side at each group of x."""
-        return np.arange(len(self.x.groups)) + 0.8 * ((group + 0.5) / groups - 0.5)
-
     def averaged(self) -> str:
         shown = (self.x.column, self.by.column)
         others = [
@@ -164,7 +164,7 @@ class PredictorView:
 
 
 class DataView(PredictorView):
-    """The same for a formula and data, where the axes are the terms as they are written."""
+    """The same for people's trajectories in the data, where the axes are the terms as they are written."""
 
     def __init__(self, wording: Wording, x: str | None, by: str | None) -> None:
         self.wording, self.fit = wording, wording.fit
@@ -198,17 +198,14 @@ def of_fit(wording: Wording, x: str | None, by: str | None, level: float) -> Plo
     return box_plot(view, level) if view.x.groups else scatter(view, level)
 
 
-def scatter(view: PredictorView, level: float | None) -> Plot:
-    """With no level, the data alone."""
-    rows = thinned(view.fit, lambda f: [view.x.read(f), f.outcomes[0], view.by.read(f)], 2)
+def scatter(view: PredictorView, level: float) -> Plot:
+    rows = thinned(view.fit.blocks, lambda f: [view.x.read(f), f.outcomes[0], view.by.read(f)], 2)
     (x, y, codes), outcome = rows.columns, outcome_axis(view.wording)
     figure, axes = panel(view.x.heading, outcome)
     for i in range(view.size):
         style.dots(axes, x[codes == i], y[codes == i], look(i), len(x))
     what = f"{capital(outcome)} against {view.title}"
     view.label(figure, axes)
-    if level is None:
-        return figure.captioned(f"{what}.", style.thinning(rows))
     grid = np.array(view.values(x))
     curves = traced_means(view.patterns, view.grid(grid.tolist()), level).reshape(3, view.size, -1)
     for i in range(view.size):
@@ -233,37 +230,67 @@ def box_plot(view: PredictorView, level: float | None = None) -> Plot:
             ".",
         )
     size, across, outcome = view.size, len(view.x.groups), outcome_axis(view.wording)
-    boxes, is_all = box_figures(
-        view.fit, lambda f: view.by.read(f) * across + view.x.read(f), size * across
+    boxes = box_figures(
+        view.fit.blocks,
+        lambda f: f.outcomes[0],
+        lambda f: view.by.read(f) * across + view.x.read(f),
+        size * across,
     )
     figure, axes = panel(view.x.heading, outcome)
-    for i in range(size):
-        for place, box in zip(view.places(i, size), boxes[i * across :], strict=False):
-            draw_box(axes, place, 0.55 / size, box.figures, look(i), box.beyond)
+    draw_boxes(figure, axes, boxes, view.x, view.by)
     fitted = ""
     if level is not None:
         means = traced_means(view.patterns, view.grid(view.x.groups), level).reshape(3, size, -1)
         for i in range(size):
             whiskers(
-                axes, view.places(i, size) + 0.35 / size, means[:, i], look(i)._replace(color=INK)
+                axes, view.x.places(i, size) + 0.35 / size, means[:, i], look(i)._replace(color=INK)
             )
         fitted = f"Beside each is the fitted mean with its {percent(level)} confidence interval. "
         fitted = (fitted + view.averaged()).strip()
-    style.group_ticks(
-        axes, view.x.names, [f"n = {sum(b.n for b in boxes[j::across]):,}" for j in range(across)]
+    recipe = view.fit.recipe
+    what, sampled = box_remarks(
+        f"{capital(outcome)} by {view.title}", boxes, recipe.has_design_weights
     )
-    if view.by.column:
+    ignores_weights = recipe.weights and not recipe.has_design_weights
+    return figure.captioned(
+        what, fitted, "The boxes take no account of weights." if ignores_weights else "", sampled
+    )
+
+
+def draw_boxes(
+    figure: Plot,
+    axes: Axes,
+    boxes: Sequence[Box],
+    x: PlottedColumn,
+    by: PlottedColumn,
+    has_points: bool = False,
+) -> None:
+    """`boxes` has each group of x, within each group of `by` in turn."""
+    size, across = len(by.groups), len(x.groups)
+    for i in range(size):
+        for place, box in zip(x.places(i, size), boxes[i * across :], strict=False):
+            beyond = None if has_points else box.beyond
+            draw_box(axes, place, 0.55 / size, box.figures, look(i), beyond)
+            if has_points:
+                style.dots(
+                    axes, place + 0.35 / size * style.spread(box.n), box.values, look(i), 101
+                )
+    sizes = [f"n = {sum(box.n for box in boxes[j::across]):,}" for j in range(across)]
+    style.group_ticks(axes, *((x.names, sizes) if x.names else (sizes, ())))
+    if by.column:
         keys = [
             Patch(fc=(look(i).color, 0.25), ec=look(i).color, ls=look(i).linestyle)
             for i in range(size)
         ]
-        legend(figure, view.by.names, view.by.heading, handles=keys)
-    return figure.captioned(
-        f"{capital(outcome)} by {view.title}: boxes show the median and quartiles, and whiskers "
+        legend(figure, by.names, by.heading, handles=keys)
+
+
+def box_remarks(what: str, boxes: Sequence[Box], is_weighted: bool) -> tuple[str, str]:
+    is_thinned = any(len(box.values) < box.n for box in boxes)
+    return (
+        f"{what}: boxes show the {'weighted ' * is_weighted}median and quartiles, and whiskers "
         "reach the furthest values within 1.5 box lengths.",
-        fitted,
-        ("The boxes take no account of weights." if view.fit.recipe.weights else ""),
-        ("Boxes of large groups are of an even sample and the extremes." if not is_all else ""),
+        "Boxes of large groups are of an even sample and the extremes." if is_thinned else "",
     )
 
 
@@ -286,8 +313,10 @@ def _proportions(view: PredictorView, level: float) -> Plot:
         observed[1:] = np.nan
     for i in range(size):
         if x.groups:
-            whiskers(axes, view.places(i, size) - 0.1 / size, observed[:, i], look(i), hollow=True)
-            whiskers(axes, view.places(i, size) + 0.1 / size, curves[:, i], look(i))
+            whiskers(
+                axes, view.x.places(i, size) - 0.1 / size, observed[:, i], look(i), hollow=True
+            )
+            whiskers(axes, view.x.places(i, size) + 0.1 / size, curves[:, i], look(i))
         else:
             whiskers(axes, bins.x[i % view.size], observed[:, i], look(i), hollow=True)
             band(axes, np.array(values), curves[:, i], look(i), size <= MAX_BANDS)
@@ -352,7 +381,7 @@ def of_residuals(wording: Wording, x: str | None) -> Plot:
         mean, y = fit.mean.link(fit.model.linear_predictor(frame)).mean, frame.outcomes[0]
         return [view.x.read(frame) if along_x else mean, y - mean, mean]
 
-    rows, outcome = thinned(fit, measures, 2), outcome_axis(wording)
+    rows, outcome = thinned(fit.blocks, measures, 2), outcome_axis(wording)
     across, left, mean = rows.columns[:, rows.columns[0].argsort()]
     figure, axes = panel(view.x.heading if along_x else f"fitted {outcome}", outcome)
     faint = 0.9 if len(mean) <= 100 else 0.25

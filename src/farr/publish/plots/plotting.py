@@ -1,7 +1,7 @@
 """`plot`: which picture suits a result, and which options that picture takes."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 from farr.core.errors import FarrError, check_level, listing, quietly
 from farr.core.messages import Option
@@ -14,13 +14,11 @@ from farr.effects.covariate_patterns import Patterns
 from farr.effects.dose_response import dose_response
 from farr.effects.group_counts import people_of
 from farr.effects.predictors import predictors_of
+from farr.formula.binding import PerRow
 from farr.formula.parser import parse_formula
-from farr.formula.specials import is_surv
 from farr.hypothesis.correlation.matrix import Correlations
-from farr.hypothesis.result import Test
 from farr.models.fit import Fit
 from farr.models.frames.clusters import Groups
-from farr.models.frames.model_frame import model_frame_of
 from farr.models.registry import model_function
 from farr.publish.plots import (
     balance,  # noqa: F401 (it registers)
@@ -34,32 +32,55 @@ from farr.publish.plots import (
 from farr.publish.plots.figure import Plot, default_style
 from farr.publish.plots.fitted import DataView, PredictorView
 from farr.publish.plots.kinds import ANY_NUMBER, PlotKind, PlotKinds, PlotRequest, plot_kinds
+from farr.publish.plots.observed.choice import data_kinds
+from farr.publish.plots.observed.variables import selected
 from farr.publish.text.fits import imputation_sentences
 from farr.publish.text.wording import Wording
 
 
 def plot(
-    result: object,
-    kind: Any = None,
+    formula: object,
+    data: Any = None,
     *,
+    kind: Literal["histogram", "bar", "box", "scatter"] | str | None = None,
     x: str | Sequence[str] | None = None,
     by: str | None = None,
     id: str | None = None,
+    subset: PerRow = None,
+    title: str | None = None,
+    xlabel: str | None = None,
+    ylabel: str | None = None,
     labels: Labels = None,
     units: Units = None,
     per: Per = None,
     level: float = 0.95,
 ) -> Plot:
-    """A Matplotlib figure of a fit or another result, or of a formula and data.
+    """A Matplotlib figure: `plot(formula, data)` of the data, or `plot(result, kind)` of a result.
 
-    `x` names the predictors shown, and `by` one whose groups each get a line. With a formula such
-    as "y ~ time | arm", `id` names the people whose rows are joined. `level` is for a fit; other
-    results keep the level that they were made with.
+    "~ y" gives a histogram or bars, "y ~ x" boxes, a scatter or stacked shares, and
+    "y ~ x + group" divides those. With "y ~ time | arm", `id` names the people whose rows are
+    joined. For a fit, `x` names the predictors shown, and `by` one whose groups each get a line.
+    `level` is for a fit; other results keep the level that they were made with.
 
+    >>> farr.plot("~ age", "example:cohort").caption
+    'Histogram of age. n = 5,000.'
     >>> fit = farr.lm("plasma_volume ~ weight", "example:plasma")
     >>> farr.plot(fit).caption
     'plasma_volume against weight, with the fitted mean and its 95% confidence band.'
+
+    :section: Describe (2)
+    :purpose: Draw the data: a histogram, bars, box plots or a scatter plot.
+    :command: farr plot "sbp ~ sex" example:cohort -o figure.png
+    :sides: Variable ~ Against
+    :without: plot, explain, x, level
+    :param kind: By default, the one that suits the columns' types.
+    :param by: Draw each group apart.
+    :param id: Join each person's rows, in "outcome ~ time".
+    :param xlabel: The label of the horizontal axis.
+    :param ylabel: The label of the vertical axis.
     """
+    if not all(isinstance(text, str | None) for text in (title, xlabel, ylabel)):
+        raise FarrError("title, xlabel and ylabel are text.")
     check_level(level)
     names: list[Any] = [] if x is None else list(x) if isinstance(x, list | tuple) else [x]
     if not all(isinstance(name, str) for name in [*names, "" if by is None else by]):
@@ -70,23 +91,26 @@ def plot(
             Option("by", "sex"),
             ".",
         )
+    request, result = PlotRequest(names, by, level, labels, units, per), formula
+    if isinstance(formula, str):
+        kinds = _of_data(formula, data, id, subset, request)
+    elif id is not None or subset is not None:
+        raise FarrError(
+            Option("subset" if id is None else "id"),
+            " is for a formula and data. A result knows its rows and groups.",
+        )
+    elif data is not None and kind is not None:
+        raise FarrError("A result knows its data. Give only the result and the kind of plot.")
     with quietly():  # the result has given its warnings already
-        request = PlotRequest(names, by, level, labels, units, per)
-        if isinstance(result, str):  # a formula, with the data in the place of kind
-            formula, by = _without_bar(result, by)
-            kinds, kind = (
-                _of_data(request.wording(_fit_to_data(formula, kind, id)), names, by),
-                None,
-            )
-        elif id is not None:
-            raise FarrError(Option("id"), " is for a formula and data. A fit knows its groups.")
-        else:
-            kinds = plot_kinds(result, request)
+        if not isinstance(formula, str):
+            kinds, kind = plot_kinds(result, request), kind if data is None else data
         kind = next(iter(kinds)) if kind is None else kind
         if not isinstance(kind, str) or kind not in kinds:
             allowed = listing(map(repr, kinds), limit=20, last="or")
             raise FarrError(
-                "For this result, ", Option("kind"), f" can be {allowed}, not {kind!r:.40}."
+                "For these variables, " if isinstance(formula, str) else "For this result, ",
+                Option("kind"),
+                f" can be {allowed}, not {kind!r:.40}.",
             )
         chosen = kinds[kind]
         if len(names) > chosen.most_x:
@@ -101,7 +125,7 @@ def plot(
                 figure.caption, *imputation_sentences(Wording.of(fit, labels, units, per))
             )
     with default_style():
-        return figure.with_fonts()
+        return figure.labelled(title, xlabel, ylabel).with_fonts()
 
 
 @plot_kinds.register
@@ -181,36 +205,30 @@ def _dose_response(wording: Wording, x: str | None, level: float) -> Plot:
 def _without_bar(formula: str, by: str | None) -> tuple[str, str | None]:
     """y ~ time | arm is y ~ time + arm, by arm."""
     parsed = parse_formula(formula) if "~" in formula else None
-    if parsed is None or parsed.left is None or parsed.right.operators != ("|",):
+    if parsed is None or parsed.right.operators != ("|",):
         return formula, by
     along, across = (node.text for node in parsed.right.children)
-    return f"{parsed.left.text} ~ {along} + {across}", by or across
+    return f"{parsed.left.text if parsed.left else ''} ~ {along} + {across}", by or across
 
 
-def _fit_to_data(formula: str, data: Any, people: str | None) -> Fit:
-    """A linear model reads the rows, levels and people; its estimates are not drawn."""
+def _of_data(
+    formula: str, data: Any, people: str | None, subset: PerRow, request: PlotRequest
+) -> PlotKinds:
     if data is None or "~" not in formula:
         raise FarrError('Give a result, or a formula and data: farr.plot("sbp ~ sex", data).')
-    if is_surv(parse_formula(formula).left):
-        raise FarrError("For survival, use farr.plot(farr.kaplan_meier(formula, data)).")
-    sample = model_frame_of(formula, data)
-    if (outcome := sample.rows.recipe.outcomes[0]).levels:
-        raise FarrError(
-            f"{outcome.name} has categories, so use farr.plot(farr.crosstab(formula, data)), or "
-            "plot a fit. For numbers stored as text, write as.numeric() round it."
-        )
-    fit: Fit = model_function("lm")(formula, sample.source, cluster=people)
-    return fit
-
-
-def _of_data(wording: Wording, names: list[str], by: str | None) -> PlotKinds:
-    view = DataView(wording, next(iter(names), None), by)
-    if cluster := wording.fit.recipe.cluster:
-        people = Groups(wording.fit.blocks, [cluster])
-        return {"trajectories": PlotKind(lambda: groups.trajectories(view, people, None), 1, True)}
-    if view.x.groups:
-        return {"box": PlotKind(lambda: fitted.box_plot(view), 1, True)}
-    return {"scatter": PlotKind(lambda: fitted.scatter(view, None), 1, True)}
+    formula, by = _without_bar(formula, request.by)
+    x = next(iter(request.names), None)
+    if people is None:
+        selection = selected(formula, data, x, by, subset)
+        has_x = len(selection.variables) > 1 + (by is not None)
+        has_x |= by is not None and parse_formula(formula).left is not None
+        kinds = data_kinds(selection, request, has_x)
+        return {name: kind._replace(most_x=1, takes_by=True) for name, kind in kinds.items()}
+    with quietly():  # a linear model reads the rows, levels and people; its estimates are not drawn
+        fit = model_function("lm")(formula, data, cluster=people, subset=subset)
+    view = DataView(request.wording(fit), x, by)
+    everyone = Groups(fit.blocks, [fit.recipe.cluster])
+    return {"trajectories": PlotKind(lambda: groups.trajectories(view, everyone, None), 1, True)}
 
 
 @plot_kinds.register
@@ -236,8 +254,3 @@ def _crosstab_kinds(result: Crosstab, request: PlotRequest) -> PlotKinds:
 @plot_kinds.register
 def _correlation_kinds(result: Correlations, request: PlotRequest) -> PlotKinds:
     return {"matrix": PlotKind(lambda: summaries.of_correlations(result, request.words(result)))}
-
-
-@plot_kinds.register
-def _test_kinds(result: Test, request: PlotRequest) -> PlotKinds:
-    return {"forest": PlotKind(lambda: summaries.of_test(result, request.words(result)))}

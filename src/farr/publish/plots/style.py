@@ -122,12 +122,14 @@ def ratio_ticks(axis: Axis, low: float, high: float) -> None:
     axis.set_minor_locator(NullLocator())
 
 
-def group_ticks(axes: Axes, names: Sequence[str], below: Sequence[str] = ()) -> None:
+def group_ticks(
+    axes: Axes, names: Sequence[str], below: Sequence[str] = (), room: int = 62
+) -> None:
     """Names along the bottom, turned on end if there are many. The figure grows to hold them."""
     require_few(len(names), "groups", MAX_ROWS)
     figure, is_turned = axes.figure, len(names) > 7
     assert isinstance(figure, Plot)
-    texts = [wrapped(n, 36, 1) if is_turned else wrapped(n, 62 // len(names), 5) for n in names]
+    texts = [wrapped(n, 36, 1) if is_turned else wrapped(n, room // len(names), 5) for n in names]
     if below:
         pairs = zip(texts, below, strict=True)
         texts = [f"{text} ({more})" if is_turned else f"{text}\n{more}" for text, more in pairs]
@@ -144,12 +146,15 @@ def legend(
     title: str,
     markers: bool = True,
     handles: Sequence[Any] = (),
+    lines: bool = True,
 ) -> None:
     """Beside the axes, where it hides nothing. The figure grows to hold it."""
     keys = handles or [
         Line2D([], [], **look(i).line, marker=look(i).marker if markers else "", markersize=4)
         for i in range(len(names))
     ]
+    for key in () if lines else keys:
+        key.set_linestyle("")
     texts, title = (
         [wrapped(name, *((26, 3) if len(names) < 10 else (40, 1))) for name in names],
         wrapped(title and capital(title), 28),
@@ -172,6 +177,19 @@ def legend(
     tall = 0.3 + sum(0.21 + 0.15 * text.count("\n") for text in [title, *texts])
     width, height = figure.get_size_inches()
     figure.set_size_inches(width + inches([title, *texts]), max(height, tall))
+
+
+def footnote(figure: Plot, *paragraphs: str) -> None:
+    """Under everything else. The figure grows to hold it."""
+    width, height = figure.get_size_inches()
+    text = "\n".join(wrapped(part, int(15.5 * width), 4) for part in paragraphs if part)
+    figure.supxlabel(text, x=0.01, ha="left", size=SIZE - 1, color=INK)
+    figure.set_size_inches(width, height + 0.05 + 0.14 * (1 + text.count("\n")))
+
+
+def spread(size: int) -> Array:
+    """Offsets from -0.5 to 0.5 that keep points apart, the same each time."""
+    return np.asarray((0.5 + np.arange(size) * 0.618034) % 1 - 0.5)
 
 
 def dots(axes: Axes, x: Array, y: Array, appearance: Look | None = None, among: int = 0) -> None:

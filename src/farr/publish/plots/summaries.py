@@ -37,6 +37,7 @@ MAX_CENSOR_MARKS = 200
 MAX_STEPS = 1500
 MAX_PANELS = 24
 HATCHES = ("", "///", "...", "xxx", "\\\\\\")
+_BEHIND = {"boxstyle": "round,pad=0.15", "fc": "white", "ec": "none"}  # a figure on hatching
 
 
 def draw_box(
@@ -231,12 +232,19 @@ def of_crosstab(result: Crosstab, words: Vocabulary) -> Plot:
         style.group_ticks(axes, levels[0])
         axes.bar(range(len(table)), table, 0.6, color=style.BLUE)
         return figure.captioned(capital(f"{kind}counts of {first}."))
-    style.require_few(table.shape[1], "categories")
-    second, totals, keys = words.name(counts.names[1]), table.sum(axis=1), []
+    second = words.name(counts.names[1])
     figure, axes = style.panel(first, "share of the group")
     style.group_ticks(
         axes, levels[0], [f"n = {whole(total)}" for total in counts.table.sum(axis=1)]
     )
+    style.legend(figure, levels[1][::-1], second, handles=draw_shares(axes, table)[::-1])
+    return figure.captioned(f"The {kind}share in each category of {second}, by {first}.")
+
+
+def draw_shares(axes: Axes, table: Array) -> list[Patch]:
+    """A stacked bar for each row of the table. Returns the legend's key for each column."""
+    style.require_few(table.shape[1], "categories")
+    totals, keys = table.sum(axis=1), []
     shares = table / np.where(totals, totals, 1)[:, None]
     for i, (heights, top) in enumerate(zip(shares.T, shares.cumsum(axis=1).T, strict=True)):
         colour, hatch = look(i).color, HATCHES[i % len(HATCHES)]
@@ -250,10 +258,12 @@ def of_crosstab(result: Crosstab, words: Vocabulary) -> Plot:
             ec=colour,
             hatch=hatch,
         )
+        for place in np.flatnonzero(heights >= 0.05) if len(table) <= 7 else ():
+            middle, text = top[place] - heights[place] / 2, f"{heights[place]:.0%}"
+            axes.text(place, middle, text, ha="center", va="center", size=SIZE - 1, bbox=_BEHIND)
     axes.set_ylim(0, 1)
     style.as_percent(axes.yaxis)
-    style.legend(figure, levels[1][::-1], second, handles=keys[::-1])
-    return figure.captioned(f"The {kind}share in each category of {second}, by {first}.")
+    return keys
 
 
 def of_correlations(result: Correlations, words: Vocabulary) -> Plot:

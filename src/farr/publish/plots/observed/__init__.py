@@ -1,0 +1,1 @@
+"""Plots of the data itself: histograms, bars, boxes and scatters."""

@@ -111,7 +111,7 @@ def test_other_results_are_drawn_as_they_were_estimated():
     for result in (means, means.pairs(), contrast, farr.marginal(LOGISTIC, "smoking")):
         assert_allclose(estimates(farr.plot(result)), result.tidy(result.is_log)["estimate"])
     test = farr.t_test("sbp ~ sex", COHORT)
-    assert_allclose(estimates(farr.plot(test)), test.estimate)
+    assert_allclose(estimates(farr.plot(test, "forest")), test.estimate)
     curve = farr.dose_response(LOGISTIC, "age")
     assert_allclose(drawn(farr.plot(curve), "curve")[0][1], curve.tidy(True)["estimate"])
     x, y = drawn(farr.plot(LOGISTIC, "roc"), "curve")[0]
@@ -222,8 +222,7 @@ def test_matplotlib_is_left_as_it_was():
         (LINEAR, "likelihood", {"x": "age"}, "two finite"),
         (COX, "dose_response", {}, "needs a measurement"),
         ("sbp ~ sex", None, {}, "formula and data"),
-        (farr.kruskal_test("sbp ~ smoking", COHORT), None, {}, "no interval to draw"),
-        ("care ~ sex", COHORT, {}, "crosstab"),
+        (farr.kruskal_test("sbp ~ smoking", COHORT), "forest", {}, "no interval to draw"),
         ("Surv(years, died) ~ sex", COHORT, {}, "kaplan_meier"),
         (COHORT, None, {}, "plot takes a fit"),
     ],

@@ -100,6 +100,15 @@ def t_figures(
     }
 
 
+class Tested(tuple[Any, ...]):
+    """The `Selection`s of rows that a test was made on, for `plot`. A pickle leaves them out."""
+
+    __test__ = False
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Tested, ()
+
+
 class Topic(NamedTuple):
     """What a test was about, for `explain`. Names are empty where the input had none."""
 
@@ -116,6 +125,7 @@ class Topic(NamedTuple):
     hypothesis: str = ""
     is_estimation: bool = False  # the method is named for its measure, as in `odds_ratio`
     design: DesignKind | None = None
+    data: Tested = Tested()
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

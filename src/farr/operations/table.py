@@ -11,7 +11,8 @@ Only the first is needed.
     :models: lm, glm            the only models whose fits it takes
     :counts: table              what counts can stand for its data: see `TypedCounts`
     :formula: ...               it takes data or a fit: help for the option that asks for a fit
-    :without: plot, explain     what its result lacks: plot, explain or, for a model, ratios
+    :without: plot, explain     what its result lacks: plot, explain or, for a model, ratios;
+                                and any parameters that are not offered
 """
 
 import ast
@@ -110,6 +111,7 @@ def operation(name: str) -> Operation | None:
     arguments = [*signature.args, *signature.kwonlyargs][taken:]
     defaults = [*required, *signature.defaults, *signature.kw_defaults][taken:]
     shared = HELP_OF_TESTS if takes is Takes.FORMULA_OR_VALUES else HELP
+    without = tuple(fields.get("without", "").replace(",", " ").split())
     parameters = tuple(
         parameter(
             argument.arg,
@@ -118,7 +120,7 @@ def operation(name: str) -> Operation | None:
             fields.get(f"param {argument.arg}") or shared.get(argument.arg, ""),
         )
         for argument, default in zip(arguments, defaults, strict=True)
-        if argument.arg not in {*OMITTED, "formula", "data", "conf_level"}
+        if argument.arg not in {*OMITTED, "formula", "data", "conf_level", *without}
         or (argument.arg == "per" and "param per" in fields)  # a rate's, not a slope's step
     )
     section, _, rank = fields["section"].removesuffix(")").partition(" (")
@@ -134,7 +136,7 @@ def operation(name: str) -> Operation | None:
         ast.unparse(function.returns) if function.returns else "",
         tuple(fields.get("models", "").replace(",", " ").split()),
         TypedCounts(fields["counts"]) if "counts" in fields else None,
-        tuple(fields.get("without", "").replace(",", " ").split()),
+        without,
         takes is Takes.FORMULA_OR_VALUES and signature.vararg is not None,
         fields.get("formula", ""),
         (left.strip(), right.strip()),

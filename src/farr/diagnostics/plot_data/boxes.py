@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from farr.data.columns import Floats
+from farr.diagnostics.plot_data.histograms import cell_counts
 from farr.diagnostics.plot_data.thinning import Thinned, even_sample, joined
 from farr.effects.column_statistics import Reader
 from farr.engine.rows import Rows
-from farr.formula.frame import Frame, counted
+from farr.formula.frame import Frame, counted, weighted
 from farr.stats.quantiles import quantiles
 from farr.stats.weighted_values import weighted_figures, weighted_values
 
@@ -24,7 +25,7 @@ class Box(NamedTuple):
 
 def box_figures(rows: Rows, measure: Reader, group: Reader, groups: int) -> list[Box]:
     """Large groups are thinned. A design's weights give the quartiles of R's `svyquantile`."""
-    sizes = rows.total(lambda frame: np.bincount(group(counted(frame)), minlength=groups))
+    sizes = cell_counts(rows, group, groups)[0]
 
     def summarise(frame: Frame) -> list[Thinned]:
         frame = counted(frame)
@@ -37,6 +38,18 @@ def box_figures(rows: Rows, measure: Reader, group: Reader, groups: int) -> list
         return [Thinned.of(measures, even, 1) for even, *measures in by_group]
 
     return [_box(joined(parts, 1)) for parts in zip(*rows.map(summarise), strict=True)]
+
+
+def group_means(rows: Rows, measure: Reader, group: Reader, groups: int) -> Floats:
+    """Of all rows, weighted; nan for a group that has none."""
+
+    def summarise(frame: Frame) -> Floats:
+        codes = group(frame := counted(frame))
+        parts = (frame.weights, weighted(measure(frame), frame))
+        return np.array([np.bincount(codes, part, groups) for part in parts], float)
+
+    sizes, sums = rows.total(summarise)
+    return np.asarray(sums / np.where(sizes > 0, sizes, np.nan))
 
 
 def _box(rows: Thinned) -> Box:

@@ -29,7 +29,7 @@ from farr.formula.syntax import Node, column_node
 from farr.formula.terms import expand
 from farr.formula.values import vector
 from farr.formula.variables import Variable, bind_cluster, bind_variable
-from farr.hypothesis.result import TestKind, Topic
+from farr.hypothesis.result import Tested, TestKind, Topic
 from farr.models.frames.dropped_rows import dropping_notes, none_left, rows_line
 
 
@@ -42,7 +42,7 @@ class Selection:
     design: StudyDesign | None = None
 
     def as_pair(self, kind: TestKind) -> Topic:
-        return Topic(kind, self.vocabulary, pair=self.names)
+        return Topic(kind, self.vocabulary, pair=self.names, data=Tested([self]))
 
     @property
     def names(self) -> list[str]:

@@ -22,7 +22,7 @@ from farr.hypothesis.inputs.arguments import (
     series_name,
 )
 from farr.hypothesis.inputs.complete_cases import Selection, select, select_arrays, sides
-from farr.hypothesis.result import TestKind, Topic
+from farr.hypothesis.result import Tested, TestKind, Topic
 from farr.models.frames.dropped_rows import none_left, rows_line, why_fewer
 from farr.stats.frequencies import Frequencies, frequencies, merged
 from farr.stats.moments import Moments
@@ -70,7 +70,8 @@ class Samples:
     def topic(self, kind: TestKind, kept: Array) -> Topic:
         first, groups = self.selections[0], [self.labels[i] for i in kept.tolist()]
         outcome, *exposures = first.names if len(self.selections) == 1 else [""]
-        return Topic(kind, first.vocabulary, outcome, exposures=exposures, groups=groups)
+        data = Tested(self.selections)
+        return Topic(kind, first.vocabulary, outcome, exposures=exposures, groups=groups, data=data)
 
     def facts(self) -> list[str]:
         one = len(self.selections) == 1

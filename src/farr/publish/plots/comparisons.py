@@ -1,6 +1,7 @@
 """Forest plots and dose-response curves, of a fit and of the analyses that follow from it."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import cycle, groupby
 
@@ -19,7 +20,14 @@ from farr.effects.estimates import Estimates, comparison
 from farr.effects.group_counts import Count, group_counts
 from farr.effects.group_counts import has_events as counts_events
 from farr.effects.marginal import Marginal, StandardisedMeans
-from farr.effects.predictors import Predictor, comparable, find_predictor, plain_text, predictors_of
+from farr.effects.predictors import (
+    Predictor,
+    comparable,
+    find_predictor,
+    plain_name,
+    plain_text,
+    predictors_of,
+)
 from farr.effects.subgroups import Subgroups
 from farr.inference.measures import DIFFERENCE, ESTIMATE, GEOMETRIC_MEAN_RATIO, MEAN, RISK, Measure
 from farr.prediction.bootstrap import Bootstrap
@@ -41,7 +49,8 @@ from farr.publish.plots.style import (
 from farr.publish.tables.entries import count_format
 from farr.publish.text.follow_up import time_name
 from farr.publish.text.rounding import amount, p_cell, rough
-from farr.publish.text.wording import Wording, capital, value_name
+from farr.publish.text.wording import Wording, capital, level_name, value_name
+from farr.publish.text.wording import band as band_name
 
 _FIGURES = ("estimate", "conf_low", "conf_high")
 
@@ -71,11 +80,67 @@ def _effect_rows(wording: Wording, effect: Effect) -> list[ForestRow]:
     return rows or [ForestRow(name, [np.nan] * 3)]
 
 
+def _reach(effect: Effect) -> float:
+    """How far its intervals extend from the null line, along the axis."""
+    figures = np.array([comparison[3:6] for comparison in effect.comparisons], float)
+    with np.errstate(all="ignore"):
+        distances = np.abs(np.log(figures) if effect.scale.is_ratio else figures)
+    return float(distances[np.isfinite(distances)].max(initial=0))
+
+
+def _in_view(wording: Wording, effects: Sequence[Effect], level: float) -> Iterator[Effect]:
+    """Where some would be lost on the null line, a slope per unit takes another power of ten.
+
+    That is the greatest within the predictor's middle 80%. A step that the user chose stays.
+    """
+    reaches = np.array([_reach(effect) for effect in effects])
+    is_lost = (reaches > 0) & (reaches < 0.15 * reaches.max(initial=0))
+    for effect, reach, lost in zip(effects, reaches, is_lost, strict=True):
+        predictor, hides_others = effect.predictor, is_lost.any() and reach == reaches.max()
+        is_free = predictor.shape == "slope" and predictor.name not in wording.words.per
+        if is_free and effect.step == 1 and (lost or hides_others):
+            spread = np.ptp(predictor.observed.quantiles([0.1, 0.9])) or 1
+            step = 10.0 ** math.floor(math.log10(spread))
+            if step > 1 if lost else step < 1:
+                yield effect_of(predictor, {predictor.name: step}, level)
+                continue
+        yield effect
+
+
+def coefficient_name(wording: Wording, place: int) -> str:
+    """In words: "celltype (smallcell vs squamous)" for celltypesmallcell."""
+    coef_index, design = wording.fit.coef_index, wording.fit.design
+    name = coef_index.names[place]
+    if name in wording.words.names or place in coef_index.thresholds:
+        return wording.words.name(name)
+    equation, column = np.argwhere(coef_index.places == place)[0].tolist()
+    term = next((term for term in design.terms if column in term.columns), None)
+    if term is None or not term.variables:
+        return "the intercept"
+    # Within a term's columns, the first variable changes fastest.
+    parts, within = [], column - term.columns.start
+    for variable in (design.variables[name] for name in term.variables):
+        is_contrast = variable.name in term.contrasted
+        suffixes = variable.suffixes[is_contrast:]
+        within, i = divmod(within, len(suffixes))
+        key, suffix = plain_name(variable), suffixes[i]
+        if variable.levels:
+            levels = [suffix, *variable.levels[:is_contrast]]
+            suffix = " vs ".join(band_name(level_name(wording.words, key, v)) for v in levels)
+        parts.append(wording.variable_name(variable) + (f" ({suffix})" if suffix else ""))
+    outcome = (
+        f", for {wording.category(coef_index.outcomes[equation])}" if coef_index.outcomes else ""
+    )
+    return " \N{MULTIPLICATION SIGN} ".join(parts) + outcome
+
+
 def of_predictors(wording: Wording, names: Sequence[str], level: float) -> Plot:
     predictors = predictors_of(wording.fit)
     chosen = [find_predictor(predictors, name) for name in names] or comparable(predictors)
     effects = [effect_of(predictor, wording.words.per, level) for predictor in chosen]
-    rows = [row for effect in effects for row in _effect_rows(wording, effect)]
+    rows = [
+        row for effect in _in_view(wording, effects, level) for row in _effect_rows(wording, effect)
+    ]
     axis = _axis(wording, wording.scale.measure)
     what = (
         "adjusted " if len(predictors) > 1 else ""

@@ -1,6 +1,7 @@
 """How well a model suits its data: residual panels, calibration, ROC and the likelihood."""
 
 from collections.abc import Sequence
+from string import ascii_uppercase
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -25,6 +26,7 @@ from farr.effects.covariate_patterns import Patterns
 from farr.models.base.links import Identity
 from farr.prediction.diagnosis.roc import Roc, roc
 from farr.publish.plots import style
+from farr.publish.plots.comparisons import coefficient_name
 from farr.publish.plots.figure import Plot
 from farr.publish.plots.fitted import PlottedColumn
 from farr.publish.plots.kinds import ANY_NUMBER, PlotKind, PlotKinds, PlotRequest, plot_kinds
@@ -50,7 +52,7 @@ def _against(axes: Axes, along: PlottedColumn, x: Array, y: Array, even: Array) 
         _with_trend(axes, x, y, even)
         return
     size = len(along.groups)
-    dots(axes, x + 0.5 * (np.arange(len(x)) * 0.618034 % 1 - 0.5), y)  # spread, the same each time
+    dots(axes, x + 0.5 * style.spread(len(x)), y)
     axes.axhline(0, color=GREY, lw=0.8, ls="--")
     names = [
         wrapped(name, 26 // size if size <= 3 else 12, 2 if size <= 3 else 1)
@@ -85,7 +87,16 @@ def of_diagnostics(wording: Wording, names: Sequence[str]) -> Plot:
     grid = figure.add_gridspec(-(-size // across), across)
 
     def new(x: str, y: str) -> Axes:
-        return styled(figure.add_subplot(grid[len(figure.axes)]), x, y, 26)
+        axes = styled(figure.add_subplot(grid[len(figure.axes)]), x, y, 26)
+        axes.set_title(ascii_uppercase[len(figure.axes) - 1], loc="left", size=10, weight="bold")
+        return axes
+
+    def describe(text: str) -> None:
+        """The panels that were drawn since the last call."""
+        letters = ascii_uppercase[sum(map(len, parts)) : len(figure.axes)]
+        parts[letters] = f"({letters[0]}{f' to {letters[-1]}' if letters[1:] else ''}) {text}"
+
+    parts: dict[str, str] = {}  # by their letters
 
     kind = "standardised" if is_normal else "Pearson" if fit.has_mean else "score"
     residual = f"{'martingale' if fit.is_timed else kind} residual"
@@ -93,21 +104,21 @@ def of_diagnostics(wording: Wording, names: Sequence[str]) -> Plot:
     _with_trend(new(fitted, residual), linear, residual_values, even)
     for along, x in zip(shown, values, strict=True):
         _against(new(along.heading, residual), along, x, residual_values, even)
-    parts = [f"{residual}s against {listing([f'the {fitted}', *(a.heading for a in shown)], 20)}"]
+    describe(f"{residual}s against {listing([f'the {fitted}', *(a.heading for a in shown)], 20)}")
     if is_normal:
         dots(axes := new("normal quantile", residual), *normal_scores(rows))
         axes.axline((0, 0), slope=1, color=GREY, lw=0.8, ls="--")
-        parts.append("a normal Q-Q plot")
+        describe("a normal Q-Q plot")
     if has_spread:
         _with_trend(
             new(fitted, "root of |residual|"), linear, np.sqrt(np.abs(residual_values)), even, None
         )
-        parts.append("scale-location")
+        describe("scale-location")
     for name, modes in effects:
         some = Thinned.of([modes], even_sample(np.arange(len(modes)), len(modes)), 1)
         dots(axes := new("normal quantile", name), *normal_scores(some))
         axes.axline((0, 0), slope=1, color=GREY, lw=0.8, ls="--")
-        parts.append(f"a normal Q-Q plot of the standardised {name}")
+        describe(f"a normal Q-Q plot of the standardised {name}")
     if not fit.model.grouping:
         x, y = (hat, residual_values) if fit.has_mean else (number, cook)
         dots(
@@ -127,7 +138,7 @@ def of_diagnostics(wording: Wording, names: Sequence[str]) -> Plot:
                 ha="center",
                 color=INK,
             )
-        parts.append(
+        describe(
             f"{'leverage' if fit.has_mean else 'influence'}, with the most influential row named"
         )
     events = ""
@@ -136,7 +147,7 @@ def of_diagnostics(wording: Wording, names: Sequence[str]) -> Plot:
         for place, residuals in zip(timed, schoenfeld.columns, strict=False):
             axes = new(
                 "time of event",
-                f"log hazard ratio: {wording.words.name(fit.coef_index.names[place])}",
+                f"log hazard ratio: {coefficient_name(wording, place)}",
             )
             _with_trend(
                 axes,
@@ -145,14 +156,14 @@ def of_diagnostics(wording: Wording, names: Sequence[str]) -> Plot:
                 schoenfeld.even,
                 fit.coefficients.values[place],
             )
-        parts.append("scaled Schoenfeld residuals, which stay level if hazards are proportional")
+        describe("scaled Schoenfeld residuals, which stay level if hazards are proportional")
         events = style.thinning(schoenfeld, "events")
     outcomes, hidden = (
         fit.coef_index.outcomes,
         len(columns) > len(shown) or len(timed) == MAX_SCHOENFELD < len(finite),
     )
     return figure.captioned(
-        f"Checks of the model for {wording.outcome}: {'; '.join(parts)}.",
+        f"Checks of the model for {wording.outcome}: {'; '.join(parts.values())}.",
         ("Lines with squares join means in bins." if even.sum() >= 24 else ""),
         f"The residuals are those for {wording.category(outcomes[0])}." if outcomes else "",
         ("Not every predictor is shown." if hidden else ""),
@@ -222,20 +233,28 @@ def of_likelihood(wording: Wording, names: Sequence[str], level: float) -> Plot:
             ".",
         )
     points, distance, is_exact = likelihood_surface(fit, pair)
-    first, second = (wording.words.name(fit.coef_index.names[i]) for i in pair)
+    first, second = (coefficient_name(wording, i) for i in pair)
     figure, axes = panel(f"coefficient of {first}", f"coefficient of {second}", 5.2, 4.4)
     shares = np.array(sorted({0.5, 0.8, level, 0.99}))
     heights = np.sqrt(-2 * np.log1p(-shares))  # chi-square on 2 degrees of freedom
-    widths = np.where(shares == level, 1.8, 0.8).tolist()
+    widths = np.where(shares == level, 1.8, 0.9).tolist()
+    dashes = ["-" if share == level else style.DASHES[1 + i % 4] for i, share in enumerate(shares)]
     lines = axes.contour(
-        *points.transpose(2, 0, 1), distance, heights, colors=BLUE, linewidths=widths
+        *points.transpose(2, 0, 1),
+        distance,
+        heights,
+        colors=BLUE,
+        linewidths=widths,
+        linestyles=dashes,
     )
     drawn = np.vstack([np.asarray(path.vertices) for path in lines.get_paths()] + [points[0, :2]])
     margin = 0.08 * np.ptp(drawn, axis=0)
     xlim, ylim = zip(drawn.min(axis=0) - margin, drawn.max(axis=0) + margin, strict=True)
     axes.set(xlim=xlim, ylim=ylim)
-    axes.locator_params("x", nbins=4)
-    axes.clabel(lines, fmt=dict(zip(heights, map(percent, shares), strict=True)), fontsize=SIZE - 1)
+    axes.locator_params("x", nbins=5)
+    # Labels on the contours would overprint where the coefficients are highly correlated.
+    keys = lines.legend_elements()[0]
+    style.legend(figure, list(map(percent, shares)), "confidence", handles=keys)
     axes.plot(*points[0, 0], "+", color=INK, ms=9, gid="estimates")
     return figure.captioned(
         f"Contours of the likelihood for the coefficients of {first} and {second}: each bounds a "

@@ -164,7 +164,7 @@ class PredictorView:
 
 
 class DataView(PredictorView):
-    """The same for people's trajectories in the data, where the axes are the terms as they are written."""
+    """The same for trajectories in the data, where the axes are the terms as they are written."""
 
     def __init__(self, wording: Wording, x: str | None, by: str | None) -> None:
         self.wording, self.fit = wording, wording.fit

@@ -63,7 +63,7 @@ def plot(
     `level` is for a fit; other results keep the level that they were made with.
 
     >>> farr.plot("~ age", "example:cohort").caption
-    'Histogram of age. n = 5,000.'
+    'Histogram of age. n = 2,000.'
     >>> fit = farr.lm("plasma_volume ~ weight", "example:plasma")
     >>> farr.plot(fit).caption
     'plasma_volume against weight, with the fitted mean and its 95% confidence band.'

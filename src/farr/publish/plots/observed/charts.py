@@ -7,7 +7,8 @@ from matplotlib.axis import Axis
 from matplotlib.collections import LineCollection
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-from farr.diagnostics.plot_data.boxes import Box, box_figures
+from farr.data.columns import Array, Floats
+from farr.diagnostics.plot_data.boxes import Box, box_figures, group_means
 from farr.diagnostics.plot_data.histograms import cell_counts, histogram, histogram_edges
 from farr.diagnostics.plot_data.readers import no_groups
 from farr.diagnostics.plot_data.thinning import thinned
@@ -21,6 +22,7 @@ from farr.publish.plots.summaries import draw_box, draw_shares
 from farr.publish.text.wording import capital
 
 MOST_HISTOGRAMS = 12
+MOST_POINTS = 100  # in a box
 MOST_PAIRS = 200
 
 
@@ -62,11 +64,13 @@ def of_histogram(data: Observed) -> Plot:
         axes.vlines(edges[1:-1], 0, tops, color="white", lw=0.6)
         if size > 1:
             names = [f"{c.name}: {c.names[k]}" for c, k in ((down, i), (across, j)) if c.column]
-            title = f"{capital('; '.join(names))} (n = {counts[place].sum():,.0f})"
-            axes.set_title(wrapped(title, 76 // shape[1]), loc="left", size=SIZE, color=INK)
+            title = wrapped(capital("; ".join(names)), 68 // shape[1])
+            axes.set_title(title, loc="left", size=SIZE, color=INK)
+            rows = f"n = {counts[place].sum():,.0f}"
+            axes.text(1, 1, rows, ha="right", va="top", size=SIZE, transform=axes.transAxes)
             axes.locator_params("y", nbins=4)
             axes.label_outer()
-    axes.set_ylim(0, 1.05 * heights.max())
+    axes.set_ylim(0, (1.05 if size == 1 else 1.15) * heights.max())
     axes.locator_params("x", integer=bool(edges[0] % 1 == 0.5 and edges[1] - edges[0] == 1))
     if is_share:
         style.as_percent(axes.yaxis)
@@ -118,33 +122,36 @@ def of_bars(data: Observed) -> Plot:
     return figure.captioned(f"The {weighted}share in each category of {y.name},{_by(x, by)}.")
 
 
-def of_boxes(data: Observed) -> Plot:
+def of_boxes(data: Observed, has_means: bool = False) -> Plot:
     data, (y, x, by) = _columns(data, 1)
     across = len(x.groups)
     style.require_few(size := across * len(by.groups), "groups", style.MAX_ROWS)
-    boxes = box_figures(data.rows, y.read, lambda f: by.read(f) * across + x.read(f), size)
-    figure = _boxes(boxes, y, x, by, data.is_weighted)
+    given = data.rows, y.read, lambda f: by.read(f) * across + x.read(f), size
+    figure = _boxes(box_figures(*given), y, x, by, data.is_weighted)
     _as_dates(data, 0, figure.axes[0].yaxis)
-    return figure
+    return _with_means(figure, group_means(*given)) if has_means else figure
 
 
-def of_samples(samples: Sequence[Observed]) -> Plot:
+def of_samples(samples: Sequence[Observed], has_means: bool) -> Plot:
     """A box for each of some separate arrays."""
     columns = [sample.column(sample.variables[0]) for sample in samples]
-    boxes = [
-        box_figures(sample.rows, column.read, no_groups, 1)[0]
-        for sample, column in zip(samples, columns, strict=True)
+    given = [
+        (s.rows, column.read, no_groups, 1) for s, column in zip(samples, columns, strict=True)
     ]
     names = [column.name for column in columns]
     x = UNDIVIDED._replace(column="sample", name="sample", groups=names, names=names)
-    return _boxes(boxes, UNDIVIDED._replace(heading="value"), x, UNDIVIDED, False)
+    boxes = [box_figures(*one)[0] for one in given]
+    figure = _boxes(boxes, UNDIVIDED._replace(heading="value"), x, UNDIVIDED, False)
+    if has_means:
+        return _with_means(figure, np.concatenate([group_means(*one) for one in given]))
+    return figure
 
 
 def _boxes(
     boxes: Sequence[Box], y: PlottedColumn, x: PlottedColumn, by: PlottedColumn, is_weighted: bool
 ) -> Plot:
-    figure, axes = style.panel(x.heading, y.heading, 6.4 if len(boxes) > 2 else 4.6)
-    has_points = max(box.n for box in boxes) <= 100 and not is_weighted
+    figure, axes = style.panel(x.heading, y.heading, 6.4 if len(boxes) > 2 else 5.2)
+    has_points = max(box.n for box in boxes) <= MOST_POINTS and not is_weighted
     draw_boxes(figure, axes, boxes, x, by, has_points)
     return figure.captioned(
         *box_remarks(f"{capital(y.heading)}{_by(x, by)}", boxes, is_weighted),
@@ -152,12 +159,17 @@ def _boxes(
     )
 
 
+def _with_means(figure: Plot, means: Floats) -> Plot:
+    figure.axes[0].plot(means, "D", color=INK, mec="white", ms=7, zorder=4, gid="means")
+    return figure.captioned(figure.caption, "Diamonds are the means.")
+
+
 def of_scatter(data: Observed) -> Plot:
     """Along groups, the points are spread sideways."""
     is_along_groups = data.variables[1].levels is not None
     data, (y, x, by) = _columns(data, 1 if is_along_groups else 2)
 
-    def measures(frame: Frame) -> list[np.ndarray]:
+    def measures(frame: Frame) -> list[Array]:
         weights = [] if frame.weights is None else [frame.weights]
         return [y.read(frame), x.read(frame), by.read(frame), *weights]
 
@@ -165,7 +177,9 @@ def of_scatter(data: Observed) -> Plot:
     up, along, codes, *weights = rows.columns
     figure, axes = style.panel(x.heading, y.heading)
     if x.groups:
-        along = along + (0.8 * (codes + 0.5) + 0.5 * style.spread(len(up))) / size - 0.4
+        offsets = np.empty(len(up))
+        offsets[np.lexsort([codes, along])] = style.spread(len(up))
+        along = along + (0.8 * (codes + 0.5) + 0.5 * offsets) / size - 0.4
         style.group_ticks(axes, x.names)
     for i in range(size):
         chosen = codes == i

@@ -80,18 +80,17 @@ def _test_kinds(test: Test, request: PlotRequest) -> PlotKinds:
     estimate = {"forest": PlotKind(lambda: of_test(test, words))}
     if not (parts := [Observed(selection, words) for selection in test.topic.data]):
         return estimate
-    data = parts[0]
+    data, has_means = parts[0], test.topic.kind == "means"
     found: Charts
     if parts[1:]:
-        found = {"box": partial(charts.of_samples, parts)}
+        found = {"box": partial(charts.of_samples, parts, has_means)}
     elif test.topic.kind == "correlation":
         found = {"scatter": partial(charts.of_scatter, data)}
     elif test.topic.pair:
         found = {"pairs": partial(charts.of_pairs, data)}
         found["scatter"] = partial(charts.of_scatter, data)
     else:
-        has_groups = len(data.variables) > 1
-        found = _charts(data, has_groups)
-        default = "box" if has_groups else "histogram"  # the test took it for a measurement
-        found = {default: found[default], **found}
+        found = {"histogram": partial(charts.of_histogram, data)}
+        box = {"box": partial(charts.of_boxes, data, has_means)}
+        found = {**box, **found} if data.variables[1:] else {**found, **box}
     return _noted(found, parts, _finding(test)) | estimate

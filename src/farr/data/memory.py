@@ -13,8 +13,10 @@ import polars as pl
 from farr.core.errors import FarrError
 from farr.core.forks import check_not_forked
 from farr.data.columns import MISSING, Array, Factor, Origin
-from farr.data.table import COPIED_ROWS, Loaded
+from farr.data.table import COPIED_ROWS, Loaded, to_numbers
 from farr.display.numbers import label
+
+_IN_NUMPY = frozenset({pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.UInt8})
 
 
 def is_from(library: str, value: object, *classes: str) -> bool:
@@ -50,11 +52,13 @@ def detached(column: Loaded) -> Loaded:
     """A copy of a short column, as a frame does not tell whether it wraps the user's array."""
     if isinstance(column, np.ndarray):
         return column if column.flags.owndata or len(column) > COPIED_ROWS else column.copy()
-    if not isinstance(column, pl.Series) or len(column) > COPIED_ROWS:
+    if not isinstance(column, pl.Series):
         return column
     kind = column.dtype
-    if type(kind) in (pl.Float64, pl.Float32, pl.Int64, pl.Int32):
-        return column.to_numpy().copy()
+    if type(kind) is pl.String or len(column) > COPIED_ROWS:
+        return column
+    if type(kind) in _IN_NUMPY:
+        return to_numbers(column).copy()
     may_wrap = kind.is_numeric() or kind.is_temporal()
     return column.gather(np.arange(len(column))) if may_wrap else column
 

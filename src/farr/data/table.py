@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import count, takewhile
 from math import isqrt
 from typing import Any, NamedTuple, TypeAlias, TypeVar
@@ -36,6 +36,7 @@ FINGERPRINT_ROWS = 256
 _PLAIN = frozenset({pl.Float64, pl.Int64})
 LISTED_ROWS = 400  # up to here, text is coded soonest as a Python list
 TEXTS_SEEN = 48
+TEXT_BLOCK_ROWS = 2**17  # for each thread to code
 FEW_LEVELS = 6
 SHORT_TEXT = 12  # Polars keeps text of up to this many bytes in the column itself
 # Numbers written with 15 digits, as R and Excel write them, are this exact and no more.
@@ -217,7 +218,7 @@ class Table:
 
 
 def _to_numpy(frame: pl.DataFrame, name: str) -> Column:
-    return frame.get_column(name).to_numpy()
+    return to_numbers(frame.get_column(name))
 
 
 def _is_single(column: Loaded, kind: pl.DataType | None) -> bool:
@@ -249,7 +250,7 @@ def joined(parts: Sequence[Any]) -> Any:
 
 def to_column(name: str, loaded: Loaded) -> Column:
     stored = _stored(name, loaded)
-    return stored.to_numpy() if isinstance(stored, pl.Series) else stored
+    return to_numbers(stored) if isinstance(stored, pl.Series) else stored
 
 
 def as_series(name: str, loaded: Loaded) -> pl.Series:
@@ -296,15 +297,27 @@ def _code_kind(levels: int) -> type[pl.DataType]:
 
 
 def _codes(series: pl.Series, levels: int) -> Array:
-    if len(series) <= GLANCE_ROWS:  # NumPy starts sooner
-        places = series.to_physical()
-        if places.has_nulls():  # nulls become NaN, which fmax turns into MISSING
-            stored = np.fmax(places.cast(pl.Float64).to_numpy(), MISSING)
-        else:
-            stored = places.to_numpy()
-        return stored.astype(np.int8 if levels < 128 else np.int32)
-    codes = series.to_physical().cast(_code_kind(levels))
-    return (codes.fill_null(MISSING) if codes.has_nulls() else codes).to_numpy()
+    return _filled(series.to_physical().cast(_code_kind(levels)), MISSING).to_numpy()
+
+
+def to_numbers(series: pl.Series) -> Array:
+    """With NaN for null. Left to itself, Polars would fill them in one value at a time."""
+    if not series.has_nulls():
+        return series.to_numpy()
+    floats = series if series.dtype.is_float() else series.cast(pl.Float64)
+    return _filled(floats, np.nan).to_numpy()
+
+
+def _filled(series: pl.Series, value: float) -> pl.Series:
+    """As `fill_null`, which starts a query. Polars takes NaN to equal itself."""
+    if not series.has_nulls():
+        return series
+    return series.zip_with(series == series, _constant(value, type(series.dtype)))
+
+
+@cache
+def _constant(value: float, kind: type[pl.DataType]) -> pl.Series:
+    return pl.Series([value], dtype=kind)
 
 
 def _text(name: str, series: pl.Series) -> Factor:
@@ -343,22 +356,12 @@ def _codes_and_levels(series: pl.Series) -> tuple[Array, tuple[str, ...]]:
 
 def _places(series: pl.Series, levels: Sequence[str]) -> Array:
     """Each text's place among the levels. A few short ones are quicker compared than hashed."""
-    are_few = 0 < len(levels) <= FEW_LEVELS and max(map(len, levels)) <= SHORT_TEXT
-    if are_few and len(series) <= COPIED_ROWS:
-        codes = np.full(len(series), MISSING, np.int8)
-        known = series.is_not_null() if series.has_nulls() else None
-        for place, level in enumerate(levels, 1):
-            same = series == level if known is None else (series == level) & known
-            codes += place * same.to_numpy().view(np.int8)
-        return codes
-    if len(series) <= GLANCE_ROWS:
+    if len(series) > (size := max(TEXT_BLOCK_ROWS, 256 * len(levels))):
+        blocks = [series.slice(first, size) for first in range(0, len(series), size)]
+        return np.concatenate(list(in_order(partial(_places, levels=levels), blocks)))
+    if not 0 < len(levels) <= FEW_LEVELS or max(map(len, levels)) > SHORT_TEXT:
         return _codes(series.cast(pl.Enum(levels), strict=False), len(levels))
-    # A query is slow to start, but runs on all cores.
-    if are_few:
-        coding = pl.lit(MISSING, pl.Int8)
-        for code, level in enumerate(levels):
-            coding = pl.when(pl.first() == level).then(pl.lit(code, pl.Int8)).otherwise(coding)
-    else:
-        places = pl.first().cast(pl.Enum(levels), strict=False).to_physical()
-        coding = places.cast(_code_kind(len(levels))).fill_null(MISSING)
-    return series.to_frame().lazy().select(coding).collect().to_series().to_numpy()
+    codes = _constant(MISSING, pl.Int8)
+    for code, level in enumerate(levels):
+        codes = _constant(code, pl.Int8).zip_with(series == level, codes)
+    return codes.to_numpy()

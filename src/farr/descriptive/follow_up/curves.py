@@ -12,7 +12,7 @@ from farr.core.errors import FarrError
 from farr.data.columns import Array, Floats
 from farr.data.vocabulary import Vocabulary
 from farr.descriptive.follow_up.curve_variance import CurveVariance
-from farr.display.frames import beside
+from farr.display.frames import beside, columns_frame
 from farr.display.page import Printable
 from farr.inference.wald import critical_value
 from farr.models.frames.timeline import TIED, RiskTable, Timeline, read_times
@@ -73,10 +73,14 @@ class Curves(Printable):
         return float(f"{end // unit * unit:.1g}")
 
     def _table(self, slots: Array, figures: dict[str, Array]) -> pl.DataFrame:
-        return pl.DataFrame(beside(self.line.labels(slots), figures), nan_to_null=True)
+        return columns_frame(beside(self.line.labels(slots), figures), nan_to_null=True)
+
+    @cached_property
+    def _has_whole_counts(self) -> bool:
+        return bool((np.rint(self.risk_table.leaving) == self.risk_table.leaving).all())
 
     def _counts(self, values: Floats) -> Array:
-        whole = not (self.risk_table.leaving % 1).any() and values.max(initial=0) < 2**53
+        whole = self._has_whole_counts and values.max(initial=0) < 2**53
         return values.astype(np.int64) if whole else values
 
     def tidy(self) -> pl.DataFrame:

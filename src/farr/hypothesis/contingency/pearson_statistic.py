@@ -15,7 +15,7 @@ _LEAST_EXPECTED = 5  # Cochran's (1954) rule, at which R warns
 
 
 def expected_counts(table: Floats) -> Floats:
-    return np.asarray(np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum())
+    return np.asarray(table.sum(axis=1, keepdims=True) * table.sum(axis=0) / table.sum())
 
 
 def yates(gaps: Floats, wanted: bool) -> float:
@@ -46,7 +46,7 @@ def corrected(method: str, correction: float) -> str:
 
 
 def small_expected(expected: Floats, remedy: str) -> list[Note]:
-    if not (small := int((expected < _LEAST_EXPECTED).sum())):
+    if not (small := int(np.count_nonzero(expected < _LEAST_EXPECTED))):
         return []
     return [
         Note(

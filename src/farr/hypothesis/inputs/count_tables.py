@@ -11,6 +11,7 @@ import polars as pl
 from farr.core.errors import FarrError, Note, announce, listing
 from farr.data.columns import Array, Floats
 from farr.data.vocabulary import Vocabulary
+from farr.display.frames import columns_frame
 from farr.engine.products import sums_by_code
 from farr.formula.binding import PerRow
 from farr.formula.frame import Frame, RowCounts
@@ -86,7 +87,14 @@ class Counts:
         others = tuple(i for i in range(self.table.ndim) if i != axis)
         return np.asarray(~self.table.any(axis=others))
 
+    @property
+    def is_full(self) -> bool:
+        """Whether every cell has a count, so that no level can be empty."""
+        return bool(np.count_nonzero(self.table) == self.table.size)
+
     def without_empty(self) -> "Counts":
+        if self.is_full:
+            return self
         counts = self
         for axis in range(self.table.ndim):
             if (empty := self.empty(axis)).any():
@@ -114,10 +122,10 @@ class Counts:
         table = self.table.sum(axis=2) if self.table.ndim == 3 else self.table
         table = table.astype(np.int64) if not (table % 1).any() else table
         if table.ndim == 1:
-            return pl.DataFrame({self.names[0]: self.levels[0], "count ": table})
+            return columns_frame({self.names[0]: self.levels[0], "count ": table})
         prefix = f"{self.names[1]} = " if self.labelled else ""
         columns = {prefix + level: table[:, i] for i, level in enumerate(self.levels[1])}
-        return pl.DataFrame({self.names[0] if self.labelled else " ": self.levels[0], **columns})
+        return columns_frame({self.names[0] if self.labelled else " ": self.levels[0], **columns})
 
 
 def counted(
@@ -225,8 +233,10 @@ def tabulate(selection: Selection, keep_empty: bool = False) -> Counts:
     if selection.rows.recipe.weights and not selection.design:
         facts.append(f"Total count: {table.sum():.0f}")
         require_counts(selection.rows)
+    if selection.rows.recipe.weights:
+        table = _checked(table.ravel()).reshape(shape)
     counts = Counts(
-        _checked(table.ravel()).reshape(shape),
+        np.ascontiguousarray(table),
         names,
         levels,
         True,

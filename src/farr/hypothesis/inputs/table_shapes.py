@@ -1,6 +1,7 @@
 """Bringing a table of counts to the shape that a test needs, or saying why it cannot be."""
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -16,7 +17,7 @@ def two_way(counts: Counts) -> Counts:
         counts = counts.without_empty()
     for axis in (0, 1):
         levels = counts.levels[axis]
-        if empty := [levels[i] for i in np.flatnonzero(counts.empty(axis)).tolist()]:
+        if not counts.is_full and (empty := list(compress(levels, counts.empty(axis)))):
             raise FarrError(
                 f"The table has no counts in {listing(empty)}. Leave out empty rows and columns."
             )

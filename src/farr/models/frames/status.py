@@ -106,7 +106,7 @@ def curve_name(has_competing_causes: bool, has_recurrent_events: bool) -> str:
 def _status_rows(rows: Rows) -> tuple[list[Variable], Variable, Rows]:
     """The times, the status, and the status of every row, whatever the subset."""
     *times, status = rows.recipe.outcomes
-    no_rows = rows.table.batch(range(0)).columns
+    no_rows = rows.table.no_rows
     for time in times:
         vector(time.evaluate(no_rows))
     if status.width > 1:
@@ -125,7 +125,7 @@ def read_causes(rows: Rows, event: object, censored: object) -> Status:
             f"{status.name} has over {MAX_CAUSES} values. Group them into a few causes."
         )
 
-    column = status.evaluate(rows.table.batch(range(0)).columns)
+    column = status.evaluate(rows.table.no_rows)
     labels = column.value_labels if isinstance(column, Factor) else ()
     # The labels of a Stata or SPSS file, by the codes that it stores.
     by_code = {spelling(c) if isinstance(c, str) else label(c): spelling(v) for c, v in labels}

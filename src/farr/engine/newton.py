@@ -4,6 +4,7 @@ Parameters should be scaled so that a step of length 1 changes a typical row's l
 about 1. The loop can then tell an optimum from a slope that flattens out towards infinity.
 """
 
+import math
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
@@ -77,7 +78,7 @@ def orthogonal_to(row: Floats) -> Floats:
 
 
 def is_valid(point: Point) -> bool:
-    return bool(np.isfinite(point.value) and np.isfinite(point.information.trace()))
+    return math.isfinite(point.value) and math.isfinite(point.information.trace())
 
 
 def maximise(
@@ -102,18 +103,23 @@ def maximise(
     correction, evaluations = np.zeros(point.information.shape), 0
     for _ in range(iterations if is_valid(point) else 0):
         with np.errstate(all="ignore"):
-            known = point.information if point.exact else point.information + correction
-            step = newton_step(point._replace(information=known), free)
+            known = (
+                point if point.exact else point._replace(information=point.information + correction)
+            )
+            step = newton_step(known, free)
             # Twice the rise that a parabola predicts: the squared size of the step.
-            decrement = max(float(step @ point.gradient), 0.0)
+            decrement = max(float(step.dot(point.gradient)), 0.0)
             size = float(np.sqrt(np.float64(decrement) / point.dispersion))
-            length, reach = float(np.linalg.norm(step)), float(np.linalg.norm(position))
+            length, reach = math.sqrt(step.dot(step)), math.sqrt(position.dot(position))
             settled = size < precision or length <= 1e-14 * reach or not decrement
             diverging = False
             if before is not None:
                 # The next change in the information is about the last times `shrinkage`.
                 shrinkage = size / size_before
-                then, now = (step @ p.information @ step for p in (before, point))
+                then, now = (
+                    step.dot(before.information.dot(step)),
+                    step.dot(point.information.dot(step)),
+                )
                 change = abs(float(then / now) - 1)
                 settled |= point.exact and shrinkage * change * max(1, size) < precision
                 diverging = size < DIVERGING_SIZE and shrinkage > SLOW and change > SLOW
@@ -127,14 +133,13 @@ def maximise(
                 position, point._replace(value=point.value + decrement), step, "diverging"
             )
         most = 1.0
-        if step_scales is not None and step_scales.size:
-            here, further = (np.abs(step_scales @ vector).max() for vector in (position, step))
-            most = min(1.0, (LONGEST_STEP + here) / (further or 1))
+        if step_scales is not None and (further := _move(step_scales, step)) > LONGEST_STEP:
+            most = min(1.0, (LONGEST_STEP + _move(step_scales, position)) / further)
         found = _line_search(objective, position, point, step, size, most)
         if found is None:
             break
         share, reached = found
-        evaluations += 1 + round(np.log2(most / share))
+        evaluations += 1 + round(math.log2(most / share))
         if evaluations > MAX_EVALUATIONS:
             break
         if not reached.exact:
@@ -142,6 +147,10 @@ def maximise(
         before, size_before = point if share == 1 else None, size
         position, point = position + share * step, reached
     return Optimum(position, point, step, "failed")
+
+
+def _move(step_scales: Floats, parameters: Floats) -> float:
+    return float(np.abs(step_scales @ parameters).max(initial=0))
 
 
 def _corrected(correction: Floats, step: Floats, before: Point, after: Point) -> Floats:
@@ -164,14 +173,14 @@ def _line_search(
     objective: Objective, position: Floats, point: Point, step: Floats, size: float, most: float
 ) -> tuple[float, Point] | None:
     """Halve the step until the value rises. Near the maximum only slopes can tell that."""
-    slope = step @ point.gradient
+    slope = step.dot(point.gradient)
     noise = VALUE_NOISE * (abs(point.value) + point.dispersion)
     for halvings in range(MAX_HALVINGS):
         share = most * 0.5**halvings
         trial = objective(position + share * step)
         if not is_valid(trial):
             continue
-        level = trial.value >= point.value - noise and step @ trial.gradient > -OVERSHOOT * slope
+        level = trial.value >= point.value - noise and step.dot(trial.gradient) > -OVERSHOOT * slope
         if level or size < ROUNDING_SIZE:
             return share, trial
     return None

@@ -93,13 +93,20 @@ class Layout:
             column_of[list(self.combinations)] = width
             slots = [s._replace(columns=column_of[s.columns]) for s in slots]
         dense, by_cell = _divide(slots, width, height)
-        self.dense = [(slot, (slot.columns < width).nonzero()[0]) for slot in dense]
+        self.dense: list[tuple[Slot, Array]] = []  # with the cells that have columns, as a column
+        columns: list[int] = []
+        for slot in dense:
+            of_cells = slot.columns.tolist()
+            if cells := [cell for cell, column in enumerate(of_cells) if column < width]:
+                self.dense.append((slot, np.array(cells, code_type(len(of_cells)))[:, None]))
+                columns += [of_cells[cell] for cell in cells]
         by_cell += [indicator.slot for indicator in self.indicators.values()]
-        self.groups = _grouped(by_cell, self.sizes)
+        self.groups = _grouped(by_cell, self.sizes) if by_cell else []
         # Column `width` swallows what the coding leaves out, so the target comes after it.
-        columns = [column for slot, cells in self.dense for column in slot.columns[cells].tolist()]
         self.dense_columns = np.array([*columns, *self.replaced, *[width + 1] * bool(target)], int)
         self.centres = np.zeros(len(self.dense_columns))
+        # If so, the dense rows are all of Z, in order.
+        self.is_plain = not by_cell and columns == list(range(width))
 
     @property
     def combinations(self) -> dict[int, Floats]:
@@ -109,14 +116,33 @@ class Layout:
     def centred_on(self, pilot: Frame) -> "Layout":
         """Shift by a median, which is one of the values: whole numbers and constants stay exact."""
         if self.design.intercept and len(pilot):
-            values = Block(
-                self, pilot.some(np.arange(0, len(pilot), 1 + len(pilot) // CENTRE_ROWS))
-            ).dense
-            self.centres = np.sort(values)[:, values.shape[1] // 2].copy()
+            some = pilot.some(np.arange(0, len(pilot), 1 + len(pilot) // CENTRE_ROWS))
+            (values := self.written_out(some)).sort()
+            self.centres = values[:, values.shape[1] // 2].copy()
             self.centres[self.dense_columns == 0] = 0
             if self.replaced:
                 self.centres[np.isin(self.dense_columns, list(self.replaced))] = 0
         return self
+
+    def written_out(self, frame: Frame) -> Floats:
+        """The dense columns of Z, each as a row."""
+        dense, row = np.empty((len(self.dense_columns), len(frame))), 0
+        centres = self.centres[:, None]
+        for slot, cells in self.dense:
+            values, rows = frame.product(slot.numerics), slice(row, row := row + len(cells))
+            if slot.factors:
+                chosen = frame.cells(slot.factors) == cells
+                values = chosen if values is None else np.multiply(chosen, values, dtype=np.float64)
+            if values is None:
+                dense[rows] = 1.0  # the intercept, which is never shifted
+            else:
+                np.subtract(values, centres[rows], out=dense[rows])
+        for combination in self.replaced.values():
+            dense[row] = doubled.combine(self.design, frame, combination).high
+            row += 1
+        if self.target:
+            np.subtract(self.target(frame), centres[row], out=dense[row])
+        return dense
 
     @property
     def target_centre(self) -> float:
@@ -134,6 +160,8 @@ class Layout:
 
     def gram(self, sums: Sums) -> Floats:
         """Z'WZ from the merged `Block.cross` sums, with the target as the last column."""
+        if self.is_plain:
+            return sums[0]
         width = len(self.design)
         half = np.zeros((width + 2, width + 2))
         half[self.dense_columns[:, None], self.dense_columns] = sums[0] / 2
@@ -255,26 +283,14 @@ class Block:
 
     def __init__(self, layout: Layout, frame: Frame) -> None:
         self.layout, self.frame = layout, frame
-        self.dense = dense = np.empty((len(layout.dense_columns), len(frame)))
         self._summers: dict[tuple[str, ...], Callable[[Array | None], Floats]] = {}
-        centres, row = layout.centres[:, None], 0
-        for slot, cells in layout.dense:
-            if not len(cells):
-                continue
-            values, rows = frame.product(slot.numerics), slice(row, row := row + len(cells))
-            if slot.factors:
-                codes = frame.cells(slot.factors)
-                chosen = codes == cells.astype(code_type(len(slot.columns)))[:, None]
-                values = chosen if values is None else np.multiply(chosen, values, dtype=np.float64)
-            if values is None:
-                dense[rows] = 1.0 - centres[rows]
-            else:
-                np.subtract(values, centres[rows], out=dense[rows])
-        for combination in layout.replaced.values():
-            dense[row] = doubled.combine(layout.design, frame, combination).high
-            row += 1
-        if layout.target:
-            np.subtract(layout.target(frame), centres[row], out=dense[row])
+        if frame.written is None:
+            self.dense = layout.written_out(frame)
+        elif layout in frame.written:
+            self.dense = frame.written[layout]
+        else:
+            self.dense = layout.written_out(frame)
+            frame.written = {layout: self.dense}
         if frame.ranges == {} and len(frame):
             frame.ranges = self._ranges()
 
@@ -296,6 +312,8 @@ class Block:
 
     def times(self, coefficients: Floats) -> Floats:
         """Z times a vector, or times each column of a matrix."""
+        if self.layout.is_plain and not self.layout.target:
+            return np.asarray(np.dot(self.dense.T, coefficients))
         padded = np.concatenate([coefficients, np.zeros((2, *coefficients.shape[1:]))])
         result: Floats = np.dot(self.dense.T, padded[self.layout.dense_columns])
         for group in self.layout.groups:
@@ -308,6 +326,8 @@ class Block:
 
     def transposed_times(self, vector: Floats) -> Floats:
         """Z' vector."""
+        if self.layout.is_plain and not self.layout.target:
+            return np.asarray(np.dot(self.dense, vector))
         result = np.zeros(len(self.layout.design) + 2)
         result[self.layout.dense_columns] = np.dot(self.dense, vector)
         for group in self.layout.groups:
@@ -330,8 +350,11 @@ class Block:
         """The sums that make up Z'WZ. If this is its `last` use, the block is rescaled in place."""
         dense, root = self.dense, None if weights is None else np.sqrt(weights)
         if root is not None:
-            dense = np.multiply(dense, root, out=dense if last else None)
+            is_spare = last and self.frame.written is None
+            dense = np.multiply(dense, root, out=dense if is_spare else None)
         sums = [_cross_rows(dense)]
+        if not self.layout.groups:
+            return tuple(sums)
         values: dict[Numerics, Array | None] = {}
         cell_weights: dict[tuple[str, ...], Floats] = {}  # which the intercept's row gives
         for group in self.layout.groups:
@@ -378,6 +401,8 @@ def _cross_rows(dense: Floats) -> Floats:
     """dense dense'. np.dot lets other threads run, which @ does not when the result is small."""
     # BLAS is slow on the rows left over after whole groups of four, so those go one at a time.
     grouped = len(dense) - len(dense) % 4 * (dense.shape[1] > LONG_ROW)
+    if grouped == len(dense):
+        return np.asarray(np.dot(dense, dense.T))
     result = np.empty((len(dense), len(dense)))
     result[:grouped, :grouped] = np.dot(dense[:grouped], dense[:grouped].T)
     for i in range(grouped, len(dense)):

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, replace
-from functools import cached_property, partial, reduce
+from functools import partial, reduce
 from typing import Any, TypeVar
 
 import numpy as np
@@ -40,19 +41,12 @@ class Rows:
     _pilot: Frame | None = None
     _gapless: bool = False  # a pass has shown that no value is missing or infinite
 
-    @cached_property
-    def block_rows(self) -> int:
-        return min(
-            tuning.max_block_rows,
-            max(tuning.min_block_rows, tuning.block_values // max(1, self.width)),
-        )
-
-    @cached_property
-    def is_one_block(self) -> bool:
-        """If so, its one frame is the pilot sample, and is made only once."""
-        return (
-            self.step == 1 and self.table.height <= self.block_rows and not self.table.is_streamed
-        )
+    def __post_init__(self) -> None:
+        fitting = max(tuning.min_block_rows, tuning.block_values // max(1, self.width))
+        self.block_rows = min(tuning.max_block_rows, fitting)
+        self.is_small = self.table.height <= self.block_rows and not self.table.is_streamed
+        # If so, its one frame is the pilot sample, and is made only once.
+        self.is_one_block = self.is_small and self.step == 1
 
     def _spans(self, rows: range, least: int = 1) -> list[range]:
         """Equal blocks, so that threads finish together."""
@@ -94,7 +88,7 @@ class Rows:
 
     def thinned(self, step: int) -> "Rows":
         """Every so many rows of a large table. A small one stays whole."""
-        if self.table.height < step * tuning.pilot_rows:
+        if self.table.height < step * tuning.pilot_rows // 2:
             return self
         return replace(self, step=self.table.thinning(step), _row_counts=None, _pilot=self.pilot)
 
@@ -122,10 +116,13 @@ class Rows:
         return self._row_counts
 
     def _frame(self, table: Table, span: range, assume_finite: bool) -> Frame:
-        frame = self.pilot if self.is_one_block else (self._frames or {}).get(span)
-        if frame is None:
-            frame = self.recipe.frame(table.batch(span), assume_finite)
+        if (frame := (self._frames or {}).get(span)) is None:
+            is_pilot = self.is_one_block
+            frame = self.pilot if is_pilot else self.recipe.frame(table.batch(span), assume_finite)
             if self._frames is not None:
+                if self.is_small:  # a copy, as the pilot sample outlives the solver
+                    frame = copy(frame)
+                    frame.written = {}
                 self._frames[span] = frame
         return self.adjust(frame) if self.adjust else frame
 
@@ -144,6 +141,12 @@ class Rows:
         Looking for NaN costs a quarter of a simple pass. Give `is_finite` if a NaN or infinity in
         any variable would show in the summary: blocks are then searched only when one does.
         """
+        check = self.recipe.code_check
+        if self.is_small and self._row_counts is not None and (not check or check.is_done):
+            self.table.require_unedited()  # there is nothing to count, check or merge
+            span = self.table.positions[:: self.step]
+            with np.errstate(all="ignore"):
+                return summarise(self._frame(self.table, span, self._gapless))
         return reduce(merge, self._pass(summarise, merge, is_finite))
 
     def _pass(
@@ -198,7 +201,8 @@ class Rows:
         elif self.table.is_streamed:
             found = self.table.map(of_piece, self.recipe.columns, self.step, merge and both)
         else:
-            spans = self._spans(self.table.positions[:: self.step], 1 + (self.step > 1))
+            least = 2 if self.step > 1 and not self.is_small else 1
+            spans = self._spans(self.table.positions[:: self.step], least)
             found = in_order(partial(run, self.table), spans)
         row_counts, extremes = None, Extremes()
         for summary, counts, of_block in found:

@@ -34,7 +34,7 @@ def solved(upper: Floats, vector: Floats) -> Floats:
     """The inverse of U'U, times a vector."""
     if len(upper) < tuning.wide_columns:
         root = inverted(upper)
-        return np.asarray(root @ (vector @ root))
+        return np.asarray(root.dot(vector.dot(root)))
     from scipy.linalg import lapack
 
     return np.asarray(lapack.dpotrs(upper, vector)[0])

@@ -71,6 +71,8 @@ class Frame:
     columns: Mapping[str, Column] = field(default_factory=dict)  # the data's, over all of `span`
     # If a pass asks, the least and greatest value of any data column that is read on its way.
     ranges: dict[str, tuple[float, float]] | None = field(default=None, init=False)
+    # If a solver will pass over these rows again, the design's dense columns, by their layout.
+    written: dict[object, Floats] | None = field(default=None, init=False)
     _cells: dict[tuple[str, ...], Array] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:

@@ -204,8 +204,7 @@ def _without_unused_levels(rows: Rows, notes: list[Note]) -> list[Variable]:
         for v in {v.name: v for v in (*rows.recipe.effects, *rows.recipe.predictors)}.values()
         if v.levels is not None
     ]
-    seen = counts(rows.pilot, factors)
-    doubtful = [v for v, found in zip(factors, seen, strict=True) if not found.all()]
+    doubtful = [v for v in factors if not _has_every_code(rows.pilot.values[v.name], v.size)]
     if not doubtful:
         return []
     narrowed = []
@@ -224,6 +223,11 @@ def _without_unused_levels(rows: Rows, notes: list[Note]) -> list[Variable]:
                 Note(f"{text}, so its first level is {levels[0]}." if moved else f"{text}.", moved)
             )
     return narrowed
+
+
+def _has_every_code(codes: Array, size: int) -> bool:
+    """The first few rows usually show it."""
+    return len(set(codes[:64].tolist())) == size or np.count_nonzero(np.bincount(codes)) == size
 
 
 def _check_levels(variable: Variable, rows: Rows) -> None:
@@ -270,7 +274,8 @@ def _coding_notes(model_frame: ModelFrame) -> list[Note]:
 def _few_codes(probed: Array, variable: Variable, model_frame: ModelFrame) -> list[int]:
     if not len(probed) or not (0 <= probed[0] <= 99 and probed[0] % 1 == 0):
         return []
-    if len(set(probed[:64].tolist())) > MAX_CODES:
+    first = set(probed[:64].tolist())
+    if len(first) > MAX_CODES or (len(first) < 3 and probed.max() < 2 + float(probed.min())):
         return []
     distinct = np.unique(probed)
     if 2 < len(distinct) <= MAX_CODES and not model_frame.rows.pilot_is_all:

@@ -232,9 +232,12 @@ def named_values(values: list[float], outcome: Variable) -> dict[str, float]:
 def _some_distinct(frame: Frame) -> Array:
     """The least and greatest values and, if there are others, some of those."""
     values = counted_values(frame)
-    ends = np.array([values.min(), values.max()] if len(values) else [], np.float64)
-    between = values[(values != ends[0]) & (values != ends[1])] if len(values) else ends
-    return np.union1d(ends, np.unique(between)[:_VALUES_SHOWN])
+    if not len(values):
+        return np.zeros(0)
+    low, high = values.min(), values.max()
+    between = values[(values != low) & (values != high)]
+    others = np.unique(between)[:_VALUES_SHOWN] if len(between) else ()
+    return np.array([low] if low == high else [low, *others, high], np.float64)
 
 
 def event_levels(name: str, levels: list[str], event: object) -> list[str]:

@@ -51,11 +51,11 @@ class Timeline:
     strata: Sequence[tuple[Variable, SortedValues]]
     chosen: SortedValues | None = None  # the keys that have a slot, unless all have
 
-    @property
+    @cached_property
     def span(self) -> int:
         return len(self.times) + 1
 
-    @property
+    @cached_property
     def cells(self) -> int:
         return prod(len(values) for _, values in self.strata)
 
@@ -113,6 +113,8 @@ class Timeline:
     @cached_property
     def _equal_sized(self) -> list[Array | slice]:
         """The slots of the strata of each size, which can be accumulated as one array."""
+        if not self.strata:
+            return [slice(None)]
         sizes = self.sizes
         starts = ((size, self.openings[sizes == size]) for size in np.unique(sizes).tolist())
         return [
@@ -125,7 +127,7 @@ class Timeline:
         order = slice(None, None, -1 if backwards else 1)
         for slots in self._equal_sized:
             part = table[..., slots]
-            np.cumsum(part[..., order], axis=-1, out=part[..., order])
+            np.add.accumulate(in_order := part[..., order], axis=-1, out=in_order)
             if not isinstance(slots, slice):
                 table[..., slots] = part
         return table

@@ -130,7 +130,8 @@ class GlmLikelihood(LogLikelihood):
     def __call__(self, parameters: Floats, with_information: bool = True) -> Point:
         if self.firth:
             return self._penalised(parameters)
-        return self._total(parameters, self._plain)._replace(exact=self._is_concave)
+        point = self._total(parameters, self._plain)
+        return point if self._is_concave else point._replace(exact=False)
 
     @property
     def _is_concave(self) -> bool:

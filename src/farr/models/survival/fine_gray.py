@@ -164,7 +164,7 @@ class SubdistributionRiskSets(RiskSets):
 
     def _over_risk_sets(self, by_cell: Floats) -> Floats:
         cox = self.cox
-        own, of_others = np.split(by_cell, 2)
+        own, of_others = np.split(by_cell, 2, axis=-1)
         later = cox.line.accumulate(own + of_others, backwards=True)
         return later + cox.followed * cox.before(of_others)
 

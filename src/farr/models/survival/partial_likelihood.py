@@ -19,6 +19,7 @@ from farr.formula.frame import Frame, weighted
 from farr.models.frames.timeline import RiskTable, Timeline, on_timeline
 from farr.models.survival.interval_sums import IntervalSums
 from farr.models.survival.slopes import SlopesLikelihood
+from farr.stats.sorted_values import firsts
 
 AT_ONCE = 2**15  # tied events, or slots
 LARGEST_LOG = 300
@@ -43,26 +44,38 @@ class Ties(NamedTuple):
     mixed: Floats  # of f/s^2
     gone_squared: Floats  # of f^2/s^2
 
-    @classmethod
-    def of(cls, counts: Array, weights: Floats, shares: Floats) -> "Ties":
+
+class TiedSteps:
+    """Efron's steps at the slots that have ties, with `counts` events of total `weights`."""
+
+    def __init__(self, counts: Array, weights: Floats) -> None:
+        self.counts, self.mean_weights = counts, weights / counts
+        batch = counts.cumsum() // AT_ONCE
+        ends = [0, *(firsts(batch)[1:].nonzero()[0] + 1).tolist(), len(counts)]
+        self.parts = [slice(*pair) for pair in pairwise(ends)]
+        self._only = self._steps(self.parts[0]) if len(self.parts) == 1 else None
+
+    def _steps(self, part: slice) -> tuple[Array, Floats]:
+        d = self.counts[part]
+        starts = d.cumsum() - d
+        return starts, (np.arange(d.sum()) - starts.repeat(d)) / d.repeat(d)
+
+    def sums(self, shares: Floats) -> Ties:
         """`shares` are the tied rows' part of the risk at their time."""
 
-        def sums(part: slice) -> Floats:
-            d = counts[part]
-            starts = d.cumsum() - d
-            gone = (np.arange(d.sum()) - starts.repeat(d)) / d.repeat(d)
-            with np.errstate(all="ignore"):
-                left = 1 - gone * shares[part].repeat(d)
-                plain, logs = 1 / left, np.log(left)
-                gone *= plain
-                terms = logs, plain, gone, plain * plain, plain * gone, gone * gone
-            return np.array([np.add.reduceat(term, starts) for term in terms])
+        @np.errstate(all="ignore")
+        def of_part(part: slice) -> Floats:
+            starts, gone = self._only or self._steps(part)
+            left = 1 - gone * shares[part].repeat(self.counts[part])
+            terms = np.empty((6, len(left)))
+            np.log(left, out=terms[0])
+            np.multiply(gone, np.divide(1, left, out=terms[1]), out=terms[2])
+            np.multiply(terms[1:3], terms[1], out=terms[3:5])
+            np.square(terms[2], out=terms[5])
+            return np.add.reduceat(terms, starts, axis=1)
 
-        if not len(counts):
-            return cls(*np.zeros((6, 0)))
-        ends = np.flatnonzero(np.diff(counts.cumsum() // AT_ONCE, prepend=-1, append=-1))
-        parts = [slice(*pair) for pair in pairwise(ends.tolist())]
-        return cls(*np.hstack(list(in_order(sums, parts))) * (weights / counts))
+        sums = np.concatenate(list(in_order(of_part, self.parts)), axis=1)
+        return Ties(*sums * self.mean_weights)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +94,11 @@ class PartialLikelihood(SlopesLikelihood):
     @cached_property
     def tied(self) -> Array:
         return np.flatnonzero((self.risk_table.ties > 1) & self.efron)
+
+    @cached_property
+    def tied_steps(self) -> TiedSteps:
+        table = self.risk_table
+        return TiedSteps(table.ties[self.tied].astype(np.intp), table.events[self.tied])
 
     @cached_property
     def _cell_by_outcome(self) -> Array:
@@ -132,8 +150,16 @@ class PartialLikelihood(SlopesLikelihood):
     def __call__(
         self, parameters: Floats, with_information: bool = True, time_weights: Floats | None = None
     ) -> Point:
+        if with_information and time_weights is None and not np.count_nonzero(parameters):
+            return self._at_null
         with np.errstate(all="ignore"):
             return self.risk_sets(parameters, with_information).point(time_weights)
+
+    @cached_property
+    def _at_null(self) -> Point:
+        """It shows which columns are flat, and the search starts from it."""
+        with np.errstate(all="ignore"):
+            return self.risk_sets(self.null).point()
 
 
 class RiskSets:
@@ -170,13 +196,15 @@ class RiskSets:
         self.means[0] = eventful
         self.tied_means = tied_sums * self.inverse[tied]
 
-        def average(column: int) -> None:
-            with np.errstate(all="ignore"):
-                np.multiply(self._over_risk_sets(table[column]), self.inverse, self.means[column])
+        @np.errstate(all="ignore")
+        def average(columns: int | slice) -> None:
+            np.multiply(self._over_risk_sets(table[columns]), self.inverse, self.means[columns])
 
-        list((in_order if slots > AT_ONCE else map)(average, range(1, len(self.means))))
-        counts = cox.risk_table.ties[tied].astype(np.intp)
-        self.ties = Ties.of(counts, cox.risk_table.events[tied], self.tied_means[0])
+        if slots > AT_ONCE or self.intervals:
+            list(in_order(average, range(1, len(self.means))))
+        else:
+            average(slice(1, len(self.means)))
+        self.ties = cox.tied_steps.sums(self.tied_means[0])
 
     def _entries(self, frame: Frame) -> Iterator[Entry]:
         block, cells = Block(self.cox.basis.layout, frame), self.cox.cells(frame)
@@ -194,8 +222,9 @@ class RiskSets:
     def _over_risk_sets(self, by_cell: Floats) -> Floats:
         if self.intervals:
             return self.intervals.spread(by_cell[self.intervals.first :])
-        sums, of_ties = np.split(by_cell, [len(self.cox.line)])
-        sums[self.cox.tied] += of_ties
+        slots = len(self.cox.line)
+        sums = by_cell[..., :slots]
+        sums[..., self.cox.tied] += by_cell[..., slots:]
         return self.cox.line.accumulate(sums, backwards=True)
 
     def with_ties(self, of_tied: Floats) -> Floats:
@@ -250,7 +279,7 @@ class RiskSets:
         value, gradient, sums = cox.rows.total(summarise)
         events, row_counts = cox.risk_table.events, cox.rows.row_counts
         logs = np.log(self.risk, out=np.zeros(len(events)), where=events > 0)
-        value -= float(np.einsum("i,i", events, logs) + self.ties.logs.sum())
+        value -= float((events * logs).sum() + self.ties.logs.sum())
         gram = (
             layout.gram(sums) - self._shared(time_weights)
             if self.with_information

@@ -71,7 +71,7 @@ def test_the_reference_lists_every_public_name_and_command_once():
 @pytest.mark.parametrize("name", farr.__all__)
 def test_a_public_name_has_an_example(name):
     subject = getattr(farr, name)
-    assert inspect.getmodule(subject).__name__ in MODULES  # so test_docstrings runs it
+    assert inspect.unwrap(subject).__module__ in MODULES  # so test_docstrings runs it
     examples = doctest.DocTestParser().get_examples(subject.__doc__ or "")
     assert [example for example in examples if not example.options.get(doctest.SKIP)]
 

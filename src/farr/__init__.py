@@ -15,8 +15,11 @@ def __getattr__(name: str) -> Any:
         return import_module("importlib.metadata").version("farr")
     if name not in public.modules():
         raise AttributeError(f"module 'farr' has no attribute {name!r}")
-    value = globals()[name] = public.load(name)
-    return value
+    value = public.load(name)
+    if not isinstance(value, type):
+        value = import_module("farr.core.arguments").checked(value)
+        value.__module__ = __name__  # where pickle finds it
+    return globals().setdefault(name, value)
 
 
 def __dir__() -> list[str]:

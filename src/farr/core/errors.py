@@ -129,7 +129,8 @@ def check_choice(option: str, value: object, choices: Collection[object], when: 
     """`when` starts the sentence, if the choices depend on something else."""
     if not isinstance(value, str | int | None) or value not in choices:
         allowed = listing(map(repr, choices), limit=20, last="or")
-        offers = Offers(Option(option, choices=[c for c in choices if c is not None]))
+        values = [choice for choice in choices if choice is not None and option.isidentifier()]
+        offers = Offers(Option(option, choices=values))
         raise FarrError(f"{when}{option} must be {allowed}, not {value!r}.", offers)
 
 

@@ -30,18 +30,20 @@ class Option:
     """A keyword argument. With a `value`, it is a remedy that a front end can apply as it stands.
 
     `choices` are all the values that would answer, where the sentence spells one or none. An
-    `example` is a value that only shows the form, or that is no remedy on its own.
+    `example` is a value that only shows the form, or that is no remedy on its own. A value
+    replaces the option's present one, unless it `adds` to it, as one more code does to `na`.
     """
 
     name: str
     value: Any = ...
     choices: Sequence[Any] = field(default=(), kw_only=True, compare=False, repr=False)
     example: bool = field(default=False, kw_only=True, repr=False)
+    adds: bool = field(default=False, kw_only=True, compare=False, repr=False)
 
     @property
     def remedies(self) -> list["Option"]:
         own = [] if self.example or self.value is ... else [self.value]
-        return [Option(self.name, value) for value in (*own, *self.choices)]
+        return [Option(self.name, value, adds=self.adds) for value in (*own, *self.choices)]
 
     def __str__(self) -> str:
         return f"{self.name}={'' if self.value is ... else python_literal(self.value)}"

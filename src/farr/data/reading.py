@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from farr.core.errors import FarrError, listing
+from farr.core.arguments import require_keywords
+from farr.core.errors import FarrError
 from farr.core.forks import check_not_forked
 from farr.data import memory
 from farr.data.codes.declared import DeclaredCodes, require_columns, with_real
@@ -162,8 +163,7 @@ def scan(data: Data, *, client: Any = None, real: Na = None, **options: Any) -> 
     >>> farr.lm("BP ~ Age", farr.scan("example:bp_age")).rows.used
     20
     """
-    if unknown := options.keys() - {field.name for field in fields(ReadOptions)}:
-        raise FarrError(f"scan takes client, real and the options of read, not {listing(unknown)}.")
+    require_keywords("scan", options, [*(f.name for f in fields(ReadOptions)), "real", "client"])
     return with_real(open_source(data, ReadOptions(**options), client, ANY_STEP), real)
 
 

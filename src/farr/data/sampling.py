@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from farr.core.arguments import checked, with_checked_methods
 from farr.core.errors import FarrError, check_choice
 from farr.core.messages import Function, Option
 from farr.data import memory
@@ -27,6 +28,7 @@ _POWERS = np.cumprod(np.full(51 + 624, 69069, np.uint32), dtype=np.uint32)
 _OFFSETS = np.cumsum(_POWERS, dtype=np.uint32) - _POWERS + np.uint32(1)
 
 
+@with_checked_methods
 class Random:
     """The stream of R's `set.seed(seed)`. Any mix of calls gives what the same calls give in R.
 
@@ -35,6 +37,7 @@ class Random:
     ([9, 4, 7], [1.3298, 1.2724])
     """
 
+    @checked
     def __init__(self, seed: int) -> None:
         start = _whole("The seed", seed, -MAX_SEED, MAX_SEED) % 2**32
         key = _POWERS[51:] * np.uint32(start) + _OFFSETS[51:]  # R discards the first 51

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import compress
 
 import numpy as np
 
@@ -40,11 +41,11 @@ def stray_text(factor: Factor) -> Message | None:
     more = int(counts[~is_number].sum()) - len(shown)
     if more:
         shown.append(f"{more} more")
-    name = factor.origin.name
+    name, words = factor.origin.name, list(compress(factor.levels, ~is_number))
     return Message(
         f"The column {name} holds numbers, but also text: {listing(shown)}. "
         "Correct those values, or treat them as missing: name them in ",
-        Option("na"),
+        Option("na", choices=[{name: words}], adds=True),
         f", or write as.numeric({name}). If the values are categories, write factor({name}).",
     )
 

@@ -251,7 +251,7 @@ def _stacked(name: str, parts: Sequence[tuple[str, Loaded] | None], height: int)
         raise FarrError(
             f"The columns of {name} differ: {held}. If a word stands for a missing value, name it "
             "with ",
-            Option("na", ["word"]),
+            Option("na", ["word"], example=True),
             ".",
         )
     declared = [s.dtype.categories.to_list() for s in filled if isinstance(s.dtype, pl.Enum)]

@@ -29,7 +29,7 @@ def scales(
     """What multiplies each replicate's squared deviation."""
     if (method == "fay") != (isinstance(fay, Real) and 0 <= fay < 1):
         raise FarrError(
-            Option("method", "fay"),
+            Option("method", "fay", example=True),
             " goes with ",
             Option("fay"),
             ", a coefficient from 0 to under 1.",

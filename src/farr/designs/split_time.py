@@ -190,7 +190,7 @@ class SplitSource(Wrapper):
             return series.gather(pieces.row).scatter(np.flatnonzero(~kept), False)
         raise FarrError(
             f"{self.status} has {listing(found, limit=6)}. Say which of them means censored, with ",
-            Option("censored"),
+            Option("censored", choices=list(found.values())),
             ".",
         )
 

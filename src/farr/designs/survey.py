@@ -98,7 +98,7 @@ def survey(
             Option("replicates"),
             f" gives {count(len(names), 'column')}. List them, or write a pattern such as rep*.",
         )
-    check_choice("With replicates, method", method, METHODS)
+    check_choice("method", method, METHODS, "With replicates, ")
     step = Survey(
         named["weights"],
         replicates=tuple(column("replicates", name) for name in names),

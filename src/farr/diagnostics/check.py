@@ -128,4 +128,4 @@ def _independence(fit: Fit) -> str:
     if names := listing(groups.name for groups in fit.model.grouping):
         return f"{start} The model allows for dependence within {names}, but no other."
     advice = " If rows share a person, family or site, name that column, as in "
-    return Message(start, advice, Option("cluster", "id"), ".")
+    return Message(start, advice, Option("cluster", "id", example=True), ".")

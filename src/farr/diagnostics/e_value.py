@@ -156,7 +156,9 @@ def _of_result(
     chosen = ratios if term is None else [term] if term in ratios else by_term.get(term, [])
     if len(chosen) != 1 or chosen[0] not in names:
         raise FarrError(
-            "Name one coefficient with ", Option("term"), f": {listing(ratios, last='or')}."
+            "Name one coefficient with ",
+            Option("term", choices=ratios),
+            f": {listing(ratios, last='or')}.",
         )
     own = next((t for t in design.terms if chosen[0] in by_term.get(t.name, ())), None)
     others = (t for t in design.terms if own and t is not own)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from html import escape
 from typing import Any, Protocol, Self
 
+from farr.core.arguments import with_checked_methods
 from farr.core.messages import Message
 
 LINE_WIDTH = 88
@@ -141,6 +142,10 @@ class Page(str):
 
 class Printable:
     """Makes a result print, and render in a notebook, as its `summary()`."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        with_checked_methods(cls)
 
     def summary(self, *args: Any, **kwargs: Any) -> Page:
         raise NotImplementedError

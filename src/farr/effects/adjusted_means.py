@@ -157,7 +157,7 @@ def means(
     if not isinstance(at, Mapping | None):
         raise FarrError(
             "at gives values for predictors, as in ",
-            Option("at", {"age": [50, 70], "sex": "F"}),
+            Option("at", {"age": [50, 70], "sex": "F"}, example=True),
             ".",
         )
     fixed = {
@@ -328,7 +328,7 @@ def _groups(patterns: Patterns, column: str) -> list[Any]:
         return levels
     raise FarrError(
         f"{column} is a measurement, so say which values to use, as in ",
-        Option("at", {column: [Placeholder("low"), Placeholder("high")]}),
+        Option("at", {column: [Placeholder("low"), Placeholder("high")]}, example=True),
         f". If it holds codes for groups, fit factor({column}).",
     )
 

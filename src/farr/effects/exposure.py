@@ -20,7 +20,9 @@ class Exposure:
     def __init__(self, fit: Fit, name: str, function: str) -> None:
         design = require_fit(fit, function, pooled=True).design
         if not isinstance(name, str):
-            raise FarrError("Name one exposure, as in ", Option("exposure", "smoking"), ".")
+            raise FarrError(
+                "Name one exposure, as in ", Option("exposure", "smoking", example=True), "."
+            )
         if not design.intercept:
             raise FarrError(
                 f"{function} needs a model with an intercept. Remove 0 or -1 from the formula."

@@ -173,7 +173,7 @@ def marginal(
     if chosen is None or len(chosen) < 2:
         raise FarrError(
             f"Say which values of {column} to compare, the reference first, as in ",
-            Option("values", [50, 70]),
+            Option("values", [50, 70], example=True),
             ". A measurement has no levels of its own.",
         )
     require_room(len(chosen) * (len(fit.design) + 5000))

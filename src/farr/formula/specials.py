@@ -26,7 +26,7 @@ MISPLACED = {
         ".",
     ),
     "cluster": Message(
-        "Name the clusters outside the formula, as in ", Option("cluster", "id"), "."
+        "Name the clusters outside the formula, as in ", Option("cluster", "id", example=True), "."
     ),
 }
 

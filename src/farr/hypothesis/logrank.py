@@ -75,7 +75,7 @@ def logrank_test(
             "independent. Keep each person's rows up to their first event, or use ",
             Function("cox"),
             " with the column for people, as in ",
-            Option("cluster", "id"),
+            Option("cluster", "id", example=True),
             ".",
         )
     labels, (censored, events, entering) = group_table(given, rows, line, lambda f: f.outcomes[0])

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from farr.core.errors import FarrError, check_choice, listing
-from farr.core.messages import Message, Option
+from farr.core.messages import Message, Offers, Option
 from farr.data.columns import Factor
 from farr.data.sources import Source
 from farr.data.suspects import check_categories, reads_as_number, spelling
@@ -18,26 +18,12 @@ from farr.formula.specials import is_surv
 from farr.formula.syntax import Node
 from farr.formula.variables import bind_variable
 from farr.models.fit import Fit
+from farr.models.frames.categories import by_grade
 from farr.models.registry import named_models
 from farr.stats.codes import MAX_CODES, are_codes
 from farr.stats.sorted_values import distinct
 
 ROWS_FOR_A_SCORE = 5
-# A column's levels always have some order. It is taken for a scale only if it reads as one.
-_GRADES = {
-    word: rank
-    for rank, words in enumerate(
-        [
-            "none|no|never|absent|normal|very low|very poor|strongly disagree|i",
-            "minimal|rarely|low|poor|mild|slight|light|few|small|worse|disagree|ii",
-            "partial|some|several|sometimes|moderate|medium|middle|fair|same|neutral|iii",
-            "often|most|high|good|severe|heavy|large|better|full|complete|agree|iv",
-            "always|very high|very good|very severe|strongly agree|v",
-            "excellent|critical",
-        ]
-    )
-    for word in words.split("|")
-}
 
 
 class Choice(NamedTuple):
@@ -116,7 +102,7 @@ def _with_offset(outcome: Node, rows: Rows, offsets: Sequence[Node]) -> Choice |
         return None
     question = Message(
         f"With this offset, {outcome.text} may or may not be meant as a rate. Choose ",
-        Option("model", "poisson"),
+        Option("model", "poisson", example=not is_count),
         " if it counts events and the offset is the log of the time at risk, or else another "
         "model, such as ",
         Option("model", "linear"),
@@ -148,10 +134,7 @@ def natural_order(node: Node, example: Factor, names: Sequence[str]) -> list[str
         return list(names)
     if all(map(reads_as_number, names)):
         return None  # factor(race) says that the numbers are only codes
-    words = [spelling(name).removeprefix("stage ").removeprefix("grade ") for name in names]
-    ranks = [float(word) if reads_as_number(word) else _GRADES.get(word) for word in words]
-    by_rank = {rank: name for rank, name in zip(ranks, names, strict=True) if rank is not None}
-    return [by_rank[rank] for rank in sorted(by_rank)] if len(by_rank) == len(names) else None
+    return by_grade(names)
 
 
 def fit_chosen(choice: Choice, formula: str, source: Source, options: Mapping[str, Any]) -> Fit:
@@ -170,6 +153,7 @@ def fit_chosen(choice: Choice, formula: str, source: Source, options: Mapping[st
             f"{choice.reason}. Leave it out, or choose another with ",
             Option("model"),
             ".",
+            Offers(Option(unused[0], None)),
         )
     fit: Fit = model.function(formula, source, **model.fixed, **given)
     return fit

@@ -6,6 +6,7 @@ from functools import wraps
 from typing import Any, NamedTuple, TypeVar, cast
 
 from farr.core import public
+from farr.core.arguments import checked
 from farr.data.study_design import imputations_of
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -43,7 +44,7 @@ def register(**names: Mapping[str, Any]) -> Callable[[F], F]:
                 return imputations.pooled(fit, data, formula, options.get("event"))
             return fit(data)
 
-        function = cast(F, pooling)
+        function = checked(cast(F, pooling))  # as `refit` hands it the user's keywords
         _FUNCTIONS[function.__name__] = function
         _NAMED.update({name: NamedModel(function, fixed) for name, fixed in names.items()})
         return function

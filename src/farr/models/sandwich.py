@@ -42,7 +42,7 @@ def read_vcov(
         else vcov
     )
     if clustered:
-        check_choice("With cluster, vcov", kind, (None, *kinds[:2]))
+        check_choice("vcov", kind, (None, *kinds[:2]), "With cluster, ")
         return kind or for_clusters
     check_choice("vcov", kind, (None, *kinds, "model"))
     return kind
@@ -145,7 +145,7 @@ def _clusters(model: Model) -> Groups | None:
         raise FarrError(
             f"Robust errors need clusters that hold whole groups, but {crossing.name} crosses "
             f"{clusters.name}. If any weights are inverse variances, leave out cluster and set ",
-            Option("vcov", "model"),
+            Option("vcov", "model", example=True),
             ".",
         )
     return clusters

@@ -12,7 +12,7 @@ from farr.core.messages import Option
 from farr.data.codes import detection
 from farr.data.columns import Array, Factor
 from farr.data.files.cells import without_codes
-from farr.data.files.missing_words import EVERY_COLUMN, MissingWords, Na
+from farr.data.files.missing_words import EVERY_COLUMN, MissingWords, Na, combined
 from farr.data.files.opening import FileSource
 from farr.data.origin import MissingCodes, RealCodes, origin_of
 from farr.data.sources import LoadedSource, Source, Wrapper, find_column, no_column_error
@@ -40,7 +40,7 @@ def with_real(source: Source, real: Na) -> Source:
     words = MissingWords.from_option(real)
     codes = [*words.everywhere, *(word for _, listed in words.by_column for word in listed)]
     if not all(map(reads_as_number, codes)):
-        example = Option("real", {"age": 999})
+        example = Option("real", {"age": 999}, example=True)
         raise FarrError("real takes numbers by column, as in ", example, f", not {real!r}.")
     require_columns("real", words, source.names)
     return DeclaredCodes(source, real=real)
@@ -68,7 +68,7 @@ def _load_without_codes(source: Source, names: Sequence[str], words: MissingWord
         bare = [code for code in every.numbers(name) if code not in named]
         if bare and (ordinary := _within_range(name, column, bare)):
             raw = _read_with_numbers(file, name, every) if file else columns[name]
-            _refuse_present(name, raw, ordinary)
+            _refuse_present(name, raw, ordinary, every)
     return list(cleaned.values())
 
 
@@ -117,7 +117,7 @@ def _read_with_numbers(file: FileSource, name: str, words: MissingWords) -> Load
         return file.reopened(options).load([name])[0]
 
 
-def _refuse_present(name: str, column: Loaded, codes: Sequence[float]) -> None:
+def _refuse_present(name: str, column: Loaded, codes: Sequence[float], words: MissingWords) -> None:
     if (table := _pieces(name, column)) is None:
         return
     for code in codes:
@@ -126,4 +126,15 @@ def _refuse_present(name: str, column: Loaded, codes: Sequence[float]) -> None:
             return [int(detection.is_among(np.asarray(piece[name]), [code]).sum())]
 
         if found := sum(table.map(times, [name])):
-            raise detection.ordinary_code_error(name, code, found)
+            raise detection.ordinary_code_error(name, code, found, _settings(words, name, code))
+
+
+def _settings(words: MissingWords, name: str, code: float) -> list[Na]:
+    """`na` without the code, which is then asked about by column; and with it in this one too."""
+    same = [word for word in words.everywhere if reads_as_number(word) and float(word) == code]
+    others = [word for word in words.everywhere if word not in same]
+    by_column = dict(words.by_column)
+    return [
+        combined({EVERY_COLUMN: others}, by_column) or None,
+        combined({EVERY_COLUMN: words.everywhere, **by_column}, {name: same}),
+    ]

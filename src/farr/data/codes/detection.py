@@ -190,11 +190,12 @@ def codes_error(found: Mapping[str, FoundCodes]) -> AmbiguousCodeError:
         for name, (counts, low, high) in found.items()
     ]
     setting = {name: _one_or_list(list(codes.counts)) for name, codes in found.items()}
+    singly = [{name: codes} for name, codes in setting.items()]
     return AmbiguousCodeError(
         f"{' '.join(causes)} Such numbers are often codes for a missing value. If they are, set ",
-        Option("na", setting),
+        Option("na", setting, choices=singly, adds=True),
         ". If they are real, set ",
-        Option("real", setting),
+        Option("real", setting, choices=singly, adds=True),
         ".",
         WHERE_TO_SET,
     )
@@ -214,11 +215,13 @@ def is_ordinary(value: float, low: float, high: float) -> bool:
     return low - margin <= value <= high + margin and not value < 0 <= low
 
 
-def ordinary_code_error(name: str, code: float, times: int) -> AmbiguousCodeError:
+def ordinary_code_error(
+    name: str, code: float, times: int, settings: Sequence[object]
+) -> AmbiguousCodeError:
     return AmbiguousCodeError(
         f"{_number(code)} was given as missing for every column, but in {name} it lies among the "
         f"ordinary values, and {count(times, 'row')} would be lost. Name the columns in which it "
         "means missing, as in ",
-        Option("na", {"COLUMN": code}),
+        Option("na", {"COLUMN": code}, example=True, choices=settings),
         ".",
     )

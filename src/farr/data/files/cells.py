@@ -290,7 +290,9 @@ def _require_all_parsed(
         raise FarrError(
             f"The column {name} holds {kind}, but also {shown}. Correct those values, or "
             "name them as missing with ",
-            Option("na"),
+            Option(
+                "na", choices=[{name: values.gather(rows).unique().sort().to_list()}], adds=True
+            ),
             ".",
         )
     return result

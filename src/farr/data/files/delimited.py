@@ -16,14 +16,13 @@ import polars as pl
 from farr.core.errors import FarrError
 from farr.core.threads import stop_if_abandoned
 from farr.data.files.layout import margins
-from farr.data.files.layout.grid import FIELDS, NUMBER, WHOLE, Cut, Grid, conventions_of
+from farr.data.files.layout.grid import FIELDS, NUMBER, SEPARATORS, WHOLE, Cut, Grid, conventions_of
 from farr.data.files.layout.margins import HEAD_ROWS, TAIL_ROWS, Line
 from farr.data.files.layout.summary_rows import may_end_with_summaries
 from farr.data.files.options import ReadOptions, not_decodable
 from farr.data.files.regular import RegularText
-from farr.data.files.text import decoded, utf8_bytes
+from farr.data.files.text import decoded, possible_encodings, utf8_bytes
 
-SEPARATORS = "\t;|,"  # a tie goes to the one that values are less likely to hold
 MAX_FIELDS = 50_000
 # A file no larger than this is all head, and goes through the grid.
 HEAD_BYTES = 2**16
@@ -148,7 +147,12 @@ class DelimitedFile:
         self.content = utf8_bytes(path, options.encoding) if content is None else content
         head = self._whole_lines(self.content, 0)
         if "\0" in head:
-            raise not_decodable(path, options.encoding, ", or is not a text file at all")
+            raise not_decodable(
+                path,
+                options.encoding,
+                ", or is not a text file at all",
+                possible_encodings(self.content),
+            )
         self.sep = options.sep or separator(head, path)
         outline = _outline(head, self.sep) if '"' in head else []
         if _has_row_names(outline):

@@ -12,6 +12,10 @@ from farr.core.errors import FarrError, check_choice
 from farr.core.messages import Option
 from farr.data.files.missing_words import MissingWords, Na
 
+# What Excel and statistical programs write: in Western and Central Europe, in Cyrillic, in Korea,
+# Japan and China.
+NARROW_ENCODINGS = ("utf-8", "cp1252", "cp1250", "cp1251", "cp949", "cp932", "gb18030")
+
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -83,10 +87,12 @@ class Stamp(NamedTuple):
             raise FarrError(f"{self.path} has changed since it was read. Fit the model again.")
 
 
-def not_decodable(path: Path, encoding: str | None, where: str = "") -> FarrError:
+def not_decodable(
+    path: Path, encoding: str | None, where: str = "", choices: Sequence[str] = NARROW_ENCODINGS
+) -> FarrError:
     return FarrError(
         f"{path} is not {encoding or 'UTF-8'} text{where}. Name its encoding with ",
-        Option("encoding"),
+        Option("encoding", choices=[name for name in choices if name != encoding]),
         ", such as cp1252 for Western Europe and the Americas, cp949 for Korean, or "
         'utf-16 for Excel\'s "Unicode text".',
     )

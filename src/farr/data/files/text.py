@@ -1,5 +1,6 @@
 """The bytes of a text file: unpacked, and in UTF-8."""
 
+import codecs
 import mmap
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -7,7 +8,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from farr.core.errors import FarrError, listing
-from farr.data.files.options import not_decodable, reading
+from farr.core.messages import Offers, Option
+from farr.data.files.options import NARROW_ENCODINGS, not_decodable, reading
 
 # Tables pack about tenfold. A file that unpacks past both limits is refused before it fills memory.
 MAX_PACKING = 200
@@ -44,12 +46,34 @@ def decoded(
     try:
         return str(content, encoding or "utf-8-sig")
     except UnicodeError as error:
-        line = content[: getattr(error, "start", 0)].count(b"\n") + 1 + lines_left_out
-        raise not_decodable(path, encoding, f" (see line {line})") from None
+        start = getattr(error, "start", 0)
+        line = content[:start].count(b"\n") + 1 + lines_left_out
+        choices = possible_encodings(content, start)
+        raise not_decodable(path, encoding, f" (see line {line})", choices) from None
     except (LookupError, TypeError):
         raise FarrError(
-            f"There is no encoding {encoding!r}. Try cp1252, cp949 or utf-16."
+            f"There is no encoding {encoding!r}. Try cp1252, cp949 or utf-16.",
+            Offers(Option("encoding", choices=possible_encodings(content))),
         ) from None
+
+
+def possible_encodings(content: bytes | mmap.mmap, start: int = 0) -> list[str]:
+    """The common encodings in which the megabyte from the line at `start` is text."""
+
+    def is_text(sample: bytes, encoding: str) -> bool:
+        try:
+            return "\0" not in codecs.getincrementaldecoder(encoding)().decode(sample)
+        except UnicodeError:
+            return False
+
+    if b"\0" in (head := content[: 2**12]):
+        is_marked = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        wide = ["utf-16"] if is_marked else ["utf-16-le", "utf-16-be"]
+        return [
+            name for name in wide if is_text(head, name) and "\n" in head.decode(name, "ignore")
+        ]
+    sample = content[(first := content.rfind(b"\n", 0, start) + 1) : first + 2**20]
+    return [name for name in NARROW_ENCODINGS if is_text(sample, name)]
 
 
 def unpacking(path: Path, most: int = MAX_UNPACKED) -> Iterator[bytes]:

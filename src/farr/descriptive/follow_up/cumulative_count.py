@@ -88,7 +88,9 @@ def mean_cumulative_count(
     check_level(level)
     given = follow_up(formula, data, event, cluster=id, subset=subset)
     if (person := given.rows.recipe.cluster) is None:
-        raise FarrError("Name the column that identifies people, as in ", Option("id", "id"), ".")
+        raise FarrError(
+            "Name the column that identifies people, as in ", Option("id", "id", example=True), "."
+        )
     rows, line = given.on_curves()
     people, table = _people(rows, line, person.name), line.risk_table(rows)
     notes = given.notes(rows)

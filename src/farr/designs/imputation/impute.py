@@ -107,7 +107,11 @@ def impute(
     if not isinstance(shift or {}, Mapping) or not all(
         isinstance(amount, Real) and isfinite(amount) for amount in (shift or {}).values()
     ):
-        raise FarrError("Give each column and its amount, as in ", Option("shift", {"bmi": 2}), ".")
+        raise FarrError(
+            "Give each column and its amount, as in ",
+            Option("shift", {"bmi": 2}, example=True),
+            ".",
+        )
     listed = [columns] if isinstance(columns, str | Real) else columns
     step = Impute(
         None if listed is None else tuple(named("columns", name) for name in listed),

@@ -183,7 +183,7 @@ def require_risks(fit: Fit, times: object) -> None:
     if times is None:
         raise FarrError(
             "Under a Cox model a risk depends on the time. Say by when, as in ",
-            Option("times", 5),
+            Option("times", 5, example=True),
             ", or use ",
             Function("contrast"),
             " for a hazard ratio.",

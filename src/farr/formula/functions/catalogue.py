@@ -243,7 +243,9 @@ OTHER_SPELLINGS = {
     "if_else": "ifelse",
 }
 _SPLINE = "For a smooth curve, use a natural spline, as in ns(age, 4)."
-_RANDOM = Message("For errors that allow for rows in groups, use ", Option("cluster", "id"), ".")
+_RANDOM = Message(
+    "For errors that allow for rows in groups, use ", Option("cluster", "id", example=True), "."
+)
 # Functions of R's packages that Farr lacks, and the nearest thing that it has.
 ALTERNATIVES: dict[str, str] = {
     **dict.fromkeys(

@@ -14,6 +14,7 @@ from farr.data.columns import Floats
 from farr.data.sources import Data
 from farr.formula.binding import PerRow
 from farr.hypothesis.contingency.hypergeometric import Conditional
+from farr.hypothesis.inputs.arguments import any_two
 from farr.hypothesis.inputs.complete_cases import inputs
 from farr.hypothesis.inputs.count_tables import Counts, counted, event_last
 from farr.hypothesis.result import Test, read_level
@@ -226,6 +227,7 @@ def _two_by_two(counts: Counts, event: Any, reference: Any) -> Counts:
                 ", or compare each with a reference by ",
                 Function("glm"),
                 ".",
+                any_two(name, groups, counts.row_counts),
             )
             if groups[1:]
             else "Check the data and any subset."

@@ -107,7 +107,9 @@ def _spearman(
         notes.append(Note(f"Beyond {MAX_SPEARMAN_SERIES} pairs the p-value is approximate."))
     if n < 3:
         raise FarrError(
-            "The approximation needs at least 3 pairs. Leave out ", Option("exact", False), "."
+            "The approximation needs at least 3 pairs. Leave out ",
+            Option("exact", False, example=True),
+            ".",
         )
     _, p_value = _t_test(1 - s / (mean + 1) if continuity else rho, n - 2, side)
     if is_exact and has_series:

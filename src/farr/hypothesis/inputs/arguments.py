@@ -1,6 +1,7 @@
 """Telling apart what users hand to a test: a column of observations, or counts with labels."""
 
 from collections.abc import Mapping, Sequence
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,8 @@ from farr.data.memory import is_from, load_values
 from farr.data.suspects import reads_as_number, spelling
 from farr.data.table import to_column
 from farr.display.numbers import label
-from farr.models.frames.outcomes import as_value, opposite_level
+from farr.formula.frame import RowCounts
+from farr.models.frames.outcomes import as_value, as_written, opposite_level
 from farr.stats.codes import MAX_CODES_WITH_HINT, are_codes
 
 # What pandas and Polars call the figures that value_counts and group_by make.
@@ -21,6 +23,7 @@ _COUNT_NAMES = ("count", "len", "proportion")
 _MARGIN_NAMES = ("all", "total", "totals", "sum", "overall", "grand total")
 _SAMPLE_SIZE = 2000
 _MANY_CATEGORIES = 30
+_MOST_PAIRED = 6  # groups, which make 15 pairs
 
 
 class LabelledCounts(NamedTuple):
@@ -247,9 +250,18 @@ def reference_last(labels: Sequence[str], reference: object, numbered: bool) -> 
     return [1 - last, last]
 
 
+def any_two(variable: str, levels: Sequence[str], rows: RowCounts | None) -> Offers:
+    """A `subset` for each pair of a few groups, unless it would replace one of the user's."""
+    if rows is None or rows.outside_subset or len(levels) > _MOST_PAIRED:
+        return Offers()
+    pairs = combinations(map(as_written, levels), 2)
+    return Offers(Option("subset", choices=[f"{variable} %in% c({a}, {b})" for a, b in pairs]))
+
+
 def not_two_groups() -> FarrError:
     return FarrError(
         Option("reference"),
         " names one of two groups that are compared with each other. Leave it out. For pairs, "
         "the difference is the first column minus the second.",
+        Offers(Option("reference", None)),
     )

@@ -46,7 +46,7 @@ def _require(feasible: bool) -> None:
         raise FarrError(
             "There are too many values for an exact p-value, and at this size the "
             "approximation is close. Leave out ",
-            Option("exact", True),
+            Option("exact", True, example=True),
             ".",
         )
 

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import permutations
 from typing import Any
 
 import numpy as np
 
 from farr.core.errors import FarrError, Note, listing, suggestion
-from farr.core.messages import Message, Option
+from farr.core.messages import Message, Offers, Option
 from farr.data.columns import Factor, Floats, dictionary_order
 from farr.data.memory import as_label
 from farr.data.suspects import check_categories, reads_as_number, spelling
@@ -20,6 +21,22 @@ from farr.models.frames.model_frame import ModelFrame
 from farr.models.frames.outcomes import as_value, constant_outcome, counted_values
 from farr.stats.sorted_values import SortedValues, distinct
 
+# A column's levels always have some order. It is taken for a scale only if it reads as one.
+_GRADES = {
+    word: rank
+    for rank, words in enumerate(
+        [
+            "none|no|never|absent|normal|very low|very poor|strongly disagree|i",
+            "minimal|rarely|low|poor|mild|slight|light|few|small|worse|disagree|ii",
+            "partial|some|several|sometimes|moderate|medium|middle|fair|same|neutral|iii",
+            "often|most|high|good|severe|heavy|large|better|full|complete|agree|iv",
+            "always|very high|very good|very severe|strongly agree|v",
+            "excellent|critical",
+        ]
+    )
+    for word in words.split("|")
+}
+MOST_PERMUTED = 4  # categories, whose 24 orders can all be offered
 MAX_CATEGORIES = 100
 
 
@@ -59,7 +76,10 @@ class Categories:
         first = self.names[0] if reference is None else self.find(reference)
         if first is None:
             hint = suggestion(str(reference), self.names, "categories")
-            raise FarrError(f"No row used has {self.model_frame.outcome} = {reference}. {hint}")
+            raise FarrError(
+                f"No row used has {self.model_frame.outcome} = {reference}. {hint}",
+                Offers(Option("reference", choices=list(map(as_value, self.names)))),
+            )
         return [first, *(name for name in self.names if name != first)]
 
     def in_order(self, order: Sequence[Any] | None) -> tuple[list[str], list[Note]]:
@@ -97,7 +117,10 @@ class Categories:
         is_lookup = isinstance(self.outcome.expression, Lookup)
         if is_numeric or not by_letter or (spelt_out and not _only_flags(left.children[1:])):
             return []
-        usage = Option("order", list(map(as_value, self.names[:8])))
+        orders = [*filter(None, [by_grade(self.names)])]
+        orders += map(list, permutations(self.names)) if len(self.names) <= MOST_PERMUTED else []
+        choices = [list(map(as_value, order)) for order in orders]
+        usage = Option("order", list(map(as_value, self.names[:8])), example=True, choices=choices)
         if (
             example.kind == "text"
             or not is_lookup
@@ -122,6 +145,14 @@ class Categories:
         places = np.array([0, *(names.index(name) for name in self.names)])
         read = partial(_as_places, SortedValues(self.values), places)
         return replace(self.model_frame, rows=self.model_frame.rows.read_by(read))
+
+
+def by_grade(names: Sequence[str]) -> list[str] | None:
+    """Lowest first, if they read as a scale, as none, mild and severe do."""
+    words = [spelling(name).removeprefix("stage ").removeprefix("grade ") for name in names]
+    ranks = [float(word) if reads_as_number(word) else _GRADES.get(word) for word in words]
+    by_rank = {rank: name for rank, name in zip(ranks, names, strict=True) if rank is not None}
+    return [by_rank[rank] for rank in sorted(by_rank)] if len(by_rank) == len(names) else None
 
 
 def _only_flags(arguments: Sequence[Any]) -> bool:

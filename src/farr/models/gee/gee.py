@@ -160,7 +160,7 @@ def _working_correlation(
         raise FarrError(
             f"In {count(repeats, 'row')}, {clusters.name} and {visit[0].name} are the same as in "
             "another row. If the ids start again at each site, give each person their own, as in ",
-            Option("cluster", f"site:{clusters.name}"),
+            Option("cluster", f"site:{clusters.name}", example=True),
             ". Otherwise, remove the repeated rows.",
         )
     if name in _IN_ANY_ORDER:

@@ -74,7 +74,7 @@ def linear_mixed_model(
             Option("vcov", "model"),
             ". Sampling or propensity weights would not give the population's estimates: for "
             "those, leave out the random term and name its groups, as in ",
-            Option("cluster", model_frame.random[0].groups[0].name),
+            Option("cluster", model_frame.random[0].groups[0].name, example=True),
             ".",
         )
     if not solution.residual_squares > 1e-20 * solution.effects @ solution.effects or not len(

@@ -1,5 +1,6 @@
 """Summaries laid out as R prints them."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -10,7 +11,7 @@ from farr.display import numbers
 from farr.display.page import Lines, Part, TextTable, Verbatim
 from farr.inference.measures import DIFFERENCE, RECIPROCAL_DIFFERENCE
 from farr.models.base.model import Model
-from farr.models.summaries.summary import Summary, TableOptions
+from farr.models.summaries.summary import Summary
 from farr.stats.quantiles import quantiles
 
 MAX_STREAMED_RESIDUALS = 2**22  # their quartiles need them all at once
@@ -40,23 +41,33 @@ def _coefficients(summary: Summary) -> list[Part]:
     ratios = measure.is_ratio or options.exponentiate
     figures = replace(summary, options=options._replace(exponentiate=ratios)).coefficient_table()
     estimates = summary.inference.coefficients.estimates
-    parts: list[Part] = [_tests(summary, {**figures, "estimate": estimates})]
-    if ratios or options != TableOptions() or measure not in (DIFFERENCE, RECIPROCAL_DIFFERENCE):
-        # An intercept or a threshold is a baseline, not a comparison.
-        design, index = model.model_frame.design, model.coef_index
-        rows = index.of_columns(range(design.intercept, len(design)))
-        rows = rows if ratios and rows else list(range(len(index)))
-        heading, tail = summary.exponentiated if ratios else measure, (1 - options.level) / 2
-        headings = [heading.name.capitalize(), numbers.percent(tail), numbers.percent(1 - tail)]
-        columns = [
-            (text, [numbers.significant(value, 4) for value in figures[key][rows]])
-            for text, key in zip(headings, ("estimate", "conf_low", "conf_high"), strict=True)
-        ]
-        title = f"With {numbers.percent(options.level)} confidence intervals:"
-        parts.append(
-            TextTable([("", [index.names[i] for i in rows]), *columns], title=title, gap=2)
-        )
-    return parts
+    tests = _tests(summary, {**figures, "estimate": estimates})
+    # An intercept or a threshold is a baseline, not a comparison.
+    design, index = model.model_frame.design, model.coef_index
+    rows = index.of_columns(range(design.intercept, len(design)))
+    rows = rows if ratios and rows else list(range(len(index)))
+    heading = summary.exponentiated.name if ratios else measure.name
+    if not ratios and measure in (DIFFERENCE, RECIPROCAL_DIFFERENCE):
+        heading = "estimate"  # the intercept is no difference
+    tail = (1 - options.level) / 2
+    headings = [heading.capitalize(), numbers.percent(tail), numbers.percent(1 - tail)]
+    values = np.column_stack([figures[key][rows] for key in ("estimate", "conf_low", "conf_high")])
+    cells = [
+        [numbers.significant(v, 4 if ratios else _digits(*row[1:])) for v in row]
+        for row in values.tolist()
+    ]
+    columns = [(text, [row[i] for row in cells]) for i, text in enumerate(headings)]
+    title = f"With {numbers.percent(options.level)} confidence intervals:"
+    return [tests, TextTable([("", [index.names[i] for i in rows]), *columns], title=title, gap=2)]
+
+
+def _digits(low: float, high: float) -> int:
+    """Four, or enough to show two digits of a narrow interval's width, and every whole digit."""
+    size = max(abs(low), abs(high))
+    if not 0 < high - low < math.inf:
+        return 4
+    whole = math.floor(math.log10(size)) + 1
+    return min(10, max(4, whole, whole + 1 - math.floor(math.log10(high - low))))
 
 
 def _tests(summary: Summary, figures: Mapping[str, Floats]) -> TextTable:

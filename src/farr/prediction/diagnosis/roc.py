@@ -77,14 +77,14 @@ def roc(fit: Fit, *, level: float = 0.95) -> Roc:
         raise FarrError(
             "The interval of an AUC would ignore the survey's strata and sampling units. For the "
             "weighted curve alone, fit the data without its design, with ",
-            Option("weights", fit.study_design.weights),
+            Option("weights", fit.study_design.weights, example=True),
             ".",
         )
     critical, observed = critical_value(level, np.inf), fitted_outcomes(fit)
     if not is_binary(fit, observed):
         raise FarrError(
             "An ROC curve needs a yes/no outcome, or counts of events, with ",
-            Option("family", "binomial"),
+            Option("family", "binomial", example=True),
             ". To see how well another model predicts, use ",
             Function("cross_validate"),
             ".",

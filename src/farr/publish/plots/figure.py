@@ -19,6 +19,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 from PIL import Image, ImageShow
 
+from farr.core.arguments import with_checked_methods
 from farr.core.errors import FarrError, listing, warn
 from farr.data.saving import write_whole
 
@@ -28,6 +29,7 @@ FORMATS = {"png": "Software", "svg": "Date", "pdf": "CreationDate"}  # and what 
 _STYLE_LOCK = threading.RLock()  # rcParams are shared by all threads
 
 
+@with_checked_methods
 class Plot(Figure):
     """A Matplotlib figure. `caption` says what is drawn, and serves as its alternative text."""
 

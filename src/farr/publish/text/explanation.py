@@ -6,12 +6,14 @@ from typing import Any, Self, TypeVar
 
 import polars as pl
 
+from farr.core.arguments import with_checked_methods
 from farr.core.errors import FarrError
 from farr.data.vocabulary import Labels, Per, Units
 from farr.display.page import Page, Paragraph
 from farr.publish.text.wording import Wording
 
 
+@with_checked_methods
 class Explanation(Page):
     """Plain text: the `findings` as one paragraph to paste, and the `cautions` as another."""
 

@@ -254,7 +254,8 @@ def nested(models: list[Lm]) -> Any:
 
 
 def printed(fit: farr.Fit) -> list[str]:
-    block = re.search(r"^(Weighted )?Residuals:.*?^(?=Rows:)", str(fit), re.M | re.S)
+    as_in_r = re.sub(r"(?ms)^With 95% confidence intervals:.*?^$", "", str(fit))
+    block = re.search(r"^(Weighted )?Residuals:.*?^(?=Rows:)", as_in_r, re.M | re.S)
     return [" ".join(line.split()) for line in block[0].splitlines() if line.strip("- ")]
 
 

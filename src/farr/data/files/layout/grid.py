@@ -16,6 +16,8 @@ from farr.data.files.layout.merged import Merged, filled
 from farr.data.files.layout.summary_rows import Numbers, count_summaries, numeric_places
 from farr.data.files.options import ReadOptions, no_rows
 
+SEPARATORS = "\t;|,"  # a tie goes to the one that values are less likely to hold
+MOST_RAGGED = 100  # lines that it is sensible to leave out
 NUMBER, FIELDS = "number", "fields"
 
 
@@ -92,9 +94,9 @@ class Grid:
             self._refuse_summaries(body, rows, tail, outside, cut)
         names = margins.column_names(header, len(header.cells))
         if FIELDS in grid.columns:
-            self._refuse_ragged(
-                body, max(i + 1 for i, name in enumerate(names) if name), grid[FIELDS][start]
-            )
+            skip = options.skip or 0
+            skipped = [*outside, *(skip if isinstance(skip, Sequence) else range(1, skip + 1))]
+            self._refuse_ragged(body, names, grid[FIELDS][start], skipped)
         self.first_lines: tuple[int, int] = header.number, body[NUMBER][0]
         stored = body.select(cells).get_columns()
         if seeks_margins:
@@ -165,8 +167,11 @@ class Grid:
                 ".",
             )
 
-    def _refuse_ragged(self, body: pl.DataFrame, named: int, fields: int) -> None:
+    def _refuse_ragged(
+        self, body: pl.DataFrame, names: Sequence[str], fields: int, skipped: Sequence[int]
+    ) -> None:
         """Separators may trail, but every name needs its field and every value its place."""
+        named = max(i + 1 for i, name in enumerate(names) if name)
         beyond = body.drop(NUMBER, FIELDS).columns[fields:]
         too_long = pl.any_horizontal(pl.col(beyond).is_not_null()) if beyond else pl.lit(False)
         ragged = body.filter((pl.col(FIELDS) < named) | too_long)
@@ -180,14 +185,17 @@ class Grid:
             )
             if len(ragged) == len(body) and first[FIELDS] == fields + 1:
                 cause += " If the first field is R's row names, add a name for it to the header."
+            is_few = len(ragged) <= min(MOST_RAGGED, len(body) - 1)
+            every = [sorted([*skipped, *ragged[NUMBER]])] if is_few else []
+            separators = [sign for sign in SEPARATORS if any(sign in name for name in names)]
             raise FarrError(
                 f"{self.path.name} is ragged: line {first[NUMBER]} has "
                 f"{count(first[FIELDS], 'field')}, but the header has {fields}"
                 + (f" (see also line {listing(others, limit=5)})" if others else "")
                 + f". {cause} Correct it, leave it out with ",
-                margins.skipping(first[NUMBER]),
+                Option("skip", sorted([*skipped, first[NUMBER]]), example=True, choices=every),
                 ", or name the separator with ",
-                Option("sep"),
+                Option("sep", choices=separators),
                 ".",
             )
 

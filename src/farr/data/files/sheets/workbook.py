@@ -10,7 +10,7 @@ import fastexcel
 import polars as pl
 
 from farr.core.errors import FarrError, listing, suggestion, warn
-from farr.core.messages import Message, Option
+from farr.core.messages import Message, Offers, Option
 from farr.data.files.layout.grid import NUMBER, Grid
 from farr.data.files.layout.merged import column_number, merged_cells
 from farr.data.files.options import ReadOptions, reading
@@ -31,9 +31,8 @@ def open_workbook(path: Path, options: ReadOptions) -> Grid:
         cells, first_column = _cells(book, sheet)
         merged = merged_cells(path, sheet, first_column)
     if not cells.width:
-        raise FarrError(
-            f"That sheet of {path} is empty. Choose another with ", Option("sheet"), "."
-        )
+        others = Option("sheet", choices=_filled_sheets(book))
+        raise FarrError(f"That sheet of {path} is empty. Choose another with ", others, ".")
     if options.decimal == ",":  # that is about text: a true number has no thousands separator
         is_number = pl.all().cast(pl.Float64, strict=False).is_not_null()
         cells = cells.select(
@@ -63,18 +62,13 @@ def _check_size(path: Path) -> None:
 def _chosen_sheet(book: Any, path: Path, sheet: str | int | None) -> str:
     names: list[str] = book.sheet_names
     if sheet is None:
-        heads = (
-            book.load_sheet(name, header_row=None, n_rows=1, dtypes="string")
-            for name in names
-            if names[1:]
-        )
-        shown = [head.name for head in heads if head.visible == "visible" and head.width] or names
+        shown = (names[1:] and _filled_sheets(book)) or names
         if shown[1:]:
             warn(
                 Message(
                     f"Read the sheet {shown[0]} of {path.name}, which also has "
                     f"{listing(shown[1:])}. Choose with ",
-                    Option("sheet"),
+                    Option("sheet", choices=shown),
                     ".",
                 )
             )
@@ -85,7 +79,17 @@ def _chosen_sheet(book: Any, path: Path, sheet: str | int | None) -> str:
     if str(sheet).isdecimal() and 1 <= int(sheet) <= len(names):
         return names[int(sheet) - 1]
     hint = suggestion(str(sheet), names, "sheets, which count from 1,")
-    raise FarrError(f"{path.name} has no sheet {sheet!r}. {hint}")
+    offers = Offers(Option("sheet", choices=_filled_sheets(book)))
+    raise FarrError(f"{path.name} has no sheet {sheet!r}. {hint}", offers)
+
+
+def _filled_sheets(book: Any) -> list[str]:
+    """Those that are neither hidden nor empty."""
+    heads = (
+        book.load_sheet(name, header_row=None, n_rows=1, dtypes="string")
+        for name in book.sheet_names
+    )
+    return [head.name for head in heads if head.visible == "visible" and head.width]
 
 
 def _cells(book: Any, name: str) -> tuple[pl.DataFrame, int]:

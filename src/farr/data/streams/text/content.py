@@ -55,7 +55,7 @@ class Content:
                         decoder.decode(chunk, not chunk).encode() if decoder else chunk
                     )
             except UnicodeError:
-                raise not_decodable(self.stamp.path, self._wide) from None
+                raise not_decodable(self.stamp.path, self._wide, choices=()) from None
             return range(start, self._scratch.size)
 
     def _chunks(self) -> Iterator[bytes]:

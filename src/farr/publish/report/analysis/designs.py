@@ -153,10 +153,15 @@ def require_suitable(
         )
     if design == "case_control":
         if info.outcome not in (Outcome.PROPORTION, Outcome.UNORDERED, Outcome.ORDERED):
+            others = {
+                "cohort": True,
+                "trial": _are_arms(exposure),
+                "cross_sectional": not fit.is_timed,
+            }
             raise FarrError(
                 f"In a case-control study the outcome says who is a case, but {outcome} was "
                 f"analysed by {info.method}. Name the column of case status, or another ",
-                Option("design"),
+                Option("design", choices=[name for name, suits in others.items() if suits]),
                 ".",
             )
         if info.measure is not ODDS_RATIO:
@@ -170,11 +175,15 @@ def require_suitable(
         what = f"{outcome} is a time to an event" if fit.is_timed else "the model compares risks"
         raise FarrError(
             f"A cross-sectional study has no follow-up, but {what}. If people were followed, use ",
-            Option("design", "cohort"),
+            Option("design", "cohort", choices=["trial"] if _are_arms(exposure) else []),
             ".",
         )
-    if is_arm and not 2 <= len(exposure.groups) <= MOST_GROUPS:
+    if is_arm and not _are_arms(exposure):
         raise not_arms(exposure.name)
+
+
+def _are_arms(exposure: Predictor) -> bool:
+    return 2 <= len(exposure.groups) <= MOST_GROUPS
 
 
 def not_arms(exposure: str) -> FarrError:

@@ -73,7 +73,7 @@ def with_control_first(source: Source, term: str, control: object, is_arm: bool)
     ]
     if control is not None and len(found) != 1:
         raise FarrError(
-            Option("control", control),
+            Option("control", control, example=True, choices=levels.levels),
             f" is not one group of {key}, which has {listing(levels.levels)}.",
         )
     if (

@@ -56,7 +56,7 @@ def in_strata(counts: Counts) -> Counts:
     if counts.table.ndim != 3:
         raise FarrError(
             'Give "outcome ~ exposure" with ',
-            Option("strata", "column"),
+            Option("strata", "column", example=True),
             ", three arrays, or a table of rows by columns by strata.",
         )
     kept = counts.table.sum(axis=(0, 1)) > 1

@@ -43,7 +43,7 @@ def numeric_outcome(model_frame: ModelFrame, model: str) -> Variable:
     if more or outcome.width > 1:
         raise FarrError(
             f"{model} takes one outcome. cbind(events, others) is for ",
-            Option("family", "binomial"),
+            Option("family", "binomial", example=True),
             ".",
         )
     _require_numbers(outcome, model_frame, model)

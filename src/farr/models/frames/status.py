@@ -1,7 +1,7 @@
 """Which value of a status column is the event."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -131,7 +131,7 @@ def read_causes(rows: Rows, event: object, censored: object) -> Status:
     by_code = {spelling(c) if isinstance(c, str) else label(c): spelling(v) for c, v in labels}
     known = set(map(spelling, found))
 
-    def levels(option: str, given: object) -> list[str]:
+    def levels(option: str, given: object, possible: Iterable[str]) -> list[str]:
         chosen = []
         if isinstance(given, str) and spelling(given) not in known:
             given = [part.strip() for part in given.split(",")]
@@ -142,26 +142,35 @@ def read_causes(rows: Rows, event: object, censored: object) -> Status:
                 spellings = {by_code[code] for code in spellings if code in by_code}
             chosen += (same := [level for level in found if spelling(level) in spellings])
             if not same and (option, text) != ("censored", "0"):
-                raise FarrError(Option(option), f" is {value}, but {has}.")
+                raise FarrError(_any_of(option, possible), f" is {value}, but {has}.")
         return chosen
 
     if censored is None and not set(found) & {"0", "FALSE"}:
         likely = [level for level in found if _CENSORED.match(spelling(level))]
+        together = [list(map(as_value, likely))] if likely[1:] else []
         raise FarrError(
             f"{has}. Say which means that nothing had happened, as in ",
-            Option("censored", as_value((likely or list(found))[0])),
+            Option(
+                "censored",
+                as_value((likely or [*found])[0]),
+                choices=[*together, *map(as_value, found)],
+            ),
             ". If nobody was censored, write ",
-            Option("censored", 0),
+            Option("censored", 0, example=any(map(_is_named_censored, found))),
             ".",
         )
-    none = levels("censored", censored) if censored is not None else [*{"0", "FALSE"} & {*found}]
-    if not none and (named := [v for v in found if spelling(v).startswith("censor")]):
-        hint = Option("censored", as_value(named[0]))
+    none = (
+        levels("censored", censored, found)
+        if censored is not None
+        else [*{"0", "FALSE"} & {*found}]
+    )
+    if not none and (named := [v for v in found if _is_named_censored(v)]):
+        hint = _any_of("censored", found, named[0])
         raise FarrError(f"{has}, and no 0. Name the censoring by its value, as in ", hint, ".")
     causes = [level for level in found if level not in none]
-    events = levels("event", event) if event is not None else causes
+    events = levels("event", event, causes) if event is not None else causes
     if len(set(map(spelling, events))) != 1 or not set(events) <= set(causes):
-        hint = Option("event", as_value(causes[0])) if causes else Option("event")
+        hint = _any_of("event", causes, *causes[:1])
         raise FarrError(f"{has}. Name one cause, which is not censoring, as in ", hint, ".")
     others = [level for level in causes if level not in events]
     return Status(
@@ -175,8 +184,20 @@ def read_causes(rows: Rows, event: object, censored: object) -> Status:
     )
 
 
-def read_status(rows: Rows, event: object) -> Status:
-    """As in R the whole column decides, so that a subset cannot turn 1 from censored to dead."""
+def _is_named_censored(level: str) -> bool:
+    return spelling(level).startswith("censor")
+
+
+def _any_of(option: str, levels: Iterable[str], shown: str | None = None) -> Option:
+    value = ... if shown is None else as_value(shown)
+    return Option(option, value, choices=list(map(as_value, levels)))
+
+
+def read_status(rows: Rows, event: object, takes_censored: bool = False) -> Status:
+    """As in R the whole column decides, so that a subset cannot turn 1 from censored to dead.
+
+    A caller that `takes_censored` can be told which of several values that is.
+    """
     times, status, whole = _status_rows(rows)
     found = distinct_outcomes(whole, status)
     coding = next((c for c in _CODINGS if {spelling(level) for level in found} <= set(c)), None)
@@ -188,7 +209,7 @@ def read_status(rows: Rows, event: object) -> Status:
         events = [level for level in found if spelling(level) == coding[1]]
     else:
         last = list(found)[-1]
-        remedy = Option("event", as_value(last)) if len(found) <= 2 else "a condition"
+        remedy = _any_of("event", found, last) if len(found) <= 2 else "a condition"
         raise FarrError(
             f"A status is 0/1, 1/2 or true/false, but {status.name} has {listing(found, limit=6)}. "
             "Say which is the event with ",
@@ -199,7 +220,7 @@ def read_status(rows: Rows, event: object) -> Status:
             ", or name the ",
             Option("event"),
             " and the ",
-            Option("censored"),
+            _any_of("censored", found if takes_censored and len(found) > 2 else ()),
             " value in a model.",
         )
     if not events:

@@ -40,9 +40,9 @@ _RISK_MEASURES = {RATE_RATIO: RISK_RATIO, RATE_DIFFERENCE: RISK_DIFFERENCE}
 _POISSON_FOR_RISKS = Message(
     "The outcome is 0 or 1 with no offset, so the model compares risks. Its variance does not "
     "suit such an outcome, so the intervals are too wide. For counts of people, use ",
-    Option("family", "binomial"),
+    Option("family", "binomial", example=True),
     " with ",
-    Option("link", "log"),
+    Option("link", "log", example=True),
     "; for sampling weights, ",
     Option("vcov", "HC0"),
     ".",
@@ -163,7 +163,7 @@ def choose_family(
     check_choice("family", name, FAMILIES)
     chosen = FAMILIES[name]
     links = {option.name: option for option in chosen.measures}
-    check_choice(f"For the {name} family, link", link or next(iter(links)), links)
+    check_choice("link", link or next(iter(links)), links, f"For the {name} family, ")
     to_mean = links[link or next(iter(links))]
     check_choice("firth", firth, (True, False))
     if firth and (name != "binomial" or to_mean is not Logit):

@@ -87,7 +87,7 @@ def cox(
         formula, data, timed=True, baseline=True, designs=True, client=client, **options
     )
     status, strata = (
-        read_status(model_frame.rows, event)
+        read_status(model_frame.rows, event, takes_censored=True)
         if censored is None
         else read_causes(model_frame.rows, event, censored),
         [v.name for v in model_frame.rows.recipe.strata],

@@ -79,7 +79,7 @@ def choose_model(
             " for ordered categories, ",
             Option("model", "multinomial"),
             " for unordered ones, or ",
-            Option("model", "poisson"),
+            Option("model", "poisson", choices=["negative_binomial"]),
             " for a count.",
         )
         return choice._replace(question=question)

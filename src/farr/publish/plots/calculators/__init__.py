@@ -1,0 +1,1 @@
+"""Plots of the results that need no data."""

@@ -1,0 +1,1 @@
+"""Sentences for the results that need no data."""

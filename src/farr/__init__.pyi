@@ -106,3 +106,9 @@ from farr.designs.survey import survey as survey
 from farr.diagnostics.e_value import e_value as e_value
 from farr.hypothesis.gray import gray_test as gray_test
 from farr.models.survival.fine_gray import fine_gray as fine_gray
+from farr.planning.power import power_correlation as power_correlation
+from farr.planning.power import power_means as power_means
+from farr.planning.power import power_proportions as power_proportions
+from farr.planning.power import power_survival as power_survival
+from farr.planning.precision import precision_mean as precision_mean
+from farr.planning.precision import precision_proportion as precision_proportion

@@ -98,6 +98,8 @@ GIVING_ROWS = {"read", "write", "flow", "missingness"}  # or counting those of t
 WITHOUT_DATA = {
     *("FarrError", "FarrWarning", "Fit", "Test", "Random", "example", "variable_labels", "run"),
     *("cut", "expit", "logit"),
+    *("power_means", "power_proportions", "power_correlation", "power_survival"),
+    *("precision_mean", "precision_proportion"),
     *(kind + family for kind in "dpq" for family in ("binom", "chisq", "f", "norm", "t")),
 }
 

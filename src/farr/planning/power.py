@@ -52,8 +52,17 @@ def power_means(
     :param difference: The true difference: treatment minus control. With a margin, often 0.
     :param sd: The SD within a group or, if paired, of the differences.
     :param n: People enrolled per group (in the control group, if unequal), or pairs.
+    :param power: The chance of a significant result, such as 0.8.
+    :param alpha: The significance level. Default: 0.05 or, with a margin, a one-sided 0.025.
+    :param sides: 1 or 2: the tails that alpha covers. Default: 2, but 1 with a margin.
     :param design: Two groups, one mean against a fixed value, or pairs.
+    :param ratio: People in the treatment group for each control.
+    :param dropout: The share who will give no outcome, such as 0.1.
+    :param cluster_size: People enrolled in each cluster.
+    :param clusters: Clusters per group (in the control group, if unequal).
+    :param icc: The intracluster correlation.
     :param margin: For non-inferiority: how much worse is too much, above 0.
+    :param better: Which way is good. A margin needs it, and an effect is sought that way.
     :param unit: The outcome's unit, for the sentence: mmHg.
     """
     check_choice("design", design, ("two_sample", "one_sample", "paired"))
@@ -97,8 +106,17 @@ def power_proportions(
     :param p1: The proportion among controls or, for one sample, under the null.
     :param p2: The true proportion with treatment, or in the one sample.
     :param n: People enrolled per group (in the control group, if unequal).
+    :param power: The chance of a significant result, such as 0.8.
+    :param alpha: The significance level. Default: 0.05 or, with a margin, a one-sided 0.025.
+    :param sides: 1 or 2: the tails that alpha covers. Default: 2, but 1 with a margin.
     :param design: Two groups, or one against a fixed proportion.
+    :param ratio: People in the treatment group for each control.
+    :param dropout: The share who will give no outcome, such as 0.1.
+    :param cluster_size: People enrolled in each cluster.
+    :param clusters: Clusters per group (in the control group, if unequal).
+    :param icc: The intracluster correlation.
     :param margin: For non-inferiority: how much worse is too much; 0.1 is 10 points.
+    :param better: Which way is good. A margin needs it, and an effect is sought that way.
     """
     check_choice("design", design, ("two_sample", "one_sample"))
     groups = _ratio(ratio, design == "two_sample")
@@ -149,7 +167,10 @@ def power_correlation(
     :command: farr power-correlation --r 0.3 --power 0.8
     :param r: The true correlation.
     :param n: People enrolled.
+    :param power: The chance of a significant result, such as 0.8.
     :param alpha: The significance level. Default: 0.05.
+    :param sides: 1 or 2: the tails that alpha covers. Default: 2, but 1 with a margin.
+    :param dropout: The share who will give no outcome, such as 0.1.
     """
     recruitment, n = Recruitment.checked(n, dropout)
     leave_one_out({"r": r, "n": n, "power": power})
@@ -189,8 +210,16 @@ def power_survival(
     :command: farr power-survival --hazard-ratio 0.7 --power 0.8
     :param hazard_ratio: The true hazard ratio: treatment over control.
     :param events: Events in both groups together.
+    :param power: The chance of a significant result, such as 0.8.
+    :param alpha: The significance level. Default: 0.05 or, with a margin, a one-sided 0.025.
+    :param sides: 1 or 2: the tails that alpha covers. Default: 2, but 1 with a margin.
     :param event_probability: The share of all who are followed that will have an event.
     :param n: In place of events: people enrolled per group (in the control group, if unequal).
+    :param ratio: People in the treatment group for each control.
+    :param dropout: The share who will give no outcome, such as 0.1.
+    :param cluster_size: People enrolled in each cluster.
+    :param clusters: Clusters per group (in the control group, if unequal).
+    :param icc: The intracluster correlation.
     :param margin: For non-inferiority: the hazard ratio to rule out, such as 1.3.
     :param better: Which hazard is better. With a margin, the default is lower.
     """

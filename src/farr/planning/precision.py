@@ -36,7 +36,10 @@ def precision_mean(
     :param sd: The SD of the measurement.
     :param half_width: Half the width of the confidence interval.
     :param n: People enrolled.
+    :param dropout: The share who will give no outcome, such as 0.1.
+    :param cluster_size: People enrolled in each cluster.
     :param clusters: The number of clusters.
+    :param icc: The intracluster correlation.
     :param unit: The outcome's unit, for the sentence: mmHg.
     """
     check_level(level)
@@ -77,7 +80,10 @@ def precision_proportion(
     :param method: The interval. Wald's gives the textbook formula.
     :param measure: What the proportion is.
     :param prevalence: For sensitivity or specificity: the share with the disease.
+    :param dropout: The share who will give no outcome, such as 0.1.
+    :param cluster_size: People enrolled in each cluster.
     :param clusters: The number of clusters.
+    :param icc: The intracluster correlation.
     """
     check_level(level)
     check_choice("method", method, ("wilson", "wald"))

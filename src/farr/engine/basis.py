@@ -97,7 +97,7 @@ class Basis(NamedTuple):
     def null_space(self) -> Floats:
         """For each column that is not kept, the combination of X's columns that vanishes."""
         width = len(self.kept)
-        return self.in_x(self.directions[:width, :width][:, ~self.kept])
+        return self.in_x(self.directions[:width, :width].compress(~self.kept, axis=1))
 
 
 def _in_x(layout: Layout, transform: Floats, coefficients: Floats) -> Floats:
@@ -121,7 +121,7 @@ def find_basis(
     """
     width = len(design)
     kept = np.ones(width, bool)
-    kept[list(without)] = False
+    kept.put(without, False)
     precision = _stored_precision(rows, design)
     replaced: dict[int, Floats] = {}
     indicators, lengths = dict(indicators or {}), None
@@ -138,6 +138,8 @@ def find_basis(
             # What is left of a column is redundant if rounding in storage could explain it.
             rounding = errors @ np.abs(combinations)
             redundant = kept & (np.sqrt(pivots + noise)[:width] <= rounding)
+            if not np.count_nonzero(redundant):
+                break
             # Later columns leaned on a redundant one unless it was too weak to be used.
             (used,) = (redundant & (amplification[:width] < np.inf)).nonzero()
             redundant[used[0] + 1 if len(used) else width :] = False
@@ -174,7 +176,7 @@ def _gram(rows: Rows, layout: Layout) -> Floats:
     with np.errstate(all="ignore"):
         gram = layout.gram(sums)
     squares = gram.diagonal()
-    if not (squares < 1e290).all():
+    if not squares.max(initial=0) < 1e290:
         raise _unit_error(layout, int(np.argmin(squares < 1e290)), "large")
     if squares.min(initial=1) < 1e-280 and not layout.replaced:
         largest = np.abs(Block(layout, rows.pilot).dense).max(axis=1, initial=0)
@@ -228,7 +230,7 @@ def orthogonalise(gram: Floats, skipped: Array) -> tuple[Floats, Floats, Floats,
     amplification is infinite.
     """
     squares = gram.diagonal()
-    scale = np.sqrt(np.where(squares > 0, squares, 1))
+    scale = np.sqrt(np.where(squares > 0, squares, 1.0))
     usable = np.ones(len(gram), bool)
     usable[skipped] = False
     scaled = gram / scale

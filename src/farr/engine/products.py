@@ -86,6 +86,8 @@ class Layout:
     ) -> None:
         self.design, self.replaced, self.target = design, dict(replaced or {}), target
         self.sizes, self.indicators = design.sizes, dict(indicators or {})
+        # The columns of T that are more than a shift.
+        self.combinations = self.replaced | {j: i.combination for j, i in self.indicators.items()}
         width = len(design)
         slots: Sequence[Slot] = design.slots
         if self.combinations:
@@ -108,11 +110,6 @@ class Layout:
         # If so, the dense rows are all of Z, in order.
         self.is_plain = not by_cell and columns == list(range(width))
 
-    @property
-    def combinations(self) -> dict[int, Floats]:
-        """The columns of T that are more than a shift."""
-        return self.replaced | {j: found.combination for j, found in self.indicators.items()}
-
     def centred_on(self, pilot: Frame) -> "Layout":
         """Shift by a median, which is one of the values: whole numbers and constants stay exact."""
         if self.design.intercept and len(pilot):
@@ -127,7 +124,6 @@ class Layout:
     def written_out(self, frame: Frame) -> Floats:
         """The dense columns of Z, each as a row."""
         dense, row = np.empty((len(self.dense_columns), len(frame))), 0
-        centres = self.centres[:, None]
         for slot, cells in self.dense:
             values, rows = frame.product(slot.numerics), slice(row, row := row + len(cells))
             if slot.factors:
@@ -136,12 +132,12 @@ class Layout:
             if values is None:
                 dense[rows] = 1.0  # the intercept, which is never shifted
             else:
-                np.subtract(values, centres[rows], out=dense[rows])
+                np.subtract(values, self.centres[rows, None], out=dense[rows])
         for combination in self.replaced.values():
             dense[row] = doubled.combine(self.design, frame, combination).high
             row += 1
         if self.target:
-            np.subtract(self.target(frame), centres[row], out=dense[row])
+            np.subtract(self.target(frame), self.centres[row], out=dense[row])
         return dense
 
     @property
@@ -151,9 +147,9 @@ class Layout:
     def transform(self) -> Floats:
         """T, which turns coefficients of Z into coefficients of X."""
         width = len(self.design)
-        matrix = np.eye(width)
-        in_x = self.dense_columns < width
-        matrix[:1, self.dense_columns[in_x]] -= self.centres[in_x]
+        matrix, shifts = np.eye(width), np.zeros(width + 2)
+        shifts[self.dense_columns] = self.centres
+        matrix[:1] -= shifts[:width]
         for column, combination in self.combinations.items():
             matrix[:, column] = combination
         return matrix

@@ -45,9 +45,10 @@ def half_ranges(basis: Basis, rows: Rows) -> Floats:
     ranges = np.zeros(len(design) + 1)
     for slot in design.slots[design.intercept :]:
         values = rows.pilot.product(slot.numerics)
-        half = 0.0 if values is None or not len(values) else float(np.ptp(values * 1.0)) / 2
-        ranges[slot.columns] = half or 1
-    ranges[list(basis.layout.replaced)] = 0  # such coefficients are large, and cancel
+        low, high = (0, 0) if values is None or not len(values) else (values.min(), values.max())
+        ranges[slot.columns] = (float(high) - float(low)) / 2 or 1
+    for column in basis.layout.replaced:
+        ranges[column] = 0  # such coefficients are large, and cancel
     return ranges[:-1]
 
 
@@ -57,10 +58,10 @@ def step_scales(basis: Basis, rows: Rows) -> Floats:
     picks = np.eye(len(design) + 1, len(design)) * half_ranges(basis, rows)  # zeros for a reference
     scales = [np.zeros((0, len(design)))]
     for slot in design.slots[design.intercept :]:
-        picked = picks[np.unique(slot.columns)]
+        picked = picks.take(sorted({*slot.columns.tolist()}), axis=0)
         # Levels are measured from each other, so that the reference is one like the rest.
-        scales.append(picked - picked.mean(axis=0) if slot.factors else picked)
-    return np.vstack(scales)
+        scales.append(picked - picked.sum(axis=0) / len(picked) if slot.factors else picked)
+    return np.concatenate(scales)
 
 
 def warm_start(

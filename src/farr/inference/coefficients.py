@@ -61,7 +61,7 @@ class Coefficients(NamedTuple):
 
     @property
     def rank(self) -> int:
-        return int(self.kept.sum())
+        return int(np.count_nonzero(self.kept))
 
     @property
     def estimates(self) -> Floats:

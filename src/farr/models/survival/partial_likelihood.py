@@ -96,6 +96,10 @@ class PartialLikelihood(SlopesLikelihood):
         return np.flatnonzero((self.risk_table.ties > 1) & self.efron)
 
     @cached_property
+    def eventful(self) -> Array:
+        return self.risk_table.events > 0
+
+    @cached_property
     def tied_steps(self) -> TiedSteps:
         table = self.risk_table
         return TiedSteps(table.ties[self.tied].astype(np.intp), table.events[self.tied])
@@ -170,11 +174,7 @@ class RiskSets:
     ) -> None:
         self.cox, self.parameters, self.with_information = cox, parameters, with_information
         slots, tied, width = len(cox.line), cox.tied, len(cox.axes)
-        cells, lines, eventful = (
-            cox.cell_count,
-            1 + width * with_information,
-            cox.risk_table.events > 0,
-        )
+        cells, lines, eventful = cox.cell_count, 1 + width * with_information, cox.eventful
         self.intervals: IntervalSums | None = None
         is_late = bool(cox.line.clocks[1:])
         table = grouped_total(cox.rows, self._entries, lines + is_late, cells)
@@ -239,7 +239,7 @@ class RiskSets:
             pieces = self.intervals.gathered(steps)
             return np.concatenate([self.cox.line.accumulate(steps), -excluded, pieces], axis=-1)
         sums = self.cox.line.accumulate(steps)
-        return np.concatenate([sums, sums[..., self.cox.tied] - excluded], axis=-1)
+        return np.concatenate([sums, sums.take(self.cox.tied, -1) - excluded], axis=-1)
 
     def hazard(self, time_weights: Floats | float = 1.0) -> Floats:
         """The cumulative baseline hazard, by cell."""
@@ -278,7 +278,7 @@ class RiskSets:
 
         value, gradient, sums = cox.rows.total(summarise)
         events, row_counts = cox.risk_table.events, cox.rows.row_counts
-        logs = np.log(self.risk, out=np.zeros(len(events)), where=events > 0)
+        logs = np.log(self.risk, out=np.zeros(len(events)), where=cox.eventful)
         value -= float((events * logs).sum() + self.ties.logs.sum())
         gram = (
             layout.gram(sums) - self._shared(time_weights)
@@ -290,19 +290,18 @@ class RiskSets:
 
     def _shared(self, time_weights: Floats | None) -> Floats:
         """The products of the risk sets' means, which turn second moments into variances."""
-        tied, scale = (
-            self.cox.tied,
-            np.ones(len(self.risk)) if time_weights is None else time_weights,
-        )
-        roots = np.sqrt(self.with_ties(self.ties.squared) * scale)
+        tied, squared, part = self.cox.tied, self.with_ties(self.ties.squared), self.tied_means
+        if time_weights is not None:
+            squared, part = squared * time_weights, part * time_weights[tied]
+        roots = np.sqrt(squared)
 
         def squares(first: int) -> Floats:
             scaled = self.means[:, first : first + AT_ONCE] * roots[first : first + AT_ONCE]
             return np.asarray(np.dot(scaled, scaled.T))
 
-        part = self.tied_means * scale[tied]
-        half = part * self.ties.gone_squared / 2 @ self.tied_means.T
-        half -= part * self.ties.mixed @ self.means[:, tied].T
+        other = self.tied_means * (self.ties.gone_squared / 2)
+        other -= self.means.take(tied, axis=1) * self.ties.mixed
+        half = np.dot(part, other.T)
         return np.asarray(sum(in_order(squares, range(0, len(roots), AT_ONCE))) + half + half.T)
 
     @cached_property

@@ -1,4 +1,5 @@
 import json
+import pickle
 
 import numpy as np
 import polars as pl
@@ -118,3 +119,11 @@ def test_the_result_says_what_was_done(trial):
 def test_bad_input(call, message):
     with pytest.raises(farr.FarrError, match=message):
         call()
+
+
+def test_the_groups_of_a_test_outlive_edits_and_pickling():
+    values = np.array([1.0, 3.0, 2.0, 6.0])
+    result = farr.t_test("y ~ g", pl.DataFrame({"y": values, "g": ["a", "a", "b", "b"]}))
+    values[:] = 0
+    assert pickle.loads(pickle.dumps(result)).groups["mean"].to_list() == [2, 4]
+    assert result.groups is result.groups

@@ -168,13 +168,11 @@ class Recipe:
 
 
 def _is_finite(value: Column, assumed: bool) -> bool:
-    """A quick test that most blocks pass: a sum of squares is finite only if all values are."""
     if isinstance(value, Factor):
         return bool(value.codes.min(initial=0) != MISSING)
     if assumed or value.dtype.kind != "f":
         return True
-    flat = value.ravel(order="K")
-    return bool(np.vdot(flat, flat) < np.inf)
+    return bool(np.isfinite(value).all())
 
 
 def _take(value: Column, rows: Array) -> Column:

@@ -42,7 +42,8 @@ class Variable:
     def typed(self, example: Column) -> "Variable":
         """This variable, with the levels or the width that an example of its values shows."""
         if isinstance(example, Factor):
-            return replace(self, levels=example.levels, width=1)
+            # `replace` would take several times as long, and every factor comes through here.
+            return Variable(**{**vars(self), "levels": example.levels, "width": 1})
         return replace(self, width=example.shape[1]) if example.ndim > 1 else self
 
     def evaluate(self, columns: Columns) -> Column:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import partial
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,23 +55,20 @@ class _Groups(NamedTuple):
 
     def require_spread(self, least_rows: int, in_each: bool, size: float | None = None) -> None:
         figures = self.moments
-        if few := [
-            label for label, n in zip(self.labels, figures.n, strict=True) if n < least_rows
-        ]:
+        sizes, squares = figures.n.tolist(), figures.squares.tolist()
+        if few := [label for label, n in zip(self.labels, sizes, strict=True) if n < least_rows]:
             raise FarrError(f"A variance needs at least 2 values, but {listing(few)} has only 1.")
-        if figures.n.sum() <= len(self.labels):
+        if sum(sizes) <= len(self.labels):
             raise FarrError("Each group has only 1 value, so there is no variance to test against.")
-        if not np.isfinite(figures.squares.sum()):
+        if not math.isfinite(sum(squares)):
             raise FarrError("The values are too large to square. Divide them by a power of 10.")
         scale = np.abs(figures.mean) if size is None else size
-        constant = np.sqrt(figures.squares / figures.n) <= ROUNDING * scale
-        if constant.all() or (in_each and constant.any()):
-            names = listing(
-                label for label, flat in zip(self.labels, constant, strict=True) if flat
-            )
+        constant = (np.sqrt(figures.squares / figures.n) <= ROUNDING * scale).tolist()
+        if all(constant) or (in_each and any(constant)):
+            names = listing(compress(self.labels, constant))
             remedy = (
                 "Check the column."
-                if constant.all()
+                if all(constant)
                 else Message(
                     "Use ", Option("var_equal", True), " or ", Function("kruskal_test"), "."
                 )
@@ -94,7 +92,7 @@ def _from_data(
     figures = Moments(
         all_groups.n[kept], all_groups.centred[kept], all_groups.squares[kept], all_groups.origin
     )
-    return _Groups(figures, [samples.labels[i] for i in kept], about)
+    return _Groups(figures, [samples.labels[i] for i in kept.tolist()], about)
 
 
 def _from_figures(
@@ -221,7 +219,7 @@ def _under_design(
         "facts": samples.facts(),
         "notes": announce(samples.notes(n)),
     }
-    groups = _Groups(figures, [samples.labels[i] for i in kept], about)
+    groups = _Groups(figures, [samples.labels[i] for i in kept.tolist()], about)
     groups.require_spread(2, in_each=False)
     first, *second = (node.text for node in left + right)
     with quietly():
@@ -303,7 +301,7 @@ def t_test(
         effect_measure=measure,
         sides=sides,
         **t_figures(estimate, math.sqrt(variance), df, mu, side, level),
-        groups=groups.frame(),
+        groups=groups.frame,
         **groups.about,
     )
 
@@ -356,6 +354,6 @@ def oneway_test(
         statistic_name="F",
         df=(between, float(within)),
         p_value=float(special.fdtrc(between, within, statistic)),
-        groups=groups.frame(),
+        groups=groups.frame,
         **groups.about,
     )

@@ -105,7 +105,7 @@ def prop_test(
     )
     return Test(
         method=corrected(method, correction),
-        groups=found.frame() if compares or groups == 1 else found.frame(p=null),
+        groups=found.frame if compares or groups == 1 else found.frame(p=null),
         **chi_square(statistic, groups - compares, side, gaps[0, 1]),
         **estimates,
         **found.counts.about(
@@ -236,6 +236,6 @@ def binom_test(
         conf_level=level,
         null_value=null,
         alternative=side,
-        groups=found.frame(),
+        groups=found.frame,
         **found.counts.about(["Interval: exact (Clopper-Pearson)"], subject=found.subject),
     )

@@ -128,6 +128,22 @@ class Topic(NamedTuple):
     data: Tested = Tested()
 
 
+class _DeferredFrame:
+    """A test's `groups`, given as a frame or as a function that makes it when it is first read."""
+
+    def __get__(self, test: object, owner: type) -> pl.DataFrame | None:
+        if test is None:  # the field's default
+            return None
+        if callable(given := vars(test)["groups"]):
+            given = vars(test)["groups"] = given()
+        return cast(pl.DataFrame | None, given)
+
+    def __set__(
+        self, test: object, given: pl.DataFrame | Callable[[], pl.DataFrame | None] | None
+    ) -> None:
+        vars(test)["groups"] = given
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Test(Printable):
     """The result of a test. A figure that a test does not have is nan.
@@ -153,11 +169,14 @@ class Test(Printable):
     conf_level: float = math.nan
     null_value: float = math.nan
     alternative: Alternative = "two_sided"
-    groups: pl.DataFrame | None = None  # the counts or summaries behind the test
+    groups: _DeferredFrame = _DeferredFrame()  # the counts or summaries behind the test
     rows: RowCounts | None = None  # None if the input was a table of counts or summary figures
     facts: Sequence[str] = ()  # lines on rows, the event and the interval's method
     notes: tuple[str, ...] = ()
     topic: Topic = field(default_factory=Topic)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "groups": self.groups}
 
     @property
     def level(self) -> float:

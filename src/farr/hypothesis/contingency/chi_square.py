@@ -1,7 +1,7 @@
 """Chi-square tests of tables: independence, fit, trend, symmetry, and within strata."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -37,6 +37,7 @@ from farr.hypothesis.measures import COMMON_ODDS_RATIO, TREND_IN_PROPORTIONS
 from farr.hypothesis.result import Test, interval, read_alternative, read_level
 
 _COLUMNS_SHOWN = 50
+_USE_FISHER = Message("Use ", Function("fisher_test"), ".")
 _ROUNDING_OF_STATISTIC = 1e-12  # random tables this close to the observed one are ties
 _ROUNDING_OF_P = 1.5e-8  # R's tolerance: the square root of the machine epsilon
 
@@ -118,14 +119,12 @@ def chisq_test(
         method="Pearson's chi-square test" + (" with Yates's correction" if correction > 0 else ""),
         groups=_shown(counts),
         **chi_square(pearson(counts.table, expected, correction), (rows - 1) * (columns - 1)),
-        **counts.about(
-            notes=small_expected(expected, Message("Use ", Function("fisher_test"), "."))
-        ),
+        **counts.about(notes=small_expected(expected, _USE_FISHER)),
     )
 
 
-def _shown(counts: Counts) -> pl.DataFrame | None:
-    return counts.frame() if counts.table.shape[1] <= _COLUMNS_SHOWN else None
+def _shown(counts: Counts) -> Callable[[], pl.DataFrame] | None:
+    return counts.frame if counts.table.shape[1] <= _COLUMNS_SHOWN else None
 
 
 def _simulated(counts: Counts, expected: Floats, draws: int | None, seed: int) -> Test:

@@ -85,7 +85,7 @@ def fisher_test(
         result, notes = _larger(counts.subject, table, simulate, draws, int(seed))
     return replace(
         result,
-        groups=counts.frame(),
+        groups=counts.frame,
         topic=counts.topic("table"),
         rows=counts.row_counts,
         facts=[*counts.facts, *result.facts],

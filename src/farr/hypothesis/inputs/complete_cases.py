@@ -144,7 +144,7 @@ def select(
     binder, table, given = load(source, [*nodes, *of_design], options)
     if "strata" in given:
         nodes, categorical = [*nodes, given.pop("strata")], [*categorical, True]
-    no_rows = table.batch(range(0)).columns
+    no_rows = table.no_rows
 
     def take(node: Node, is_categorical: bool | None) -> Variable:
         variable = bind_variable(node, binder)
@@ -189,11 +189,11 @@ def has_design(formula: Any, data: Any) -> bool:
 
 
 def as_categories(node: Node, variable: Variable, table: Table) -> Variable:
-    no_rows = table.batch(range(0)).columns
-    if not isinstance(variable.evaluate(no_rows), Factor):
-        rule = Apply(node, factor, [variable.expression]).learn(table)
-        variable = replace(variable, expression=Apply(node, rule, [variable.expression]))
-    return variable.typed(variable.evaluate(no_rows))
+    if isinstance(example := variable.evaluate(table.no_rows), Factor):
+        return variable.typed(example)
+    rule = Apply(node, factor, [variable.expression]).learn(table)
+    variable = replace(variable, expression=Apply(node, rule, [variable.expression]))
+    return variable.typed(variable.evaluate(table.no_rows))
 
 
 def no_rows_of(loaded: Loaded) -> Loaded:

@@ -92,7 +92,10 @@ class Samples:
 
             return selection.rows.total(summarise, Moments.merge)
 
-        n, centred, squares = np.hstack([of(selection)[:3] for selection in self.selections])
+        first, *others = map(of, self.selections)
+        if not others:
+            return first
+        n, centred, squares = np.hstack([found[:3] for found in (first, *others)])
         return Moments(n, centred, squares, origin)
 
     def frequencies(self) -> Frequencies | None:
@@ -117,10 +120,10 @@ class Samples:
 
     def present(self, sizes: Array, least: int, most: int | None, other_test: str = "") -> Array:
         """The positions of the groups that have rows, of which there must be `least` to `most`."""
-        found = np.flatnonzero(sizes)
+        (found,) = sizes.nonzero()
         least = 2 if self.selections[0].names[1:] else least  # a formula that names groups
         names = [self.labels[i] for i in found.tolist()]
-        empty = [label for label, size in zip(self.labels, sizes, strict=True) if not size]
+        empty = [label for label, size in zip(self.labels, sizes.tolist(), strict=True) if not size]
         if len(found) < least or (empty and len(self.selections) > 1):
             if not len(found):
                 raise none_left("test", self.row_counts, self.selections[0].early_notes)
@@ -140,12 +143,16 @@ class Samples:
 
     def ordered(self, kept: Array, reference: object) -> Array:
         """The groups that are `present`, with any `reference` last."""
+        if reference is None:
+            return kept
         labels = [self.labels[i] for i in kept.tolist()]
         return kept[reference_last(labels, reference, numbered=len(self.selections) > 1)]
 
     def notes(self, sizes: Array) -> list[Note]:
         notes = [note for selection in self.selections for note in selection.notes()]
-        if empty := [label for label, size in zip(self.labels, sizes, strict=True) if not size]:
+        if empty := [
+            label for label, size in zip(self.labels, sizes.tolist(), strict=True) if not size
+        ]:
             notes.append(Note(f"No rows are left for {listing(empty)}.", warns=False))
         return [*self.input_notes, *notes]
 

@@ -69,10 +69,12 @@ class Timeline:
     @cached_property
     def time(self) -> Floats:
         """Of each slot. That which opens a stratum has minus infinity."""
-        return np.asarray(np.append(-np.inf, self.times.values)[self.keys % self.span])
+        return np.asarray(np.concatenate([[-np.inf], self.times.values])[self.keys % self.span])
 
     @cached_property
     def openings(self) -> Array:
+        if self.chosen is None:
+            return np.arange(0, len(self), self.span)
         return np.flatnonzero(self.keys % self.span == 0) if self.strata else np.zeros(1, np.intp)
 
     @cached_property
@@ -125,6 +127,10 @@ class Timeline:
     def accumulate(self, table: Floats, backwards: bool = False) -> Floats:
         """Running sums along the slots, in place. Each stratum starts afresh, losing no digits."""
         order = slice(None, None, -1 if backwards else 1)
+        if self.chosen is None and table.flags.c_contiguous:  # every stratum has every time
+            in_order = table.reshape(-1, self.span)[:, order]
+            np.add.accumulate(in_order, axis=-1, out=in_order)
+            return table
         for slots in self._equal_sized:
             part = table[..., slots]
             np.add.accumulate(in_order := part[..., order], axis=-1, out=in_order)
@@ -160,7 +166,7 @@ class Timeline:
         shape = [len(values) for _, values in self.strata]
         places = np.unravel_index(self.keys[slots] // self.span, shape)
         return {
-            variable.name: pl.Series(level_names(variable, values.values)).gather(place)
+            variable.name: pl.Series(level_names(variable, values.values))[place]
             for (variable, values), place in zip(self.strata, places, strict=True)
         }
 
@@ -178,7 +184,8 @@ def on_timeline(
     rows = rows.read_by(None)
     found = zip(*rows.map(partial(_distinct, clocks, strata)), strict=True)
     times, *groups = (distinct(np.concatenate(parts)) for parts in found)
-    apart = np.diff(times, prepend=-np.inf) > TIED * max(1.0, times.mean())
+    apart = np.ones(len(times), bool)
+    apart[1:] = times[1:] - times[:-1] > TIED * max(1.0, times.mean())
     variables = [rows.recipe.variables[name] for name in strata]
     ladders = list(zip(variables, map(SortedValues, groups), strict=True))
     line = Timeline(status, clocks, SortedValues(times[apart]), ladders)

@@ -9,10 +9,12 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from matplotlib import font_manager, style
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -25,8 +27,12 @@ from farr.data.saving import write_whole
 
 DPI = 200
 FONT = "DejaVu Sans"  # Matplotlib brings it, so plots look the same everywhere
-FORMATS = {"png": "Software", "svg": "Date", "pdf": "CreationDate"}  # and what would vary by run
+COMPRESSION = 3  # of PNG files
+DATES = {"svg": "Date", "pdf": "CreationDate"}  # the metadata that would vary by run
 _STYLE_LOCK = threading.RLock()  # rcParams are shared by all threads
+_IS_STYLED = ContextVar("is_styled", default=False)
+# A title at a fixed height spares measuring both axes of every panel at every pass.
+_STYLE = ["default", {"axes.titley": 1.0}]
 
 
 @with_checked_methods
@@ -83,14 +89,28 @@ class Plot(Figure):
         with default_style():
             super().savefig(*args, **options)
 
-    def _rendered(self, form: str) -> bytes:
+    def png(self) -> bytes:
+        """The picture, at 200 dots to the inch.
+
+        `savefig` would draw it twice, once only to lay it out, and would encode an alpha channel.
+        """
+        with default_style():
+            own, dpi = self.canvas, self.dpi
+            try:
+                self.set_dpi(DPI)
+                (canvas := FigureCanvasAgg(self)).draw()
+            finally:
+                self.set_canvas(own)
+                self.set_dpi(dpi)
+        pixels = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
         buffer = io.BytesIO()
-        self.savefig(buffer, format=form, dpi=DPI, metadata={FORMATS[form]: None})
+        pixels.save(buffer, "png", dpi=(DPI, DPI), compress_level=COMPRESSION)
         return buffer.getvalue()
 
-    def png(self) -> bytes:
-        """The picture, at 200 dots to the inch."""
-        return self._rendered("png")
+    def _vector(self, form: str) -> bytes:
+        buffer = io.BytesIO()
+        self.savefig(buffer, format=form, dpi=DPI, metadata={DATES[form]: None})
+        return buffer.getvalue()
 
     def show(self, warn: bool = True) -> None:
         """Show the picture in the notebook or, from a terminal, in the system's image viewer."""
@@ -105,9 +125,9 @@ class Plot(Figure):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a .png, .svg or .pdf file, whole or not at all."""
         target = Path(path).expanduser() if isinstance(path, str | os.PathLike) else Path()
-        if (form := target.suffix.lower()[1:]) not in FORMATS:
+        if (form := target.suffix.lower()[1:]) not in ("png", *DATES):
             raise FarrError(f"A plot is saved as .png, .svg or .pdf, so it cannot be {path!s:.80}.")
-        write_whole(target, self._rendered(form))
+        write_whole(target, self.png() if form == "png" else self._vector(form))
 
 
 @contextmanager
@@ -116,15 +136,19 @@ def default_style() -> Iterator[None]:
 
     `with_fonts` warns once of missing characters, and chooses fonts of other weights on purpose.
     """
+    if _IS_STYLED.get():
+        yield
+        return
     log = logging.getLogger(font_manager.__name__)
-    with _STYLE_LOCK, style.context("default"), warnings.catch_warnings():
+    with _STYLE_LOCK, style.context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        level = log.level
+        level, token = log.level, _IS_STYLED.set(True)
         log.setLevel(logging.ERROR)
         try:
             yield
         finally:
             log.setLevel(level)
+            _IS_STYLED.reset(token)
 
 
 @cache

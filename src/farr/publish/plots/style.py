@@ -82,8 +82,6 @@ def styled(axes: Axes, x: str = "", y: str = "", width: int = 48) -> Axes:
     axes.spines[["top", "right"]].set_visible(False)
     axes.spines[["left", "bottom"]].set_color(GREY)
     axes.tick_params(labelsize=SIZE, color=GREY, labelcolor=INK)
-    axes.set_facecolor("white")
-    axes.grid(False)
     axes.set_xlabel(wrapped(x and capital(x), width), size=SIZE + 0.5, color=INK)
     axes.set_ylabel(wrapped(y and capital(y), min(width, 40)), size=SIZE + 0.5, color=INK)
     for axis in (axes.xaxis, axes.yaxis):

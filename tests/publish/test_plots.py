@@ -1,5 +1,6 @@
 """What is drawn is what was fitted."""
 
+import io
 import subprocess
 import sys
 import warnings
@@ -11,6 +12,7 @@ import pytest
 from matplotlib import font_manager
 from matplotlib.text import Text
 from numpy.testing import assert_allclose
+from PIL import Image
 from scipy.stats import chi2
 
 import farr
@@ -253,3 +255,31 @@ def test_a_font_is_found_whatever_its_weight(monkeypatch, caplog):
     figure.png()
     assert figure.axes[0].xaxis.label.get_fontfamily() == ["DejaVu Sans", "Medium only"]
     assert not caplog.records
+
+
+def test_a_png_has_the_pixels_that_savefig_gives():
+    saved = io.BytesIO()
+    farr.plot(COX).savefig(saved, dpi=200)
+    found, expected = (Image.open(file) for file in (io.BytesIO(farr.plot(COX).png()), saved))
+    assert found.tobytes() == expected.convert("RGB").tobytes()
+
+
+def test_panels_are_lettered_and_coefficients_are_named_in_words():
+    figure = farr.plot(COX, "diagnostics")
+    assert [axes.get_title("left") for axes in figure.axes] == list("ABCD")
+    assert "(D) scaled Schoenfeld" in figure.caption
+    assert "Log hazard ratio: treatment (drug vs control)" in texts(figure)
+    fit = farr.multinomial("care ~ age * smoking", COHORT)
+    pair = ["nursing:age", "nursing:age:smokingcurrent"]
+    caption = farr.plot(fit, "likelihood", x=pair).caption
+    assert "age \N{MULTIPLICATION SIGN} smoking (current vs never), for nursing" in caption
+
+
+def test_a_slope_is_not_lost_on_the_null_line():
+    data = COHORT.with_columns(days=pl.col("age") * 365, eons=pl.col("age") / 1e4)
+    fit = farr.glm("diabetes ~ days + smoking", data)
+    figure = farr.plot(fit)
+    assert "Days, per 10,000 units" in texts(figure)
+    assert_allclose(estimates(figure)[0], np.exp(1e4 * fit.coef["days"]))
+    assert "Days, per unit" in texts(farr.plot(fit, per={"days": 1}))
+    assert "Eons, per 0.001 units" in texts(farr.plot(farr.lm("sbp ~ eons + sex", data)))

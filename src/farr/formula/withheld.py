@@ -77,7 +77,7 @@ def looked_for(node: Node) -> Iterator[tuple[Node, Node, str | None]]:
                 yield name, other, None
 
 
-def _names_individuals(table: Table, name: str) -> bool:
+def names_individuals(table: Table, name: str) -> bool:
     """Stricter than `is_identifier`, which a column of diagnosis codes would meet."""
     example = table.batch(range(0)).columns[name]
     are_distinct = isinstance(example, Factor) and len(example.levels) >= table.height / 2
@@ -93,9 +93,7 @@ def typed_identifiers(node: Node, table: Table, known: Collection[str] = ()) -> 
         if column is None:
             continue
         by_value = (
-            is_identifier(table, column, is_order)
-            if operator
-            else _names_individuals(table, column)
+            is_identifier(table, column, is_order) if operator else names_individuals(table, column)
         )
         if not (column in known or by_value):
             continue

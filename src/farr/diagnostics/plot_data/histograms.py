@@ -33,9 +33,9 @@ def histogram_edges(rows: Rows, measure: Reader, groups: int) -> Floats:
         has_fractions = (values != np.floor(values)).any()
         return np.array([-values.min(initial=np.inf), values.max(initial=-np.inf), has_fractions])
 
-    low, high, has_fractions = (rows.total(extent, np.maximum) * [-1, 1, 1]).tolist()
+    low, high, has_fractions = (np.max(list(rows.map(extent)), axis=0) * [-1, 1, 1]).tolist()
     if low == high:
-        return low + np.array([-0.5, 0.5]) * max(1, 1e-6 * abs(low))
+        return np.asarray(low + np.array([-0.5, 0.5]) * max(1, 1e-6 * abs(low)))
     n, typical = max(rows.row_counts.used / groups, 2), measure(counted(rows.pilot))
     spread = np.ptp(np.quantile(typical.astype(np.float64), [0.25, 0.75])) if len(typical) else 0
     width = min(2 * spread / n ** (1 / 3) or math.inf, (high - low) / (math.log2(n) + 1))

@@ -32,7 +32,7 @@ DATES = {"svg": "Date", "pdf": "CreationDate"}  # the metadata that would vary b
 _STYLE_LOCK = threading.RLock()  # rcParams are shared by all threads
 _IS_STYLED = ContextVar("is_styled", default=False)
 # A title at a fixed height spares measuring both axes of every panel at every pass.
-_STYLE = ["default", {"axes.titley": 1.0}]
+_STYLE: list[str | dict[str, Any]] = ["default", {"axes.titley": 1.0}]
 
 
 @with_checked_methods
@@ -98,7 +98,8 @@ class Plot(Figure):
             own, dpi = self.canvas, self.dpi
             try:
                 self.set_dpi(DPI)
-                (canvas := FigureCanvasAgg(self)).draw()
+                canvas: Any = FigureCanvasAgg(self)
+                canvas.draw()
             finally:
                 self.set_canvas(own)
                 self.set_dpi(dpi)

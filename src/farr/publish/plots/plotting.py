@@ -19,6 +19,7 @@ from farr.formula.parser import parse_formula
 from farr.hypothesis.correlation.matrix import Correlations
 from farr.models.fit import Fit
 from farr.models.frames.clusters import Groups
+from farr.models.frames.model_frame import model_frame_of
 from farr.models.registry import model_function
 from farr.publish.plots import (
     balance,  # noqa: F401 (it registers)
@@ -220,13 +221,22 @@ def _of_data(
     x = next(iter(request.names), None)
     if people is None:
         selection = selected(formula, data, x, by, subset)
-        has_x = len(selection.variables) > 1 + (by is not None)
-        has_x |= by is not None and parse_formula(formula).left is not None
-        kinds = data_kinds(selection, request, has_x)
+        size, has_left = len(selection.variables), parse_formula(formula).left is not None
+        has_x = size > 1 + (by is not None and not has_left)
+        kinds = data_kinds(selection, request._replace(by=by), has_x)
         return {name: kind._replace(most_x=1, takes_by=True) for name, kind in kinds.items()}
     with quietly():  # a linear model reads the rows, levels and people; its estimates are not drawn
-        fit = model_function("lm")(formula, data, cluster=people, subset=subset)
+        sample = model_frame_of(formula, data)
+        if (outcome := sample.rows.recipe.outcomes[0]).levels:
+            raise FarrError(
+                f"Lines for each person need a measurement, and {outcome.name} has categories. "
+                "Leave out ",
+                Option("id"),
+                ".",
+            )
+        fit = model_function("lm")(formula, sample.source, cluster=people, subset=subset)
     view = DataView(request.wording(fit), x, by)
+    assert fit.recipe.cluster is not None
     everyone = Groups(fit.blocks, [fit.recipe.cluster])
     return {"trajectories": PlotKind(lambda: groups.trajectories(view, everyone, None), 1, True)}
 

@@ -258,7 +258,7 @@ def draw_shares(axes: Axes, table: Array) -> list[Patch]:
             ec=colour,
             hatch=hatch,
         )
-        for place in np.flatnonzero(heights >= 0.05) if len(table) <= 7 else ():
+        for place in np.flatnonzero(heights >= 0.05).tolist() if len(table) <= 7 else ():
             middle, text = top[place] - heights[place] / 2, f"{heights[place]:.0%}"
             axes.text(place, middle, text, ha="center", va="center", size=SIZE - 1, bbox=_BEHIND)
     axes.set_ylim(0, 1)

@@ -39,8 +39,9 @@ def _by(*columns: PlottedColumn) -> str:
 
 def _as_dates(data: Observed, place: int, axis: Axis) -> None:
     if data.is_date(data.variables[place]):  # days since 1970, as Matplotlib counts them
-        axis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))
-        axis.set_major_formatter(ConciseDateFormatter(locator))
+        locator = AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
+        axis.set_major_locator(locator)
+        axis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
 
 
 def of_histogram(data: Observed) -> Plot:
@@ -56,8 +57,9 @@ def of_histogram(data: Observed) -> Plot:
     heights = totals / totals.sum(axis=1, keepdims=True).clip(1e-300) if is_share else totals
     figure = Plot.of_size(max(6.4, 2.4 * shape[1]), max(4.2, 0.8 + 1.3 * shape[0]))
     panels = figure.subplots(*shape, sharex=True, sharey=True, squeeze=False)
-    for place, (i, j) in enumerate(np.ndindex(shape)):
-        axes = style.styled(panels[i, j], y.heading, width=48 if shape[1] == 1 else 26)
+    for place, axes in enumerate(panels.flat):
+        i, j = divmod(place, shape[1])
+        style.styled(axes, y.heading, width=48 if shape[1] == 1 else 26)
         axes.set_ylabel(capital(f"{weighted}share" if is_share else "count"))
         axes.stairs(heights[place], edges, fill=True, color=BLUE, alpha=0.75, gid="bins")
         tops = np.minimum(heights[place, 1:], heights[place, :-1])
@@ -191,6 +193,8 @@ def of_scatter(data: Observed) -> Plot:
             style.dots(axes, along[chosen], up[chosen], look(i), len(up))
     if by.column:
         style.legend(figure, by.names, by.heading, lines=False)
+    if not rows.is_all:
+        axes.set_title(style.thinning(rows), loc="right", size=SIZE - 1, color=INK)
     _as_dates(data, 0, axes.yaxis)
     _as_dates(data, 1, axes.xaxis)
     return figure.captioned(

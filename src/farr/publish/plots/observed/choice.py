@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from farr.core.errors import announce
+from farr.formula.variables import Variable
 from farr.hypothesis.inputs.complete_cases import Selection
 from farr.hypothesis.result import Test
 from farr.publish.plots.figure import Plot
@@ -23,6 +24,10 @@ Charts = dict[str, Callable[[], Plot]]
 def data_kinds(selection: Selection, request: PlotRequest, has_x: bool) -> PlotKinds:
     """`has_x` is False for "~ y" with `by`, which asks for one distribution in each group."""
     data = Observed(selection, request.words(selection))
+    if data.variables[2:] and request.by is None:
+        y, x, by = data.variables
+        if data.is_measured(by) and not data.is_measured(x):
+            data = _ordered(data, y, by, x)
     found = _charts(data, has_x)
     announce(selection.notes())
     return _noted(found, [data])
@@ -50,28 +55,32 @@ def _charts(data: Observed, has_x: bool) -> Charts:
 def _swapped(data: Observed) -> Observed:
     """Categories against a measurement are drawn as the measurement in each category."""
     first, second, *rest = data.variables
-    return replace(data, selection=replace(data.selection, variables=[second, first, *rest]))
+    return _ordered(data, second, first, *rest)
 
 
-def _noted(found: Charts, parts: Sequence[Observed], finding: str = "") -> PlotKinds:
+def _ordered(data: Observed, *variables: Variable) -> Observed:
+    return replace(data, selection=replace(data.selection, variables=variables))
+
+
+def _noted(found: Charts, parts: Sequence[Observed], *findings: str) -> PlotKinds:
     """The count of rows goes in the picture too, since that travels without its caption."""
 
     def noted(draw: Callable[[], Plot]) -> Plot:
         figure, rows = draw(), rows_sentence(parts)
-        footnote(figure, finding, rows)
-        return figure.captioned(figure.caption, finding, rows)
+        footnote(figure, *findings, rows)
+        return figure.captioned(figure.caption, *findings, rows)
 
     return {name: PlotKind(partial(noted, draw)) for name, draw in found.items()}
 
 
-def _finding(test: Test) -> str:
+def _findings(test: Test) -> list[str]:
     tested = ", ".join(filter(None, [test.method, p_phrase(test.p_value)]))
     if math.isnan(test.estimate):
-        return f"{tested}."
+        return [f"{tested}."]
     shown = figures_of(test.estimate, *test.conf_int, test.is_ratio)
     what = capital(test.measure) + (f" ({test.comparison})" if test.comparison else "")
     bounds = f" ({interval_name(test.level)} {shown.span})" if shown.has_interval else ""
-    return f"{what}: {shown.estimate}{bounds}. {tested}."
+    return [f"{what}: {shown.estimate}{bounds}.", f"{tested}."]
 
 
 @plot_kinds.register
@@ -93,4 +102,4 @@ def _test_kinds(test: Test, request: PlotRequest) -> PlotKinds:
         found = {"histogram": partial(charts.of_histogram, data)}
         box = {"box": partial(charts.of_boxes, data, has_means)}
         found = {**box, **found} if data.variables[1:] else {**found, **box}
-    return _noted(found, parts, _finding(test)) | estimate
+    return _noted(found, parts, *_findings(test)) | estimate

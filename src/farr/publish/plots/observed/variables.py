@@ -8,8 +8,8 @@ import numpy as np
 
 from farr.core.errors import FarrError, listing
 from farr.core.messages import Function, Option
-from farr.data.columns import Array
-from farr.data.identifiers import MOST_GROUPS, is_named_identifier, is_text_identifier
+from farr.data.columns import Array, Column, Factor
+from farr.data.identifiers import MOST_GROUPS, is_text_identifier
 from farr.data.reading import open_source
 from farr.data.sources import Data, find_column
 from farr.data.study_design import ANY_DESIGN
@@ -25,7 +25,9 @@ from farr.formula.parser import parse_expression, parse_formula
 from farr.formula.specials import is_surv
 from farr.formula.syntax import column_node
 from farr.formula.terms import expand
+from farr.formula.values import is_dates
 from farr.formula.variables import Variable
+from farr.formula.withheld import is_identifier, names_individuals
 from farr.hypothesis.inputs.complete_cases import Selection, as_categories, select
 from farr.models.frames.dropped_rows import none_left
 from farr.publish.plots.fitted import PlottedColumn
@@ -54,7 +56,24 @@ def selected(formula: str, data: Data, x: str | None, by: str | None, subset: Pe
         raise FarrError(
             'Name one to three variables: "~ y", "y ~ x" or "y ~ x + group". For more, plot a fit.'
         )
+    found = select(nodes, [None] * len(nodes), source, subset=subset, honours=ANY_DESIGN)
+    # Text files hold dates as text.
+    are_dates = [v.size > MOST_CODES and is_dates(_example(found, v)) for v in found.variables]
+    if not any(are_dates):
+        return found
+    pairs = zip(nodes, are_dates, strict=True)
+    nodes = [parse_expression(f"as.Date({n.text})") if is_date else n for n, is_date in pairs]
     return select(nodes, [None] * len(nodes), source, subset=subset, honours=ANY_DESIGN)
+
+
+def _example(selection: Selection, variable: Variable) -> Column:
+    return variable.evaluate(selection.rows.table.batch(range(0)).columns)
+
+
+def _key(variable: Variable) -> str:
+    """The name under which it is labelled, with no identifier in it."""
+    is_date = parse_expression(variable.name).is_call("as.Date")
+    return variable.masked_name or (variable.columns[0] if is_date else plain_name(variable))
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,13 +111,16 @@ class Observed:
         if variable.levels is not None or plain_name(variable) in self.words.levels:
             return False
         values = self._distinct(variable)
+        if np.isin(values, [0, 1]).all():
+            return False
         if len(values) > MOST_CODES or len(self._typical) < 2 * len(values):
             return True
         return len(values) > 2 and bool((values % 1).any())
 
     def is_date(self, variable: Variable) -> bool:
-        is_stored = isinstance(variable.expression, Lookup)
-        return is_stored and variable.columns[0] in self.rows.table.dates
+        if isinstance(variable.expression, Lookup):
+            return variable.columns[0] in self.rows.table.dates
+        return parse_expression(variable.name).is_call("as.Date")
 
     def grouped(self, variables: Sequence[Variable]) -> "Observed":
         """The same rows, with these variables as categories."""
@@ -108,9 +130,7 @@ class Observed:
                 self._refuse_identifier(variable)
                 raise FarrError(
                     f"This plot needs groups, and {variable.public_name} has over {MOST_GROUPS} "
-                    f"values. Make groups with cut({variable.public_name}, 4), or leave out ",
-                    Option("kind"),
-                    ".",
+                    f"values. Make groups with cut({variable.public_name}, 4), say."
                 )
             node = parse_expression(variable.name)
             changed[variable.name] = as_categories(node, variable, self.rows.table)
@@ -121,8 +141,10 @@ class Observed:
         return replace(self, selection=replace(self.selection, rows=rows, variables=variables))
 
     def _refuse_identifier(self, variable: Variable) -> None:
-        distinct, rows = len(self._distinct(variable)), len(self._typical)
-        if any(is_named_identifier(name, distinct, rows) for name in variable.columns):
+        example, table = _example(self.selection, variable), self.rows.table
+        is_condition = isinstance(example, Factor) and example.kind == "logical"
+        names = () if is_condition or self.is_date(variable) else variable.columns
+        if any(names_individuals(table, name) for name in names):
             raise FarrError(
                 f"{variable.public_name} identifies people, so its values are not drawn. To join "
                 "each person's rows, give it as ",
@@ -132,7 +154,7 @@ class Observed:
 
     def column(self, variable: Variable) -> PlottedColumn:
         """Of categories, only those that have rows."""
-        key = variable.masked_name or plain_name(variable)
+        key = _key(variable)
         name, heading = self.words.name(key), self.words.heading(key)
         self._refuse_identifier(variable)
 
@@ -140,11 +162,13 @@ class Observed:
             return frame.values[variable.name]
 
         if variable.levels is None:
+            if np.abs(read(self._typical)).max() > 1e300:
+                raise FarrError(f"{key} has values too large to draw. Give it in other units.")
             return PlottedColumn(key, [], [], name, heading, read)
         is_present = cell_counts(self.rows, read, variable.size)[0] > 0
         groups = [variable.levels[i] for i in np.flatnonzero(is_present)]
-        is_text = isinstance(variable.expression, Lookup) or len(groups) > MOST_GROUPS
-        if is_text and is_text_identifier(key, len(groups), self.rows.row_counts.used):
+        is_many = is_text_identifier(key, len(groups), self.rows.row_counts.used)
+        if is_many and any(is_identifier(self.rows.table, name) for name in variable.columns):
             raise FarrError(
                 f"{key} has {len(groups):,} values, which may identify people, so they are not "
                 "drawn. Merge some with recode(), or choose a few with ",
@@ -152,6 +176,8 @@ class Observed:
                 ".",
             )
         names, places = [band(level_name(self.words, key, g)) for g in groups], is_present.cumsum()
+        if key in self.rows.table.dates and all(map(str.isdecimal, groups)):
+            names = [str(np.datetime64(int(days), "D")) for days in groups]
         return PlottedColumn(key, groups, names, name, heading, lambda f: places[read(f)] - 1)
 
 
@@ -161,7 +187,7 @@ def rows_sentence(parts: Sequence[Observed]) -> str:
     counts = first.rows.row_counts
     for part in others:
         counts = counts.merge(part.rows.row_counts)
-    public = {v.name: v.masked_name or plain_name(v) for v in first.variables}
+    public = {v.name: _key(v) for v in first.variables}
     lacking = listing((first.words.name(public.get(n, n)) for n in counts.missing), last="or")
     reasons = [
         (counts.outside_subset, "outside the subset"),

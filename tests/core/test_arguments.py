@@ -28,6 +28,8 @@ def fit():
         (lambda: farr.t_test([1, 2], **{"var.equal": True}), "Did you mean var_equal=?"),
         (lambda: farr.t_test([1, 2], equal_var=True), "Did you mean var_equal=?"),
         (lambda: farr.t_test([1, 2], **{"na.rm": True}), "missing values are left out"),
+        (lambda: farr.t_test([1, 2], alt="less"), "Did you mean alternative=?"),
+        (lambda: farr.lm("BP ~ Age", DATA, family="poisson"), "For a family, use glm()."),
         (lambda: farr.scan(DATA, na_values=[9]), "Did you mean na=?"),
         (lambda: farr.read(DATA, fileEncoding="latin1"), "Did you mean encoding=?"),
         (lambda: fit().tidy(**{"conf.level": 0.9}), "tidy() has no option conf.level. Did you"),

@@ -154,7 +154,10 @@ def _advice(wrong: str, known: Collection[str]) -> str:
     renamed = [name for name in known if word in _ELSEWHERE.get(name, "").split()]
     if word in _FOR_FILES and word not in known and "data" in known:
         return Message("Give it to ", Function("scan"), ", and use that as the data.")
-    if close := ([word] if word in known else []) or renamed[:1] or nearest(word, known):
+    if word == "family" and "vcov" in known and word not in known:
+        return Message("For a family, use ", Function("glm"), ".")
+    begun = [name for name in known if name.startswith(word)]  # R takes a name's first letters
+    if close := ([word] if word in known else []) or renamed[:1] or begun or nearest(word, known):
         if (word, close) == ("alpha", ["level"]):
             return Message("For an alpha of 0.05, write ", Option("level", 0.95, example=True), ".")
         return Message("Did you mean ", Message.joining(" or ", map(Option, close)), "?")

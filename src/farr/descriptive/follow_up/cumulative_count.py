@@ -10,7 +10,10 @@ import polars as pl
 from farr.core.errors import FarrError, Note, announce, check_level
 from farr.core.messages import Option
 from farr.data.columns import Array, Floats
+from farr.data.identifiers import has_id_name
+from farr.data.reading import open_source
 from farr.data.sources import Data
+from farr.data.study_design import ANY_STEP
 from farr.descriptive.follow_up.curve_variance import ProductLimit, curve_variance
 from farr.descriptive.follow_up.curves import GROUPS_SHOWN, Curves
 from farr.display.frames import frame_table
@@ -88,9 +91,9 @@ def mean_cumulative_count(
     check_level(level)
     given = follow_up(formula, data, event, cluster=id, subset=subset)
     if (person := given.rows.recipe.cluster) is None:
-        raise FarrError(
-            "Name the column that identifies people, as in ", Option("id", "id", example=True), "."
-        )
+        names = filter(has_id_name, open_source(data, honours=ANY_STEP).names)
+        remedy = Option("id", "id", example=True, choices=list(names))
+        raise FarrError("Name the column that identifies people, as in ", remedy, ".")
     rows, line = given.on_curves()
     people, table = _people(rows, line, person.name), line.risk_table(rows)
     notes = given.notes(rows)

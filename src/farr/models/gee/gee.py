@@ -7,7 +7,10 @@ import numpy as np
 
 from farr.core.errors import FarrError, Note, check_choice, count, listing
 from farr.core.messages import Function, Message, Option
+from farr.data.identifiers import has_id_name
+from farr.data.reading import open_source
 from farr.data.sources import Data
+from farr.data.study_design import ANY_STEP
 from farr.engine.groups import Entry, grouped_total
 from farr.formula.binding import PerRow
 from farr.formula.frame import Frame, counted
@@ -84,7 +87,9 @@ def gee(
             "For counts, use ", Option("family", "poisson"), ": a GEE allows for overdispersion."
         )
     if cluster is None:
-        raise FarrError("Name the patient, clinic or other cluster with ", Option("cluster"), ".")
+        names = filter(has_id_name, open_source(data, honours=ANY_STEP).names)
+        remedy = Option("cluster", choices=list(names))
+        raise FarrError("Name the patient, clinic or other cluster with ", remedy, ".")
     if time is None and correlation in _OVER_VISITS:
         raise FarrError(
             f"The {correlation} correlation needs each row's visit, which the order of the rows "

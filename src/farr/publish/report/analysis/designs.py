@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from farr.core.errors import FarrError, listing, quietly
-from farr.core.messages import Option
+from farr.core.messages import Offers, Option
 from farr.data.sources import Source
 from farr.data.table import as_series
 from farr.data.vocabulary import DesignName
@@ -163,6 +163,7 @@ def require_suitable(
                 f"analysed by {info.method}. Name the column of case status, or another ",
                 Option("design", choices=[name for name, suits in others.items() if suits]),
                 ".",
+                Offers(Option("model", "logistic", example=fit.is_timed or fit.event is None)),
             )
         if info.measure is not ODDS_RATIO:
             raise FarrError(

@@ -330,6 +330,7 @@ def kruskal_test(
     """Compare several groups by their ranks. Agrees with R's `kruskal.test`.
 
     Give ("outcome ~ group", data), (values, groups), an array for each group, or a list of them.
+    `dunn_test` says which groups differ.
 
     >>> farr.kruskal_test("crp ~ smoking", "example:cohort").df
     2.0
@@ -340,12 +341,17 @@ def kruskal_test(
     :without: plot
     """
     x, y = inputs(x, y, formula, data)
-    samples = independent(x, y, *more, subset=subset, several=True)
+    return kruskal_wallis(independent(x, y, *more, subset=subset, several=True))[0]
+
+
+def kruskal_wallis(samples: Samples) -> tuple[Test, float]:
+    """The test, and the variance of the ranks."""
     given, sizes = _grouped(samples)
     kept = samples.present(sizes, 2, None)
     ranking, sums, groups = _rank_groups(samples, given, sizes, kept)
-    statistic = float((ranking.size - 1) * (sums**2 / sizes[kept]).sum() / ranking.squares)
-    return Test(
+    variance = ranking.squares / (ranking.size - 1)
+    statistic = float((sums**2 / sizes[kept]).sum() / variance)
+    test = Test(
         method="Kruskal-Wallis rank-sum test",
         statistic=statistic,
         statistic_name="chi-squared",
@@ -355,3 +361,4 @@ def kruskal_test(
         notes=announce(samples.notes(sizes)),
         **_about(samples, kept),
     )
+    return test, variance

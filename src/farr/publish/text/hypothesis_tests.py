@@ -1,6 +1,7 @@
 """A classical test in words: what was seen, then how strong the evidence is."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from farr.core.errors import listing
@@ -8,6 +9,8 @@ from farr.data.study_design import DesignKind
 from farr.data.vocabulary import Vocabulary
 from farr.effects.associations import Scale
 from farr.effects.predictors import plain_text
+from farr.formula.frame import RowCounts
+from farr.hypothesis.assumptions import LeveneTest, ShapiroTest
 from farr.hypothesis.measures import (
     COMMON_ODDS_RATIO,
     DIFFERENCE_IN_PROPORTIONS,
@@ -15,7 +18,9 @@ from farr.hypothesis.measures import (
     PROPORTION,
     PSEUDOMEDIAN,
 )
-from farr.hypothesis.result import Test
+from farr.hypothesis.ranks.dunn import DunnTest
+from farr.hypothesis.ranks.friedman import FriedmanTest
+from farr.hypothesis.result import Test, Topic
 from farr.inference.measures import DIFFERENCE, MEAN, ODDS_RATIO, RISK_DIFFERENCE
 from farr.publish.text.associations import READINGS, Sized, evidence
 from farr.publish.text.explanation import Explanation
@@ -51,6 +56,8 @@ _DESIGNS = {
     DesignKind.PROPENSITY: "the propensity weights",
     DesignKind.MATCHED: "the matching",
 }
+MOST_SAID = 12  # groups or pairs
+_NOT_PROOF = "A lack of clear evidence does not show that the null hypothesis is true."
 CORRELATION = (
     "This correlation measures only {} association, and says nothing of how steep it is or why "
     "it arises."
@@ -244,11 +251,110 @@ def explain_test(test: Test, words: Vocabulary) -> Explanation:
             CORRELATION.format("linear" if test.effect_measure is PEARSON_R else "monotonic")
         )
     if p_value and not _is_clear(test):
-        cautions.append("A lack of clear evidence does not show that the null hypothesis is true.")
+        cautions.append(_NOT_PROOF)
     if topic.design:
         findings.append(f"The figures allow for {_DESIGNS[topic.design]}.")
     if topic.exposures and not topic.strata and topic.design in (None, DesignKind.SURVEY):
         cautions.append("The comparison is not adjusted for anything else.")
-    if test.rows and test.rows.used < test.rows.given:
-        findings.append(f"The test used {whole(test.rows.used)} of {whole(test.rows.given)} rows.")
-    return Explanation.saying(findings, [*cautions, *test.notes])
+    return Explanation.saying([*findings, *rows_used(test.rows, "test")], [*cautions, *test.notes])
+
+
+def rows_used(rows: RowCounts | None, by: str = "analysis") -> list[str]:
+    if rows and rows.used < rows.given:
+        return [f"The {by} used {whole(rows.used)} of {whole(rows.given)} rows."]
+    return []
+
+
+def occasion_names(topic: Topic, words: Vocabulary) -> list[str]:
+    """A topic's groups: columns side by side, or the values of one column."""
+    if topic.exposures:
+        return [setting(words, plain_text(topic.exposures[0]), level) for level in topic.groups]
+    return [words.name(plain_text(name)) for name in topic.groups]
+
+
+def unit_of(topic: Topic, words: Vocabulary) -> str:
+    """The outcome's unit, or that which the columns share."""
+    names = [topic.outcome] if topic.outcome else topic.groups
+    units = {words.unit(plain_text(name)) for name in names} - {""}
+    return units.pop() if len(units) == 1 else ""
+
+
+def _for_each(cells: Iterable[str], topic: Topic, words: Vocabulary) -> str:
+    pairs = zip(cells, occasion_names(topic, words), strict=True)
+    return listing((f"{cell} for {name}" for cell, name in pairs), MOST_SAID)
+
+
+def explain_shapiro(test: ShapiroTest, words: Vocabulary) -> Explanation:
+    topic, findings = test.topic, []
+    outcome = words.name(plain_text(topic.outcome)) if topic.outcome else "the values"
+    places = [f" for {name}" for name in occasion_names(topic, words)] if test.values[1:] else [""]
+    for place, (_, _, w, p) in zip(places[:MOST_SAID], test.groups.iter_rows(), strict=False):
+        figure = f"Shapiro-Wilk W = {fixed(w, 3 if w < 0.9995 else 4)}"
+        if not math.isnan(p):
+            findings.append(
+                f"There was {evidence(p)} that the distribution of {outcome}{place} departed from "
+                f"the normal ({figure}, {p_phrase(p)})."
+            )
+        elif not math.isnan(w):
+            findings.append(f"The distribution of {outcome}{place} had {figure}.")
+    if places[MOST_SAID:]:
+        findings.append(f"Another {len(places) - MOST_SAID} groups were tested.")
+    p_values, cautions = test.groups["p_value"].drop_nans(), []
+    if (p_values >= 0.05).any():
+        cautions.append("A lack of clear evidence does not show that a distribution is normal.")
+    if (p_values < 0.05).any():
+        cautions.append("In a large sample, a departure can be clear yet too small to matter.")
+    if len(p_values) > 1:
+        cautions.append("The p-values are not adjusted for the number of groups.")
+    return Explanation.saying([*findings, *rows_used(test.rows, "test")], [*cautions, *test.notes])
+
+
+def explain_levene(test: LeveneTest, words: Vocabulary) -> Explanation:
+    wording = _TestWording(test, words)
+    cells = (amount(rough(sd), wording.unit) for sd in test.groups["sd"])
+    findings = [
+        f"The standard deviation of {wording.outcome} was {_for_each(cells, test.topic, words)}.",
+        f"There was {evidence(test.p_value)} that the spread differed between the groups "
+        f"({p_phrase(test.p_value)}; {test.method}).",
+    ]
+    cautions = [
+        "A lack of clear evidence does not show that the groups have the same variance. Welch's "
+        "tests of means do not assume that they have."
+    ] * (not _is_clear(test))
+    return Explanation.saying([*findings, *rows_used(test.rows, "test")], [*cautions, *test.notes])
+
+
+def explain_friedman(test: FriedmanTest, words: Vocabulary) -> Explanation:
+    topic, (k, n) = test.topic, test.values.shape
+    outcome = words.name(plain_text(topic.outcome)) if topic.outcome else "value"
+    cells = (amount(rough(median, 4), unit_of(topic, words)) for median in test.groups["median"])
+    findings = [
+        f"In {whole(n)} subjects with all {k} measurements, the median {outcome} was "
+        f"{_for_each(cells, topic, words)}.",
+        f"There was {evidence(test.p_value)} that, within subjects, some of these tended to be "
+        f"higher than others ({p_phrase(test.p_value)}; {test.method}; Kendall's W = "
+        f"{rough(test.kendall_w, 2)}).",
+    ]
+    cautions = [_NOT_PROOF] * (not _is_clear(test))
+    return Explanation.saying([*findings, *rows_used(test.rows, "test")], [*cautions, *test.notes])
+
+
+def explain_dunn(result: DunnTest, words: Vocabulary) -> Explanation:
+    overall, wording = explain_test(result.overall, words), _TestWording(result.overall, words)
+    clear, unclear = [], []
+    for first, second, estimate, *_, p in result.table.iter_rows():
+        high, low = map(wording.group, (first, second) if estimate > 0 else (second, first))
+        if p < 0.05:
+            clear.append(f"for {high} than for {low} ({p_phrase(p)})")
+        else:
+            unclear.append(
+                f"{wording.group(first)} against {wording.group(second)} ({p_phrase(p)})"
+            )
+    findings = [f"Pairs of groups were compared by Dunn's test, with {result.adjustment}."]
+    if clear:
+        findings.append(f"Values tended to be higher {listing(clear, MOST_SAID)}.")
+    if unclear:
+        pairs = listing(unclear, MOST_SAID, "or")
+        findings.append(f"There was no clear evidence of a difference for {pairs}.")
+    cautions = dict.fromkeys([*[_NOT_PROOF] * bool(unclear), *overall.cautions])
+    return Explanation.saying([*overall.findings, *findings], list(cautions))

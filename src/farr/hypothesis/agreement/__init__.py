@@ -1,0 +1,1 @@
+"""How well raters, or methods of measurement, agree."""

@@ -1,0 +1,207 @@
+"""Cohen's and Fleiss's kappa, with or without weights."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+
+import numpy as np
+
+from farr.core.errors import FarrError, Note, announce, check_choice, listing
+from farr.data.columns import Array, Floats
+from farr.data.sources import Data
+from farr.formula.binding import PerRow
+from farr.hypothesis.agreement.categories import shared_categories
+from farr.hypothesis.inputs.complete_cases import inputs
+from farr.hypothesis.inputs.count_tables import Counts, counted, tabulate
+from farr.hypothesis.inputs.repeated import side_by_side
+from farr.hypothesis.inputs.table_shapes import square
+from farr.hypothesis.result import Test, Topic, read_level
+from farr.inference.measures import Measure
+from farr.inference.wald import critical_value, two_sided_p
+
+Weighting: TypeAlias = Literal["none", "linear", "quadratic"]
+KAPPA = Measure("kappa", "kappas", "agreement")
+MOST_PRINTED = 12  # categories
+ROUNDING = 1e-12  # a standard deviation of weights that is this small is 0
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Kappa(Test):
+    """A `Test`, with the shares of agreement behind it. Those are weighted if kappa is."""
+
+    std_error: float
+    observed: float
+    expected: float  # by chance
+    n: int  # subjects
+    weighting: Weighting
+    categories: Sequence[str]
+    table: Floats  # the first rater by the second or, with more, every pair of raters both ways
+
+
+class _Ratings(NamedTuple):
+    """Each combination of ratings, and how many subjects had it."""
+
+    names: Sequence[str]
+    levels: Sequence[Sequence[str]]
+    codes: Sequence[Array]  # for each rater, positions in that rater's levels
+    sizes: Floats
+    source: Counts
+
+
+def kappa(
+    x: Any = None,
+    y: Any = None,
+    *more: Any,
+    formula: str | None = None,
+    data: Data | None = None,
+    weighting: Literal["none", "linear", "quadratic"] = "none",
+    order: Sequence[Any] | None = None,
+    level: float | None = None,
+    conf_level: float | None = None,
+    subset: PerRow = None,
+    weights: PerRow = None,
+) -> Kappa:
+    """Agreement on categories beyond chance: Cohen's kappa for two raters, and Fleiss's for more.
+
+    Give ("~ a + b", data), an array for each rater, or a square table of two raters' counts.
+    `weighting` gives partial credit to near misses on an ordered scale. Text has no order until
+    `order` gives it one. The test of no agreement is that of irr's `kappa2` and `kappam.fleiss`.
+    The interval comes from the variance at the estimate, not from the test's.
+
+    >>> result = farr.kappa([[20, 5], [10, 15]])
+    >>> round(result.estimate, 2), [round(bound, 2) for bound in result.conf_int]
+    (0.4, [0.15, 0.65])
+
+    :section: Diagnosis, prediction and agreement (20)
+    :purpose: Agreement between raters on categories.
+    :command: farr kappa "~ I(sbp_before > 140) + I(sbp > 140)" example:cohort
+    :sides: ~ Raters
+    :counts: pairs
+    :param weighting: Partial credit for near misses, on an ordered scale.
+    """
+    x, y = inputs(x, y, formula, data)
+    check_choice("weighting", weighting, get_args(Weighting))
+    level = read_level(level, conf_level)
+    ratings = _read([x, y, *more], subset, weights)
+    names, sizes, source = ratings.names, ratings.sizes, ratings.source
+    categories, notes = shared_categories(names, ratings.levels, order, weighting != "none")
+    place, k, n = {name: i for i, name in enumerate(categories)}, len(categories), sizes.sum()
+    codes = [
+        np.array([place[name] for name in own]).take(rated)
+        for own, rated in zip(ratings.levels, ratings.codes, strict=True)
+    ]
+    margins = np.array([np.bincount(rated, sizes, k) for rated in codes])
+    if np.count_nonzero(margins.sum(axis=0)) < 2:
+        raise FarrError(
+            "Kappa needs ratings in at least two categories, or chance alone would agree fully. "
+            "Check the columns and any subset."
+        )
+    is_cohen = len(codes) == 2
+    shares = margins / n if is_cohen else np.tile(margins.mean(axis=0) / n, (2, 1))
+    figures = _figures(codes, sizes, shares, _penalties(k, weighting))
+    statistic = figures.estimate / figures.null_error if figures.null_error else math.nan
+    margin = critical_value(level, np.inf) * figures.error
+    bounds = max(-1.0, figures.estimate - margin), min(1.0, figures.estimate + margin)
+    if not (figures.error and figures.null_error):
+        bounds = math.nan, math.nan
+        cause = "a rater's ratings vary too little" if figures.observed else "no ratings differ"
+        notes.append(Note(f"Kappa has no standard error or interval, as {cause}."))
+    shown = replace(source, table=figures.table, levels=[categories] * 2)
+    if not is_cohen:
+        shown = replace(shown, table=margins, names=["rater", "rating"], levels=[names, categories])
+    elif source.row_counts is None and ratings.levels != source.levels:
+        shown = source
+    shares_line = f"{1 - figures.observed:.2%} observed, {1 - figures.expected:.2%} by chance"
+    facts = [f"Agreement: {shares_line}"]
+    if weighting != "none":
+        facts = [f"Weighted agreement: {shares_line}", f"Order: {' < '.join(categories)}"]
+    return Kappa(
+        method=("Cohen's kappa" if is_cohen else "Fleiss's kappa")
+        + (f" with {weighting} weights" if weighting != "none" else ""),
+        subject=listing(names) if source.labelled else source.subject,
+        estimate=figures.estimate,
+        effect_measure=KAPPA,
+        std_error=figures.error or math.nan,
+        conf_int=bounds,
+        conf_level=level,
+        statistic=statistic,
+        statistic_name="z",
+        p_value=float(two_sided_p(statistic, np.inf)),
+        null_value=0.0,
+        groups=shown.frame() if k <= MOST_PRINTED else None,
+        rows=source.row_counts,
+        facts=[*facts, *source.facts],
+        notes=announce([*source.notes, *notes]),
+        topic=Topic(vocabulary=source.vocabulary, groups=names if source.labelled else ()),
+        observed=1 - figures.observed,
+        expected=1 - figures.expected,
+        n=round(n),
+        weighting=weighting,
+        categories=categories,
+        table=figures.table if is_cohen else figures.table + figures.table.T,
+    )
+
+
+def _read(given: Sequence[Any], subset: PerRow, weights: PerRow) -> _Ratings:
+    if isinstance(given[0], str) or given[1] is not None:
+        selection = side_by_side(given, True, subset=subset, weights=weights)
+        levels: list[Sequence[str]] = [variable.suffixes for variable in selection.variables]
+        shared_categories(selection.names, levels, None, False)  # stops before a table is made
+        counts = tabulate(replace(selection, variables=selection.variables[:2]), keep_empty=True)
+        if levels[2:]:
+            sizes = selection.rows.collect(
+                lambda frame: np.ones(len(frame)) if frame.weights is None else frame.weights
+            )
+            return _Ratings(selection.names, levels, selection.columns(), sizes, counts)
+    else:
+        counts = counted(given[0], subset=subset, weights=weights)
+        if counts.table.ndim != 2:
+            raise FarrError('Give a square table of two raters, arrays, or "~ a + b" and the data.')
+        levels = list(counts.levels)
+        if set(levels[0]).isdisjoint(levels[1]):  # they are matched by position
+            levels = [[str(i + 1) for i in range(len(square(counts).table))]] * 2
+        if not counts.table.any():
+            raise FarrError("The table has no counts.")
+    cells = np.nonzero(counts.table)
+    return _Ratings(counts.names, levels, cells, counts.table[cells], counts)
+
+
+def _penalties(k: int, weighting: Weighting) -> Floats:
+    """1 minus the weights: 0 for the same category, and 1 for those furthest apart."""
+    gaps = np.abs(np.subtract.outer(np.arange(k), np.arange(k))) / (k - 1)
+    return np.asarray({"none": np.sign(gaps), "linear": gaps, "quadratic": gaps**2}[weighting])
+
+
+class _Figures(NamedTuple):
+    estimate: float
+    error: float
+    null_error: float
+    observed: float  # disagreement
+    expected: float
+    table: Floats
+
+
+def _figures(codes: Sequence[Array], sizes: Floats, shares: Floats, penalties: Floats) -> _Figures:
+    """Kappa is 1 minus the ratio of observed to expected disagreement, over pairs of raters.
+
+    `shares` are the chances of each category for the first and second of a pair. The variance is
+    the delta method's, which for two raters is that of Fleiss, Cohen and Everitt (1969).
+    """
+    k, n, pairs = len(penalties), sizes.sum(), list(combinations(codes, 2))
+    of_first, of_second = penalties @ shares[1], penalties @ shares[0]
+    expected = float(shares[0] @ of_first)
+    table = sum(np.bincount(a * k + b, sizes, k * k) for a, b in pairs) + np.zeros(k * k)
+    observed = float(table @ penalties.ravel() / table.sum())
+    ratio, by_chance = observed / expected, np.add.outer(of_first, of_second)
+    # What each pair of ratings adds to the ratio's error; the mean over subjects is 0.
+    influence = (penalties - ratio * by_chance + observed).ravel()
+    of_subjects = sum(influence.take(a * k + b) for a, b in pairs) / len(pairs)
+    sd = math.sqrt(sizes @ np.square(of_subjects) / n)
+    null_sd = math.sqrt(shares[0] @ (penalties - by_chance + expected) ** 2 @ shares[1])
+    errors = (
+        (spread > ROUNDING) * spread / expected / math.sqrt(n)
+        for spread in (sd, null_sd / math.sqrt(len(pairs)))
+    )
+    return _Figures(1 - ratio, next(errors), next(errors), observed, expected, table.reshape(k, k))

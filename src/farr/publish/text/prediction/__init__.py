@@ -1,0 +1,1 @@
+"""Sentences on diagnosis, prediction and agreement."""

@@ -23,6 +23,20 @@ TESTS = {
     "oneway_test": ("sbp ~ smoking", "oneway.test(sbp ~ smoking, d)"),
     "wilcoxon_test": ("sbp ~ sex", "wilcox.test(sbp ~ sex, d)"),
     "kruskal_test": ("sbp ~ smoking", "kruskal.test(sbp ~ smoking, d)"),
+    "dunn_test": ("sbp ~ smoking", "rstatix::dunn_test(d, sbp ~ smoking)"),
+    # R takes at most 5,000 values at a time.
+    "shapiro_test": ("crp ~ I(id %/% 4000)", "tapply(d$crp, d$id %/% 4000, shapiro.test)"),
+    "levene_test": ("sbp ~ smoking", "car::leveneTest(sbp ~ smoking, d)"),
+    "friedman_test": (
+        "~ sbp + sbp_before + age",
+        "friedman.test(cbind(d$sbp, d$sbp_before, d$age))",
+    ),
+    "kappa": ("~ diabetic + died", "irr::kappa2(cbind(d$diabetic, d$died))"),
+    "icc": ("~ sbp + sbp_before", "irr::icc(cbind(d$sbp, d$sbp_before), 'twoway', 'agreement')"),
+    "bland_altman": (
+        "~ sbp + sbp_before",
+        "{e <- d$sbp - d$sbp_before; list(t.test(e), sd(e), summary(lm(e ~ I(d$sbp - e / 2))))}",
+    ),
     "cor_test": ("~ sbp + age", "cor.test(d$sbp, d$age)"),
     "binom_test": ("~ died", "binom.test(sum(d$died), nrow(d))"),
     "prop_test": (TWO_BY_TWO, f"prop.test({R_TABLE})"),
@@ -170,6 +184,7 @@ OF_ORDINAL_FIT = {
 
 # R takes long over these on a large table, so it runs only with --slow.
 SLOW_IN_R = {
+    *("friedman_test", "icc"),
     *("glm", "cox", "ordinal", "multinomial", "kaplan_meier", "logrank_test", "fisher_test"),
     *("wilcoxon_test", "kruskal_test", "anova_logistic", "cross_validate", "bootstrap", "po_test"),
 }

@@ -37,6 +37,11 @@ from farr.effects.marginal import marginal as marginal
 from farr.effects.mixed.random_effects import random_effects as random_effects
 from farr.effects.mixed.variance_components import variance_components as variance_components
 from farr.effects.subgroups import subgroups as subgroups
+from farr.hypothesis.agreement.bland_altman import bland_altman as bland_altman
+from farr.hypothesis.agreement.icc import icc as icc
+from farr.hypothesis.agreement.kappa import kappa as kappa
+from farr.hypothesis.assumptions import levene_test as levene_test
+from farr.hypothesis.assumptions import shapiro_test as shapiro_test
 from farr.hypothesis.contingency.chi_square import chisq_test as chisq_test
 from farr.hypothesis.contingency.chi_square import mantel_haenszel_test as mantel_haenszel_test
 from farr.hypothesis.contingency.chi_square import mcnemar_test as mcnemar_test
@@ -52,6 +57,8 @@ from farr.hypothesis.means import oneway_test as oneway_test
 from farr.hypothesis.means import t_test as t_test
 from farr.hypothesis.proportions import binom_test as binom_test
 from farr.hypothesis.proportions import prop_test as prop_test
+from farr.hypothesis.ranks.dunn import dunn_test as dunn_test
+from farr.hypothesis.ranks.friedman import friedman_test as friedman_test
 from farr.hypothesis.ranks.rank_tests import kruskal_test as kruskal_test
 from farr.hypothesis.ranks.rank_tests import wilcoxon_test as wilcoxon_test
 from farr.hypothesis.result import Test as Test

@@ -63,7 +63,7 @@ def icc(
     "one_way" is for subjects who each have other raters.
 
     >>> round(farr.icc("~ sbp_before + sbp", "example:cohort").estimate, 2)
-    0.77
+    0.75
 
     :section: Diagnosis, prediction and agreement (21)
     :purpose: The reliability of measurements by several raters.

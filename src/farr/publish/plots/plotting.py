@@ -34,8 +34,10 @@ from farr.publish.plots.calculators import power_curve  # noqa: F401 (it registe
 from farr.publish.plots.figure import Plot, default_style
 from farr.publish.plots.fitted import DataView, PredictorView
 from farr.publish.plots.kinds import ANY_NUMBER, PlotKind, PlotKinds, PlotRequest, plot_kinds
+from farr.publish.plots.observed import subjects  # noqa: F401 (it registers)
 from farr.publish.plots.observed.choice import data_kinds
 from farr.publish.plots.observed.variables import selected
+from farr.publish.plots.prediction import agreement  # noqa: F401 (it registers)
 from farr.publish.text.fits import imputation_sentences
 from farr.publish.text.wording import Wording
 

@@ -16,7 +16,13 @@ from farr.descriptive.follow_up.cumulative_incidence import CumulativeIncidence
 from farr.descriptive.follow_up.kaplan_meier import KaplanMeier
 from farr.descriptive.group_estimates import GroupEstimates
 from farr.descriptive.prevalence import Prevalence
+from farr.hypothesis.agreement.bland_altman import BlandAltman
+from farr.hypothesis.agreement.icc import IntraclassCorrelation
+from farr.hypothesis.agreement.kappa import Kappa
+from farr.hypothesis.assumptions import LeveneTest, ShapiroTest
 from farr.hypothesis.correlation.matrix import Correlations
+from farr.hypothesis.ranks.dunn import DunnTest
+from farr.hypothesis.ranks.friedman import FriedmanTest
 from farr.hypothesis.result import Test
 from farr.models.fit import Fit
 from farr.publish.text import (  # noqa: F401 (they register)
@@ -24,6 +30,7 @@ from farr.publish.text import (  # noqa: F401 (they register)
     estimates,
     exclusions,
     exposures,
+    hypothesis_tests,
     missing_values,
     summaries,
     treatment,
@@ -32,7 +39,7 @@ from farr.publish.text.calculators import protocol  # noqa: F401 (it registers)
 from farr.publish.text.explanation import Explanation, explanation_of
 from farr.publish.text.fits import explain_fit, imputation_sentences
 from farr.publish.text.follow_up import explain_groups
-from farr.publish.text.hypothesis_tests import explain_test
+from farr.publish.text.prediction import agreement
 from farr.publish.text.wording import Wording
 
 
@@ -47,7 +54,14 @@ def _explains_data(
     explanation_of.register(result_type, in_sentences)
 
 
-_explains_data(Test, explain_test, "topic.vocabulary")
+_explains_data(Test, hypothesis_tests.explain_test, "topic.vocabulary")
+_explains_data(ShapiroTest, hypothesis_tests.explain_shapiro, "topic.vocabulary")
+_explains_data(LeveneTest, hypothesis_tests.explain_levene, "topic.vocabulary")
+_explains_data(FriedmanTest, hypothesis_tests.explain_friedman, "topic.vocabulary")
+_explains_data(DunnTest, hypothesis_tests.explain_dunn, "topic.vocabulary")
+_explains_data(Kappa, agreement.explain_kappa, "topic.vocabulary")
+_explains_data(IntraclassCorrelation, agreement.explain_icc, "topic.vocabulary")
+_explains_data(BlandAltman, agreement.explain_limits, "topic.vocabulary")
 _explains_data(Description, summaries.explain_description, "vocabulary")
 _explains_data(Crosstab, summaries.explain_crosstab, "counts.vocabulary")
 _explains_data(Correlations, summaries.explain_correlations, "vocabulary")

@@ -108,7 +108,7 @@ def explain_limits(result: BlandAltman, words: Vocabulary) -> Explanation:
         change = "changed" if trend.p_value >= alpha else "rose" if trend.slope > 0 else "fell"
         findings.append(
             f"There was {evidence(trend.p_value, result.level)} of proportional bias, that is, "
-            f"that the {what} {change} with the size of the measurement ({p_phrase(trend.p_value)})."
+            f"that the {what} {change} with the size measured ({p_phrase(trend.p_value)})."
         )
     if spread.p_value < alpha:
         findings.append(

@@ -7,12 +7,13 @@ from typing import Any
 import click
 
 import farr
-from farr.cli import counts, fitting, options, results, steps
+from farr.cli import fitting, options, results, steps
 from farr.cli.parameters import as_click, flag
-from farr.cli.patterns import with_predictor_values
 from farr.cli.printing import reporting
 from farr.core.errors import FarrError
+from farr.operations import counts
 from farr.operations.parameters import Parameter
+from farr.operations.patterns import with_predictor_values
 from farr.operations.table import Operation, Takes
 
 # A function that takes a fit in place of data has defaults for these, but a command needs them.
@@ -61,7 +62,7 @@ def make_command(operation: Operation) -> click.Command:
         parameters += [_option(operation, p) for p in operation.parameters if p.name != "path"]
     if operation.formula_help:
         parameters.append(click.Option(["--formula"], help=operation.formula_help))
-    if operation.takes in (Takes.FIT, Takes.FITS) or operation.formula_help:
+    if operation.has_fit:
         taken = [parameter.name for parameter in operation.parameters]
         parameters += fitting.model_options(operation.models, taken)
     if operation.takes is not Takes.NOTHING:
@@ -115,7 +116,7 @@ def _inputs(operation: Operation, path: str, values: dict[str, Any]) -> list[Any
         return [*formulas, data]
     settings = fitting.take_model_options(values)
     models = [operation.name] if operation.is_model else operation.models
-    return [fitting.fit_model(formula, data, settings, models) for formula in formulas]
+    return [fitting.fitted(formula, data, settings, models) for formula in formulas]
 
 
 def _test_inputs(operation: Operation, path: str | None, values: dict[str, Any]) -> list[Any]:

@@ -10,9 +10,9 @@ import farr
 from farr.cli import options
 from farr.cli.parameters import as_click, flag
 from farr.cli.printing import rows_details
-from farr.core.errors import FarrError, listing, quietly
-from farr.core.messages import Option
+from farr.core.errors import listing, quietly
 from farr.operations import table
+from farr.operations.fitting import fit_model
 
 # Marks a model's options among the values of a command, whose own may have the same names.
 PREFIX = "model_"
@@ -44,53 +44,15 @@ def take_model_options(values: dict[str, Any]) -> dict[str, Any]:
     return {key.removeprefix(PREFIX): values.pop(key) for key in keys}
 
 
-def _default_model(formula: str, data: Any, settings: dict[str, Any]) -> tuple[str, Any]:
-    """With the data, whose columns are now read, so that the fit need not parse a file again.
-
-    Ordinal and multinomial models are too much of a choice to be made unasked.
-    """
-    from farr.data.vocabulary import Vocabulary
-    from farr.formula.binding import load
-    from farr.formula.parser import parse_formula
-    from farr.models.choice import choose_model
-    from farr.models.refit import FittedData
-
-    parsed = parse_formula(formula)
-    if parsed.left is None:
-        return "lm", data
-    per_row = {role: settings.get(role) for role in ("weights", "subset", "offset", "cluster")}
-    _, table, _ = load(data, [parsed.left, parsed.right], per_row)
-    read = FittedData(table, data, vocabulary=Vocabulary.of_source(data))
-    model = choose_model(parsed.left.text, read, None, is_ordered=False).model
-    return {"logistic": "glm", "cox": "cox"}.get(model, "lm"), read
-
-
-def fit_model(
+def fitted(
     formula: str, data: Any, settings: dict[str, Any], names: Sequence[str] = ()
 ) -> "farr.Fit":
-    """Fit the one model of `names`, or else the one that --family or the outcome calls for."""
-    from farr.models.registry import model_function
-
-    models, settings = table.models(), dict(settings)
-    family = settings.get("family")
-    if family and family.lower() in models:
-        model = settings.pop("family").lower()
-    elif len(names) == 1:
-        model = names[0]
-    elif family:
-        model = "glm"
-    else:
-        model, data = _default_model(formula, data, settings)
-    accepted = {parameter.name for parameter in models[model].parameters}
-    if unused := [name for name in settings if name not in accepted]:
-        remedy = f"is not for --family {family}" if family else "needs --family"
-        raise FarrError(Option(PREFIX + unused[0]), f" {remedy}.")
-    fitter = partial(model_function(model), formula, data)
+    """As `fit_model`, but without the rows of --without."""
+    fit = partial(fit_model, formula, data, names=names, prefix=PREFIX)
     if without := options.kept("without"):
         with quietly():
-            settings["subset"] = farr.influence(fitter(**settings)).without(*without)
-    fit: farr.Fit = fitter(**settings)
-    return fit
+            settings = settings | {"subset": farr.influence(fit(settings)).without(*without)}
+    return fit(settings)
 
 
 def fit_details(fit: "farr.Fit") -> dict[str, Any]:

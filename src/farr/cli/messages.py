@@ -2,7 +2,6 @@
 
 import re
 import shlex
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +11,7 @@ from farr.cli.options import kept
 from farr.cli.parameters import flag
 from farr.core.messages import Function, Message, Method, Option, Reference, Refit, WithoutRows
 from farr.operations.table import operation, operations
+from farr.operations.typed_text import as_typed
 
 # The keywords, functions and methods that have an option of another name.
 _OPTION_KEYS = {
@@ -40,14 +40,6 @@ def _quoted(value: object) -> str:
     return shlex.quote(text) if re.search(r'["$`!\\]', text) else f'"{text}"'
 
 
-def _typed(value: Any) -> str:
-    if isinstance(value, Mapping):
-        return ",".join(f"{key}={_typed(item)}" for key, item in value.items())
-    if isinstance(value, list | tuple):
-        return ",".join(map(_typed, value))
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
-
-
 def _flag(name: str) -> str | None:
     """The current command's option for a keyword, or else another command's."""
     parameters = click.get_current_context().command.params
@@ -62,7 +54,7 @@ def _flag(name: str) -> str | None:
 def _option(option: Option) -> str:
     value = option.value
     if isinstance(value, WithoutRows):
-        return f"--without {_typed([*(kept('without') or ()), *value.rows])}".strip()
+        return f"--without {as_typed([*(kept('without') or ()), *value.rows])}".strip()
     spelt = _flag(option.name)
     if spelt is None:
         return str(option)
@@ -72,7 +64,7 @@ def _option(option: Option) -> str:
         return f"{spelt} {value[0]},"  # without its comma, it would be a count of lines
     if value is None:
         return f"no {spelt}"
-    return f"--no-{spelt[2:]}" if value is False else f"{spelt} {_quoted(_typed(value))}"
+    return f"--no-{spelt[2:]}" if value is False else f"{spelt} {_quoted(as_typed(value))}"
 
 
 def _function(function: Function) -> str:
@@ -81,7 +73,7 @@ def _function(function: Function) -> str:
         return " ".join([_CALLS[function.name], *options])
     if operation(function.name) is None:
         return str(function)
-    arguments = [_quoted(_typed(argument)) for argument in function.arguments]
+    arguments = [_quoted(as_typed(argument)) for argument in function.arguments]
     return " ".join(["farr", function.name.replace("_", "-"), *arguments, *options])
 
 

@@ -11,9 +11,9 @@ from click import Path as PathType
 
 import farr
 from farr.cli import steps
-from farr.cli.parameters import numbers
+from farr.cli.parameters import as_click
 from farr.core.errors import FarrError
-from farr.operations.parameters import DEFAULT_LEVEL, HELP
+from farr.operations.parameters import DEFAULT_LEVEL, HELP, TIMES
 
 
 def option(*names: str, **settings: Any) -> Option:
@@ -92,14 +92,22 @@ without = _kept(
     "--without", type=_row_numbers, metavar="N,N,...", help="Leave out these rows, counted from 1."
 )
 level = option("--level", default=DEFAULT_LEVEL, help=HELP["level"])
-times = option("--times", metavar="T,T,...", type=numbers, help="Survival at these.")
+times = as_click(TIMES)
+
+
+_OUTPUT = "Write to this file. As .docx or .html, it has the sentences and the plot too."
 
 
 def output(*more_formats: str) -> list[Parameter]:
     formats = Choice(["text", *more_formats, "csv", "json"], case_sensitive=False)
     return [
         option("--format", type=formats, help="By default text, or the output file's kind."),
-        option("--output", "-o", type=PathType(path_type=Path), help="Write to this file."),
+        option(
+            "--output",
+            "-o",
+            type=PathType(path_type=Path),
+            help=_OUTPUT,
+        ),
     ]
 
 

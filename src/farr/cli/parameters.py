@@ -5,44 +5,33 @@ from typing import Any
 
 import click
 
-from farr.core.errors import split_list
+from farr.core.errors import FarrError
 from farr.operations.parameters import Kind, Parameter
+from farr.operations.typed_text import READERS
 
 
-def _number(text: str) -> float:
-    above, is_fraction, below = text.partition("/")
-    try:
-        return float(above) / float(below) if is_fraction else float(above)
-    except (ValueError, ZeroDivisionError):
-        raise click.BadParameter(f"{text!r} is not a number such as 0.25 or 1/4.") from None
+def reader(kind: Kind) -> Callable[[str], Any]:
+    def read(text: str) -> Any:
+        try:
+            return READERS.get(kind, str)(text)
+        except FarrError as error:
+            raise click.BadParameter(error.message) from None
+
+    return read
 
 
-def numbers(text: str) -> list[float]:
-    return [_number(piece) for piece in text.split(",")]
-
-
-def _number_or_numbers(text: str) -> float | list[float]:
-    values = numbers(text)
-    return values if values[1:] else values[0]
-
-
-def _integer_or_word(text: str) -> int | str:
-    return int(text) if text.isdecimal() else text
-
-
-# How each kind's text is read, and what stands for it in the help.
-_TYPES: dict[Kind, tuple[Callable[[str], Any], str | None]] = {
-    Kind.INTEGER: (int, None),
-    Kind.INTEGER_OR_CHOICE: (_integer_or_word, "TEXT"),
-    Kind.NUMBER: (_number, "FLOAT"),
-    Kind.NUMBERS: (numbers, "N,N,..."),
-    Kind.NUMBER_OR_NUMBERS: (_number_or_numbers, "N,N,..."),
-    Kind.COLUMN: (str, "COLUMN"),
-    Kind.COLUMNS: (split_list, "A,B,..."),
-    Kind.CONDITION: (str, "CONDITION"),
-    Kind.LEVEL: (str, "LEVEL"),
-    Kind.LEVELS: (split_list, "A,B,..."),
-    Kind.VALUES: (str, "V,V,..."),
+# What stands for a value in the help.
+_METAVARS = {
+    Kind.INTEGER: "INTEGER",
+    Kind.NUMBER: "FLOAT",
+    Kind.NUMBERS: "N,N,...",
+    Kind.NUMBER_OR_NUMBERS: "N,N,...",
+    Kind.COLUMN: "COLUMN",
+    Kind.COLUMNS: "A,B,...",
+    Kind.CONDITION: "CONDITION",
+    Kind.LEVEL: "LEVEL",
+    Kind.LEVELS: "A,B,...",
+    Kind.VALUES: "V,V,...",
 }
 
 
@@ -65,8 +54,8 @@ def as_click(parameter: Parameter, *flags: str, key: str | None = None) -> click
     """An option that is not given has no value, so that the function's own default holds."""
     kind, default = parameter.kind, parameter.default
     names = [*(flags or [flag(parameter.name)]), key or parameter.name]
-    convert: Any
-    convert, metavar = _TYPES.get(kind, (str, None))
+    convert: Any = reader(kind)
+    metavar = _METAVARS.get(kind, "TEXT")
     if kind is Kind.CHOICE:
         convert = click.Choice(parameter.choices, case_sensitive=False)
         metavar = f"[{'|'.join(parameter.choices)}]"

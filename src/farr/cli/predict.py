@@ -10,11 +10,11 @@ import click
 
 import farr
 from farr.cli import options, steps
-from farr.cli.fitting import fit_details, fit_model, model_options, take_model_options
-from farr.cli.patterns import read_settings
+from farr.cli.fitting import fit_details, fitted, model_options, take_model_options
 from farr.cli.printing import Printer, reporting
 from farr.cli.results import ROWS_SHOWN
 from farr.core.errors import FarrError
+from farr.operations.patterns import read_settings
 from farr.operations.table import Operation
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ def predict(
         values = options.only_set(values)
         spelling = {name: values.get(name) for name in ("na", "encoding", "decimal", "dates")}
         source = options.take_data(data, values)
-        fit = fit_model(formula, source, take_model_options(values))
+        fit = fitted(formula, source, take_model_options(values))
         if new:
             _refuse_replaced_columns(fit)
         alike = new and Path(new).suffix.lower() == Path(data).suffix.lower()

@@ -24,7 +24,8 @@ if TYPE_CHECKING:
     from farr.formula.frame import RowCounts
 
 USER_ERROR = 2
-_OTHER_KINDS = {"xlsx", "xls", "docx", "pdf", "html", "parquet", "dta", "sav", "png", "gz", "zip"}
+DOCUMENTS = ("docx", "html")
+_OTHER_KINDS = {"xlsx", "xls", "pdf", "parquet", "dta", "sav", "png", "gz", "zip"}
 
 
 @dataclass
@@ -43,6 +44,8 @@ class Printer:
         """Make only the form that was asked for. JSON has the details, then the table."""
         from farr.data.saving import csv_text, write_whole
 
+        if self.format in DOCUMENTS:
+            raise FarrError(f"This command cannot write .{self.format}. Use .txt, .csv or .json.")
         extras = _extras(result)
         if self.format == "csv":
             self.printed = csv_text(table())
@@ -52,9 +55,7 @@ class Printer:
         else:
             self.printed = "\n\n".join([messages.of_page(text()), *extras.values()]) + "\n"
         # Nothing is written until everything has been made, and the picture can fail last.
-        if kept("plot"):
-            drawn = farr.plot(result, kept("plot_kind"), x=kept("exposure"), **_level(result))
-            drawn.save(kept("plot"))
+        self.draw(result)
         if self.format == "csv":
             for extra in extras.values():
                 click.echo(extra, err=True)
@@ -68,6 +69,11 @@ class Printer:
             except OSError as error:
                 sys.stdout = io.StringIO()  # or Python would try again, and fail, as it exits
                 raise FarrError(f"Cannot print the result: {error.strerror}.") from None
+
+    def draw(self, result: object) -> None:
+        if kept("plot"):
+            drawn = farr.plot(result, kept("plot_kind"), x=kept("exposure"), **_level(result))
+            drawn.save(kept("plot"))
 
     def on_screen(self, message: str) -> bool:
         watched = not self.output and sys.stdout is not None and sys.stdout.isatty()
@@ -134,8 +140,10 @@ def reporting(
         try:
             if output and by_suffix in _OTHER_KINDS and not documents:
                 raise FarrError(
-                    f"This command cannot write {output.suffix}. Use .txt, .csv or .json."
+                    f"This command cannot write {output.suffix}. Use .txt, .csv, .json or .docx."
                 )
+            if format and by_suffix in DOCUMENTS:
+                raise FarrError(f"--format {format} is not for .{by_suffix}. Leave it out.")
             if output and output == kept("plot"):
                 raise FarrError("--plot and --output name one file. Give each its own.")
             for destination in filter(None, (output, kept("plot"))):

@@ -9,38 +9,19 @@ from click import Choice, Option
 import farr
 from farr.cli import messages, options
 from farr.cli.fitting import fit_details
-from farr.cli.printing import Printer, rows_details
+from farr.cli.parameters import as_click
+from farr.cli.printing import DOCUMENTS, Printer, rows_details
 from farr.core.errors import FarrError
 from farr.operations.parameters import DEFAULT_LEVEL
 from farr.operations.table import Operation, Takes
 
 ROWS_SHOWN = 40
-_RATIOS = [
+_RATIOS: list[click.Parameter] = [
     Option(["--ci"], type=Choice(["wald", "profile"]), help="How intervals are made."),
     Option(["--exponentiate"], is_flag=True, help="Ratios in CSV, JSON and Stata's layout."),
 ]
-# Options that stand for a method of the result, by the name of its class.
 _CURVES = ("KaplanMeier", "CumulativeIncidence", "MeanCumulativeCount")
-_OF_CURVES: list[click.Parameter] = [
-    options.times,
-    Option(["--curves"], is_flag=True, help="Every step of the curves."),
-]
-_METHOD_OPTIONS: dict[str, list[click.Parameter]] = {
-    "Fit": [options.level, *_RATIOS],
-    "CumulativeIncidence": _OF_CURVES,
-    "MeanCumulativeCount": _OF_CURVES,
-    "KaplanMeier": [
-        *_OF_CURVES,
-        Option(["--restricted-mean"], type=float, metavar="T", help="Mean survival up to this."),
-    ],
-    "Means": [
-        Option(
-            ["--pairs"],
-            type=Choice(["tukey", "holm", "bonferroni", "none"]),
-            help="Compare the groups, with this adjustment.",
-        )
-    ],
-}
+_EVERY_STEP = Option(["--curves"], is_flag=True, help="Every step of the curves.")
 _DOCUMENTS = {
     "JournalTable": "Write a .docx, .html, .md, .tex or .csv file.",
     "Report": "A .html or .docx file, or .toml for the study file that makes it.",
@@ -52,8 +33,14 @@ def is_document(operation: Operation) -> bool:
     return operation.returns in _DOCUMENTS
 
 
+def _method_options(operation: Operation) -> list[click.Parameter]:
+    """Those that stand for a method of the result."""
+    own: dict[str, list[click.Parameter]] = {"Fit": _RATIOS} | {n: [_EVERY_STEP] for n in _CURVES}
+    return [*map(as_click, operation.methods), *own.get(operation.returns, [])]
+
+
 def shown_by(operation: Operation) -> list[str]:
-    return [str(option.name) for option in _METHOD_OPTIONS.get(operation.returns, [])]
+    return [str(option.name) for option in _method_options(operation)]
 
 
 def output_options(operation: Operation) -> list[click.Parameter]:
@@ -61,7 +48,7 @@ def output_options(operation: Operation) -> list[click.Parameter]:
         path, required = click.Path(path_type=Path), operation.returns != "JournalTable"
         return [Option(["--output", "-o"], type=path, required=required, help=help)]
     offered = [
-        *_METHOD_OPTIONS.get(operation.returns, []),
+        *_method_options(operation),
         *(options.output("stata") if operation.is_model else options.output()),
         options.explain,
         options.plot,
@@ -91,6 +78,8 @@ def show(
         click.echo(f"The data is in {printer.output}.", err=True)
     elif is_document(operation):
         _save_document(printer, result, is_report=operation.returns == "Report")
+    elif printer.format in DOCUMENTS:
+        _save_result(operation, printer, result, shown)
     elif operation.is_model:
         _show_fit(printer, result, **shown)
     elif operation.returns in _CURVES and "restricted_mean" not in shown:
@@ -118,6 +107,21 @@ def _save_document(printer: Printer, document: Any, is_report: bool) -> None:
     if is_report:
         click.echo(document.answer)
         click.echo(f"The report is in {printer.output}.", err=True)
+
+
+def _save_result(
+    operation: Operation, printer: Printer, result: Any, shown: dict[str, Any]
+) -> None:
+    """With its sentences and its plot."""
+    from farr.operations.calls import written_up
+    from farr.publish.report.reporting import report_of_result
+
+    if unused := shown.keys() - {method.name for method in operation.methods}:
+        raise FarrError(f"--{unused.pop()} is not for a document. Leave it out, or use .txt.")
+    part = written_up(operation, result, shown)
+    printer.draw(result)
+    report_of_result(part).save(printer.output or "")
+    click.echo(f"The result is in {printer.output}.", err=True)
 
 
 def _show_fit(

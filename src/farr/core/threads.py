@@ -21,6 +21,10 @@ MAX_THREADS = 8
 AHEAD = 3  # results for each thread that may wait their turn, which bounds memory
 
 
+class Abandoned(BaseException):
+    """Nobody waits for this work any more. Like KeyboardInterrupt, it is not an error to handle."""
+
+
 def thread_count() -> int:
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(usable or 1, MAX_THREADS)
@@ -85,23 +89,37 @@ def as_worker() -> Iterator[None]:
 
 
 def stop_if_abandoned() -> None:
-    """For long tasks, which the end of the process would otherwise wait for after Ctrl-C."""
-    if (abandoned := getattr(_worker, "abandoned", None)) and abandoned.is_set():
-        raise InterruptedError
+    """For long tasks, which a user who cancels, or presses Ctrl-C, would otherwise wait for."""
+    for event in getattr(_worker, "abandoned", ()):
+        if event.is_set():
+            raise Abandoned
+
+
+@contextmanager
+def abandoned_by(event: threading.Event) -> Iterator[None]:
+    """Work in this thread, and whatever it hands out, raises `Abandoned` once the event is set."""
+    _worker.abandoned = (event,)
+    try:
+        yield
+    finally:
+        _worker.abandoned = ()
 
 
 def in_order(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
     """`function` of each item. One item needs no pool; an error cancels what has not started."""
     check_not_forked()
+    stop_if_abandoned()
     if len(items) <= 1 or getattr(_worker, "is_busy", False):
         yield from map(function, items)
         return
     threads = thread_count()
     pool = _pool(threads, os.getpid())
     abandoned = threading.Event()
+    events = (abandoned, *getattr(_worker, "abandoned", ()))
 
     def run(item: T) -> R:
-        _worker.abandoned = abandoned
+        _worker.abandoned = events
+        stop_if_abandoned()
         return function(item)
 
     tasks = (pool.submit(run, item) for item in items)

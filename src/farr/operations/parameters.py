@@ -112,6 +112,19 @@ HELP_OF_TESTS = HELP | {
     "weights": "A column of counts, for grouped data.",
 }
 
+TIMES = Parameter("times", Kind.NUMBERS, "Also give the estimates at these times.")
+_PAIRS = ("tukey", "holm", "bonferroni", "none")
+# Options that stand for a method of the result, by the name of its class.
+METHODS = {
+    "Fit": (Parameter("level", Kind.NUMBER, HELP["level"], DEFAULT_LEVEL),),
+    "CumulativeIncidence": (TIMES,),
+    "MeanCumulativeCount": (TIMES,),
+    "KaplanMeier": (TIMES, Parameter("restricted_mean", Kind.NUMBER, "Mean survival up to this.")),
+    "Means": (
+        Parameter("pairs", Kind.CHOICE, "Compare the groups, with this adjustment.", None, _PAIRS),
+    ),
+}
+
 
 def parameter(name: str, types: list[ast.expr], default: ast.expr | None, help: str) -> Parameter:
     """From the members of its annotation and its default, which is None if it is required."""

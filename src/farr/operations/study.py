@@ -1,38 +1,21 @@
-"""Running a study file. Its keys and their types are the parameters of Farr's functions."""
+"""Running a study file: opening its data, applying its steps and answering its questions."""
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import fields, replace
-from inspect import Parameter, signature
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, get_type_hints
 
-from farr.core.errors import FarrError, listing, quietly, warn
-from farr.core.messages import Function, Message, Option, Reference
-from farr.data.files.missing_words import Na
+from farr.core.errors import FarrError, quietly, warn
 from farr.data.files.opening import located
-from farr.data.reading import EXAMPLE_PREFIX, read, scan
-from farr.data.sources import Source, StepCall, step_lines
-from farr.operations.parameters import Kind
-from farr.operations.steps import (
-    apply_step,
-    data_parameter,
-    sole_parameter,
-    step_function,
-    step_names,
-)
-from farr.operations.table import operation
-from farr.operations.toml_text import BACKSLASHES, check_keys, check_type, read_toml
-from farr.publish.report.questions import Question, Request, names_in
-from farr.publish.report.reporting import Report, report, report_of
-from farr.publish.report.study_file import VERSION, StudyData, toml_literal
-
-MOST_QUESTIONS = 50
-MOST_STEPS = 200
-_ADJUSTMENT = {"adjust", "models"}
-_OF_A_QUESTION = [field.name for field in fields(Question)]
+from farr.data.reading import EXAMPLE_PREFIX, scan
+from farr.data.sources import Source, step_lines
+from farr.operations.calls import answer, uses_data
+from farr.operations.steps import apply_step
+from farr.operations.study_keys import as_keys, plan_in, within
+from farr.operations.toml_text import BACKSLASHES, read_toml
+from farr.publish.report.questions import Call, Request
+from farr.publish.report.reporting import Report, report_of
+from farr.publish.report.study_file import AnalysisPlan, StudyData, toml_literal
 
 
 def run(study: str | os.PathLike[str]) -> Report:
@@ -55,167 +38,32 @@ def run(study: str | os.PathLike[str]) -> Report:
     if not isinstance(study, str | os.PathLike):
         raise FarrError(f"run takes the path of a study file, not {type(study).__name__}.")
     path = located(study)
-    with _within(f"{os.fspath(study)}: "), quietly() as warnings:
-        content = read_toml(path)
-        _check_version(content)
-        _check_top_level(content)
-        calls, request = _steps(content), _request(content)
-        source = _opened(content, path.resolve().parent)
-        for place, (where, call) in enumerate(calls):
-            with _within(where):
-                source = apply_step(source, call, later=[c for _, c in calls[place + 1 :]])
-        step_lines(source)  # tests the conditions now, so that their faults are not a question's
-        result = _answered(source, request)
+    with within(f"{os.fspath(study)}: "), quietly() as warnings:
+        plan, places = plan_in(read_toml(path))
+        source = None
+        if needs_data(plan):
+            source = _opened(plan, path.resolve().parent)
+            for i, (place, step) in enumerate(zip(places, plan.steps, strict=True)):
+                with within(place):
+                    source = apply_step(source, step, later=plan.steps[i + 1 :])
+            step_lines(source)  # tests the conditions now, so their faults are not a question's
+        result = answered(source, plan.request)
     for warning in dict.fromkeys(warnings):
-        warn(_spelt(warning))
-    return replace(result, study_data=StudyData.of(source, study_file=path))
+        warn(as_keys(warning))
+    data = StudyData.of(source or scan({}), study_file=path)
+    return replace(result, study_data=data)
 
 
-@contextmanager
-def _within(place: str) -> Iterator[None]:
-    """An error says where in the file it arose, and spells options as keys."""
-    try:
-        yield
-    except FarrError as error:
-        raise FarrError(place, _spelt(error.message)) from None
-    except RecursionError:
-        raise FarrError(place, "Too many columns are derived one from another.") from None
+def needs_data(plan: AnalysisPlan) -> bool:
+    """A study that only plans a size, or tests typed counts, has none."""
+    questions = plan.request.questions
+    is_used = (not isinstance(question, Call) or uses_data(question) for question in questions)
+    return bool(plan.data or plan.steps) or any(is_used)
 
 
-def _spelt(text: str) -> str:
-    return text.spelt(_as_key) if isinstance(text, Message) else text
-
-
-def _as_key(reference: Reference) -> str:
-    match reference:
-        case Option(name, value):
-            key = name if value is ... or value is None else f"{name} = {toml_literal(value)}"
-            key += " under [read]" if name in _read_keys() else ""
-            return f"no {key}" if value is None else key
-        case Function(name) if name in step_names():
-            return f"[{name}]"
-    return str(reference)
-
-
-def _besides_data(function: Callable[..., Any]) -> dict[str, Parameter]:
-    data = data_parameter(function)
-    return {name: p for name, p in signature(function).parameters.items() if name != data}
-
-
-def _keys(function: Callable[..., Any]) -> dict[str, Any]:
-    """The type of each parameter but the data. In a file, a column is always named by text."""
-    annotations, entry = get_type_hints(function), operation(function.__name__)
-    keys = {name: annotations[name] for name in _besides_data(function)}
-    for parameter in entry.parameters if entry else ():
-        if parameter.kind in (Kind.COLUMN, Kind.CONDITION) and keys[parameter.name] is Any:
-            keys[parameter.name] = str
-    return {name: annotation for name, annotation in keys.items() if name != "client"}
-
-
-def _read_keys() -> dict[str, Any]:
-    return {**_keys(read), "real": Na}
-
-
-def _check_version(content: Mapping[str, Any]) -> None:
-    if "version" not in content:
-        raise FarrError(f"Make version = {VERSION} the first line, above every [table].")
-    check_type("version", version := content["version"], int)
-    if version > VERSION:
-        raise FarrError(
-            f"This has version = {version}, but this Farr reads versions up to {VERSION}. "
-            "Upgrade Farr."
-        )
-    if version < 1:
-        raise FarrError(f"There is no version {version}. Write version = {VERSION}.")
-
-
-def _check_top_level(content: Mapping[str, Any]) -> None:
-    for key in ("question", "step"):
-        tables = content.get(key, [])
-        if not (isinstance(tables, list) and all(isinstance(table, dict) for table in tables)):
-            raise FarrError(f"Put each {key} under its own [[{key}]], with double brackets.")
-    if misplaced := [key for key in content if key in _read_keys()]:
-        raise FarrError(f"{misplaced[0]} says how to read the data, so put it under [read].")
-    if "output" in content:
-        raise FarrError("A study file cannot name an output. Name it when you run the file.")
-    tables = dict.fromkeys(["question", "step", *step_names()], Any)
-    own = {"version": int, "data": str, "read": Mapping[str, Any]}
-    check_keys(content, {**own, **tables, **_keys(report)})
-    with _within("In [read]: "):
-        check_keys(content.get("read", {}), _read_keys())
-
-
-def _steps(content: Mapping[str, Any]) -> list[tuple[str, StepCall]]:
-    """Each step, from the top of the file down, with its place for messages."""
-    names = step_names()
-    calls = [(f"In [{key}]: ", StepCall(key, content[key])) for key in content if key in names]
-    if calls and "step" in content:
-        name = calls[0][1].function
-        raise FarrError(
-            f"With both [{name}] and [[step]], the order of steps is unclear. In place of "
-            f"[{name}], write [[step]] and then [step.{name}]."
-        )
-    for number, table in enumerate(content.get("step", ()), 1):
-        with _within(where := f"In step {number}: "):
-            check_keys(table, dict.fromkeys(names, Any))
-            if len(table) != 1:
-                raise FarrError(f"A [[step]] holds exactly one of {listing(names, last='or')}.")
-        calls.append((where, StepCall(*next(iter(table.items())))))
-    size = 0
-    for where, (name, value) in calls:
-        function, sole = step_function(name), sole_parameter(name)
-        with _within(where):
-            check_type(name, value, _keys(function)[sole] if sole else Mapping[str, Any])
-            if not sole:
-                check_keys(value, _keys(function))
-                for key, parameter in _besides_data(function).items():
-                    is_named = parameter.kind is not parameter.VAR_KEYWORD
-                    if is_named and parameter.default is parameter.empty and key not in value:
-                        raise FarrError(f"The key {key} is needed.")
-        size += len(value) if sole and not isinstance(value, str) else 1
-    if size > MOST_STEPS:
-        raise FarrError(f"A study can have {MOST_STEPS} steps, columns and conditions, not {size}.")
-    return [(where, call) for where, call in calls if call.value not in ({}, [])]
-
-
-def _request(content: Mapping[str, Any]) -> Request:
-    keys = _keys(report)
-    defaults = {key: value for key, value in content.items() if key in _OF_A_QUESTION}
-    questions, size = [], 0
-    for number, table in enumerate(content.get("question") or [{}], 1):
-        with _within(f"In question {number}: " if content.get("question") else ""):
-            for key in table:
-                if key in (*keys, "data") and key not in _OF_A_QUESTION:
-                    raise FarrError(f"{key} is for the whole study. Put it above every [table].")
-            check_keys(table, {key: keys[key] for key in _OF_A_QUESTION})
-            # Either way of stating the adjustment replaces both at the top of the file.
-            replaced = _ADJUSTMENT if _ADJUSTMENT & table.keys() else set()
-            given = {k: v for k, v in defaults.items() if k not in replaced} | table
-            outcomes, exposures = (names_in(key, given.get(key)) for key in ("outcome", "exposure"))
-            if not (outcomes and exposures):
-                raise FarrError('A [[question]] needs outcome = "..." and exposure = "...".')
-        questions.append(Question(**given))
-        size += len(outcomes) * len(exposures)
-        if size > MOST_QUESTIONS:
-            raise FarrError(
-                f"A study can have {MOST_QUESTIONS} questions, counting each pair of an outcome "
-                "and an exposure. Split it into several files."
-            )
-    options = {k: v for k, v in content.items() if k in keys and k not in _OF_A_QUESTION}
-    if "labels" in options:
-        options["labels"] = {name: _with_logicals(v) for name, v in options["labels"].items()}
-    return Request(questions=questions, **options)
-
-
-def _with_logicals(label: Any) -> Any:
-    """TOML's keys are always text, so the values true and false arrive as words."""
-    if isinstance(label, dict):
-        return {{"true": True, "false": False}.get(key, key): text for key, text in label.items()}
-    return list(map(_with_logicals, label)) if isinstance(label, list) else label
-
-
-def _opened(content: Mapping[str, Any], folder: Path) -> Source:
-    if not (name := content.get("data")):
+def data_location(plan: AnalysisPlan, folder: Path) -> str | Path:
+    """An example's name, or the path of the data for a study file in `folder`."""
+    if not (name := plan.data):
         raise FarrError('Name the data above every [table], as in data = "cohort.csv".')
     if re.search(r"[\x00-\x1f]", name):
         raise FarrError(f"data holds a control character: {toml_literal(name)}. {BACKSLASHES}")
@@ -224,18 +72,29 @@ def _opened(content: Mapping[str, Any], folder: Path) -> Source:
         raise FarrError(
             "data cannot be a URL or a network address. Name a file, from the study file's folder."
         )
-    is_example = name.startswith(EXAMPLE_PREFIX)
-    data = name if is_example else folder / os.path.expanduser(name)  # noqa: PTH111 (Path's can raise)
-    with _within(f"In data = {toml_literal(name)}: "):
-        return scan(data, **content.get("read", {}))
+    if name.startswith(EXAMPLE_PREFIX):
+        return name
+    return folder / os.path.expanduser(name)  # noqa: PTH111 (Path's can raise)
 
 
-def _answered(source: Source, request: Request) -> Report:
+def _opened(plan: AnalysisPlan, folder: Path) -> Source:
+    location = data_location(plan, folder)
+    with within(f"In data = {toml_literal(plan.data)}: "):
+        return scan(location, **plan.reading)
+
+
+def answered(source: Source | None, request: Request) -> Report:
+    """The document for a study's questions, from its prepared data."""
+    answers, numbered = {}, list(enumerate(request.questions, 1))
+    for number, question in numbered:
+        if isinstance(question, Call):
+            with within(f"In question {number}: "):
+                answers[question] = answer(question, source, request)
     try:
-        return report_of(source, request)
+        return report_of(source, request, answers)
     except FarrError:
-        if request.questions[1:]:  # each is asked alone, to find which is at fault
-            for number, question in enumerate(request.questions, 1):
-                with _within(f"In question {number}: "):
+        for number, question in numbered if numbered[1:] else ():
+            if not isinstance(question, Call):  # each is asked alone, to find which is at fault
+                with within(f"In question {number}: "):
                     report_of(source, replace(request, questions=[question]))
         raise

@@ -4,6 +4,7 @@ A function's signature gives its parameters, and these fields of its docstring g
 Only the first is needed.
 
     :section: Fit a model (2)   where it is listed, and optionally its place there
+    :title: Student's t-test    what a document and the page call it; by default, from its name
     :purpose: ...               one line; by default, the docstring's first sentence
     :command: farr glm ...      an example
     :param name: ...            help for a parameter that `parameters.HELP` does not cover
@@ -11,8 +12,8 @@ Only the first is needed.
     :models: lm, glm            the only models whose fits it takes
     :counts: table              what counts can stand for its data: see `TypedCounts`
     :formula: ...               it takes data or a fit: help for the option that asks for a fit
-    :without: plot, explain     what its result lacks: plot, explain or, for a model, ratios;
-                                and any parameters that are not offered
+    :without: plot, explain     what its result lacks: plot, explain, a table that a document may
+                                hold or, for a model, ratios; and any parameters not offered
 """
 
 import ast
@@ -23,12 +24,21 @@ from typing import NamedTuple
 
 from farr.core import public
 from farr.operations import source
-from farr.operations.parameters import HELP, HELP_OF_TESTS, OMITTED, Kind, Parameter, parameter
+from farr.operations.parameters import (
+    HELP,
+    HELP_OF_TESTS,
+    METHODS,
+    OMITTED,
+    Kind,
+    Parameter,
+    parameter,
+)
 
+DESCRIBING = "Describe"
 # In the order of a study. Any other section comes after them.
 SECTIONS = (
     "Plan a study",
-    "Describe",
+    DESCRIBING,
     "Compare measurements",
     "Compare counts and survival",
     "Fit a model",
@@ -74,6 +84,20 @@ class Operation(NamedTuple):
     takes_many_samples: bool = False
     formula_help: str = ""
     sides: tuple[str, str] = ("Outcome", "Predictors")
+    title: str = ""
+
+    @property
+    def has_fit(self) -> bool:
+        """Whether it can be applied to a fit, which is then made for it."""
+        return self.takes in (Takes.FIT, Takes.FITS) or bool(self.formula_help)
+
+    @property
+    def has_formula(self) -> bool:
+        return self.has_fit or self.takes in (Takes.FORMULA, Takes.FORMULA_OR_VALUES)
+
+    @property
+    def methods(self) -> tuple[Parameter, ...]:
+        return METHODS.get(self.returns, ())
 
     @property
     def is_model(self) -> bool:
@@ -140,6 +164,7 @@ def operation(name: str) -> Operation | None:
         takes is Takes.FORMULA_OR_VALUES and signature.vararg is not None,
         fields.get("formula", ""),
         (left.strip(), right.strip()),
+        fields.get("title", name.replace("_", " ").capitalize()),
     )
 
 

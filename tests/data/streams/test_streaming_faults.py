@@ -289,7 +289,7 @@ def test_a_long_task_stops_once_its_pass_is_abandoned(monkeypatch):
         if is_long:
             started.set()
             closed.wait(5)
-            with pytest.raises(InterruptedError):
+            with pytest.raises(threads.Abandoned):
                 threads.stop_if_abandoned()
             stopped.set()
 

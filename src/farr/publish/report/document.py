@@ -5,12 +5,15 @@ import io
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from farr.publish.plots.figure import Plot
 from farr.publish.tables.html import TABLE_CSS, table_html
 from farr.publish.tables.journal_table import JournalTable
 from farr.publish.tables.layout import CaptionNumber
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 WIDEST_PICTURE = 6.4  # inches, within the margins of A4
 TALLEST_PICTURE = 8.0
@@ -48,15 +51,15 @@ class Code(NamedTuple):
 
 
 class Picture(NamedTuple):
-    png: bytes
-    inches: tuple[float, float]
+    """It is rendered only when a document is written, or a browser asks for it."""
+
+    plot: Plot
     caption: str
     number: CaptionNumber | None = None
 
     @classmethod
     def of(cls, drawn: Plot) -> "Picture":
-        width, height = drawn.get_size_inches()
-        return cls(drawn.png(), (float(width), float(height)), drawn.caption)
+        return cls(drawn, drawn.caption)
 
 
 Block = Heading | Supplement | Prose | Items | Code | Picture | JournalTable
@@ -67,7 +70,7 @@ def numbered(blocks: Sequence[Block]) -> list[Block]:
     for block in blocks:
         if isinstance(block, Supplement):
             prefix, tables, figures = "S", count(1), count(1)
-        elif isinstance(block, JournalTable):
+        elif isinstance(block, JournalTable) and block.title:
             number = CaptionNumber("Table", prefix, next(tables))
             block = replace(block, title=f"{number}{block.title}", number=number)
         elif isinstance(block, Picture):
@@ -78,20 +81,25 @@ def numbered(blocks: Sequence[Block]) -> list[Block]:
 
 
 def as_html(title: str, blocks: Sequence[Block]) -> str:
+    template = template_environment("farr.publish.report", ".").get_template("page.html")
+    return template.render(title=title, blocks=blocks, table_css=TABLE_CSS)
+
+
+def template_environment(package: str, folder: str) -> "Environment":
+    """Everything that its templates are given is escaped."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
     from markupsafe import Markup
 
     environment = Environment(
-        loader=PackageLoader("farr.publish.report", "."),
+        loader=PackageLoader(package, folder),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
     )
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
     environment.filters["table"] = lambda table: Markup(table_html(table))
-    kinds = [(type(block).__name__, block) for block in blocks]
-    template = environment.get_template("page.html")
-    return template.render(title=title, blocks=kinds, table_css=Markup(TABLE_CSS))
+    environment.filters["kind"] = lambda block: type(block).__name__
+    return environment
 
 
 def _add_styles(document: Any) -> None:
@@ -135,13 +143,15 @@ def as_word(title: str, blocks: Sequence[Block]) -> bytes:
                     if call:
                         paragraph.add_run(f"\n{word.clean(call)}", "Inline Code")
             case Code(language, text):
-                document.add_heading(language, 2)
+                if language:
+                    document.add_heading(language, 2)
                 document.add_paragraph(word.clean(text), "Code")
-            case Picture(png, (width, height), caption, number):
+            case Picture(drawn, caption, number):
+                width, height = drawn.get_size_inches()
                 paragraph = document.add_paragraph()
                 paragraph.paragraph_format.keep_with_next = True
                 width *= min(1, WIDEST_PICTURE / width, TALLEST_PICTURE / height)
-                picture = paragraph.add_run().add_picture(io.BytesIO(png), Inches(width))
+                picture = paragraph.add_run().add_picture(io.BytesIO(drawn.png()), Inches(width))
                 picture._inline.docPr.set("descr", word.clean(caption))
                 word.add_caption(document, caption, number)
             case _:

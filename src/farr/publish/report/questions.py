@@ -1,7 +1,7 @@
 """What a report was asked, as plain data. A study file holds the same."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from farr.core.errors import FarrError, split_list
@@ -41,16 +41,33 @@ class Question:
     @property
     def given(self) -> dict[str, Any]:
         """As keyword arguments of `report`."""
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return {name: value for name, value in values.items() if value is not None}
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Call:
+    """A question that one named function answers, such as `t_test` or `power_means`."""
+
+    function: str
+    formula: Names = None  # several, for a function that compares fits
+    counts: Sequence[Any] | None = None  # the first arguments of a test, in place of data
+    fit: Mapping[str, Any] = field(default_factory=dict)  # the `model` to fit, and its options
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def given(self) -> dict[str, Any]:
+        """As a study file's keys."""
+        own = {name: value for name, value in vars(self).items() if value and name != "options"}
+        return own | dict(self.options)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Request:
     """The questions, and the arguments of `report` that hold for the whole document."""
 
-    questions: Sequence[Question]
+    questions: Sequence[Question | Call] = ()
     design: DesignName | None = None
+    arm: str | None = None
     id: str | None = None
     visit: str | None = None
     matched: str | None = None
@@ -64,8 +81,13 @@ class Request:
     @property
     def given(self) -> dict[str, Any]:
         """As keyword arguments of `report`, without the questions or any default."""
-        values = ((field, getattr(self, field.name)) for field in fields(self)[1:])
-        return {field.name: value for field, value in values if value != field.default}
+        values = ((option, getattr(self, option.name)) for option in fields(self)[1:])
+        return {option.name: value for option, value in values if value != option.default}
+
+    @property
+    def associations(self) -> list[Question]:
+        """The questions that are about an outcome and an exposure."""
+        return [question for question in self.questions if isinstance(question, Question)]
 
 
 def names_in(option: str, value: Names) -> list[str]:

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,27 +16,29 @@ from farr.data.sources import Data
 from farr.data.study_design import ANY_STEP
 from farr.data.vocabulary import Labels, Per, Units
 from farr.display.page import Lines, Page, Printable
-from farr.display.progress import steps
+from farr.display.progress import watched
 from farr.formula.binding import PerRow
 from farr.models.fit import Fit
 from farr.publish.privacy import with_public_names
-from farr.publish.report import accounting, sections, supplement
-from farr.publish.report.analysis.studies import studies_of
+from farr.publish.report import sections, supplement
+from farr.publish.report.analysis.studies import pairs_of, studies_of
 from farr.publish.report.code.python_code import python_code
 from farr.publish.report.code.r_code import r_code
 from farr.publish.report.document import (
     Block,
     Heading,
     Prose,
+    Supplement,
     as_html,
     as_word,
     numbered,
 )
 from farr.publish.report.methods import methods
-from farr.publish.report.questions import Question, Request
-from farr.publish.report.sensitivity import complete_cases, sensitivity, variation_notes
+from farr.publish.report.parts.of_study import StudyWriteUp
+from farr.publish.report.parts.write_up import WriteUp
+from farr.publish.report.questions import Call, Question, Request
 from farr.publish.report.study import Study
-from farr.publish.report.study_file import StudyData, study_text
+from farr.publish.report.study_file import StudyData, plan_of
 from farr.publish.tables.journal_table import JournalTable
 from farr.publish.text.wording import capital
 
@@ -46,15 +49,22 @@ class Report(Printable):
 
     title: str
     request: Request
-    fit: Fit  # of the first outcome and exposure
-    fits: Mapping[str, Fit]  # every model behind its figures, by name
     answer: str
-    methods: str
-    python_code: str
-    r_code: str
     blocks: Sequence[Block]
-    estimates: pl.DataFrame
+    # These are of its outcomes and exposures.
+    fits: Mapping[str, Fit] = field(default_factory=dict)  # every model behind its figures
+    methods: str = ""
+    python_code: str = ""
+    r_code: str = ""
+    estimates: pl.DataFrame = field(default_factory=pl.DataFrame)
     study_data: StudyData | None = None
+
+    @property
+    def fit(self) -> Fit:
+        """Of the first outcome and exposure."""
+        if not self.fits:
+            raise FarrError("This study has no question with an outcome and an exposure.")
+        return next(iter(self.fits.values()))
 
     @property
     def tables(self) -> list[JournalTable]:
@@ -67,18 +77,21 @@ class Report(Printable):
     def html(self) -> str:
         return as_html(self.title, self.blocks)
 
+    def word(self) -> bytes:
+        return as_word(self.title, self.blocks)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained .html file, a .docx file for Word, or a .toml study file."""
-        study_file = self.study_data.study_file if self.study_data else None
-        destination = report_path(path, [*inputs_of(self.fit.data), *filter(None, [study_file])])
+        inputs = inputs_of(self.fit.data) if self.fits else []
+        if data := self.study_data:
+            inputs += filter(None, [data.origin.path, data.study_file])
+        destination = report_path(path, inputs)
         if destination.suffix.lower() == ".toml":
-            text = study_text(self.study_data, self.request, destination.resolve().parent)
+            text = plan_of(self.study_data, self.request, destination.resolve().parent).text()
             write_whole(destination, text.encode())
             return
         is_word = destination.suffix.lower() == ".docx"
-        write_whole(
-            destination, as_word(self.title, self.blocks) if is_word else self.html().encode()
-        )
+        write_whole(destination, self.word() if is_word else self.html().encode())
 
     def summary(self) -> Page:
         hint = 'For the whole report: .save("report.html") or .save("report.docx").'
@@ -104,6 +117,7 @@ def report(
     adjust: str | Sequence[str] | None = None,
     *,
     design: Literal["cohort", "trial", "case_control", "cross_sectional"] | None = None,
+    arm: str | None = None,
     id: str | None = None,
     visit: str | None = None,
     matched: str | None = None,
@@ -156,6 +170,7 @@ def report(
         or cox. Default: by the outcome.
     :param independent: Take rows to be independent, though a person's identifier repeats.
     :param design: The study's design, which decides what is estimated and how it is worded.
+    :param arm: The column of a trial's randomised arms. Default: the first exposure.
     :param id: The column that identifies people, if they have several rows.
     :param visit: The column of visits. A trial then compares its arms at each.
     :param matched: The column of matched sets, in a case-control study.
@@ -186,6 +201,7 @@ def report(
     request = Request(
         questions=[question],
         design=design,
+        arm=arm,
         id=id,
         visit=visit,
         matched=matched,
@@ -202,22 +218,27 @@ def report(
     return replace(report_of(source, request), study_data=StudyData.of(source))
 
 
-def report_of(data: Data | Fit, request: Request) -> Report:
-    """One document that answers all of the request's questions."""
+def report_of(
+    data: Data | Fit, request: Request, answers: Mapping[Call, WriteUp] | None = None
+) -> Report:
+    """One document for all of the request's questions. `answers` are those of its calls."""
+    answers = answers or {}
+    if answers and not request.associations:
+        return _of_calls(request, list(answers.values()))
     studies = studies_of(data, request)
     primary, named = studies[0], sections.by_name(studies)
-    results, checks, tables = list[Block](), list[Block](), {}
+    own = [StudyWriteUp(s, name if studies[1:] else "Estimates") for name, s in named.items()]
+    results, checks = list[Block](), list[Block]()
     with quietly():
-        results += accounting.people(primary, request.id)
+        results += own[0].participants()
         results += sections.overview(studies) if studies[1:] else []
-        for i in steps(len(studies), "Report"):
-            name, study = list(named.items())[i]
-            tables[name] = sections.estimates_table(study)
-            results += sections.estimates(study, name if studies[1:] else "Estimates", tables[name])
-            results += [*complete_cases(study), *sections.by_subgroup(study), *sensitivity(study)]
-            opener, *notes = supplement.supplement(study)
-            checks += [*([] if i else [opener]), *([Heading(name)] if studies[1:] else []), *notes]
-            checks += variation_notes(study)
+        parts = _in_order(request, own, answers) if answers else own
+        for part in watched(parts, len(parts), "Report"):
+            if isinstance(part, StudyWriteUp):
+                results += part.results()
+                checks += [*([Heading(part.heading)] if studies[1:] else []), *part.supplement()]
+            else:
+                results += _section(part)
         paragraphs = methods(studies)
         in_farr, in_r = python_code(primary, request.title, request.id), r_code(primary)
         opening = [*sections.opening(studies), Heading("Methods"), *map(Prose, paragraphs)]
@@ -231,24 +252,54 @@ def report_of(data: Data | Fit, request: Request) -> Report:
     for text in omissions:
         warn(text)
     closing = supplement.closing(replace(primary, omissions=omissions), in_farr, in_r)
-    estimates = [
-        table.tidy().select(pl.lit(name).alias("analysis"), pl.all())
-        if studies[1:]
-        else table.tidy()
-        for name, table in tables.items()
-    ]
+    estimates = [part.estimates.tidy() for part in own]
+    if studies[1:]:
+        names = (pl.lit(name).alias("analysis") for name in named)
+        estimates = [t.select(name, pl.all()) for name, t in zip(names, estimates, strict=True)]
     return Report(
         title=request.title or _title(studies),
         request=request,
-        fit=primary.fit,
         fits=fits,
         answer=" ".join(map(sections.answer, studies)),
         methods="\n\n".join(paragraphs),
         python_code=in_farr,
         r_code=in_r,
-        blocks=numbered([*opening, *results, *checks, *closing]),
+        blocks=numbered([*opening, *results, Supplement("Supplement"), *checks, *closing]),
         estimates=pl.concat(estimates),
     )
+
+
+def _in_order(
+    request: Request, of_studies: Sequence[WriteUp], answers: Mapping[Call, WriteUp]
+) -> list[WriteUp]:
+    waiting, parts = iter(of_studies), []
+    for question in request.questions:
+        if isinstance(question, Call):
+            parts.append(answers[question])
+        else:
+            parts += islice(waiting, len(pairs_of(question)))
+    return parts
+
+
+def _section(part: WriteUp) -> list[Block]:
+    return [Heading(part.title), *part.opening(), *part.results()]
+
+
+def _of_calls(request: Request, parts: Sequence[WriteUp]) -> Report:
+    with quietly():
+        blocks = [block for part in parts for block in _section(part)]
+    said = (b.text for b in blocks if isinstance(b, Prose) and b.style == "answer")
+    return Report(
+        title=request.title or ("Results" if parts[1:] else parts[0].title),
+        request=request,
+        answer=" ".join(said),
+        blocks=numbered(blocks if parts[1:] or request.title else blocks[1:]),
+    )
+
+
+def report_of_result(part: WriteUp) -> Report:
+    """A document that holds one result."""
+    return _of_calls(Request(), [part])
 
 
 def _title(studies: Sequence[Study]) -> str:

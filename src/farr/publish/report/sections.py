@@ -6,7 +6,6 @@ from typing import Any
 from farr.core.errors import listing
 from farr.data.vocabulary import DesignName
 from farr.effects.group_counts import has_events
-from farr.publish.plots.figure import Plot
 from farr.publish.plots.plotting import plot
 from farr.publish.privacy import typed_in
 from farr.publish.report.absolute_risks import prevalence_sentence, risk_sentence, risk_table
@@ -244,13 +243,8 @@ def _kind_of_figure(study: Study) -> str | None:
 
 def figure(study: Study, result: Any, kind: str | None = None, **options: Any) -> list[Block]:
     return _optional(
-        study, "A figure", lambda: _picture(plot(result, kind, level=study.level, **options))
+        study, "A figure", lambda: Picture.of(plot(result, kind, level=study.level, **options))
     )
-
-
-def _picture(drawn: Plot) -> Picture:
-    width, height = drawn.get_size_inches()
-    return Picture(drawn.png(), (float(width), float(height)), drawn.caption)
 
 
 def by_subgroup(study: Study) -> Iterator[Block]:

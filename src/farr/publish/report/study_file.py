@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ from farr.core.messages import Function, Option
 from farr.data.files.missing_words import combined
 from farr.data.origin import DataOrigin, Derive, Keep, MissingCodes, RealCodes, origin_of
 from farr.data.reading import EXAMPLE_PREFIX
-from farr.data.sources import Source, Step, StepCall, root_and_wrappers
+from farr.data.sources import Source, StepCall, root_and_wrappers
 from farr.data.vocabulary import Vocabulary
 from farr.publish.report.questions import Request
 
@@ -35,10 +35,40 @@ class StudyData(NamedTuple):
         return cls(origin_of(source), Vocabulary.of_source(source), stored, study_file)
 
 
-def study_text(data: StudyData | None, request: Request, folder: Path) -> str:
-    """For a file in `folder`. A report of a finished fit has no `data`."""
-    import tomlkit
+@dataclass(frozen=True, eq=False)
+class AnalysisPlan:
+    """What a study file holds: the data's name, how it is read and prepared, and the questions."""
 
+    data: str | None = None
+    reading: Mapping[str, Any] = field(default_factory=dict)
+    steps: Sequence[StepCall] = ()
+    request: Request = field(default_factory=Request)
+
+    def text(self) -> str:
+        import tomlkit
+
+        options, calls = self.request.given, _merged(self.steps)
+        words = {key: options.pop(key, None) for key in ("labels", "units", "per")}
+        document = tomlkit.document()
+        data = {} if self.data is None else {"data": self.data}
+        document.update(_items({"version": VERSION, **data, **options}))
+        tables: list[tuple[str, Any]] = [("read", self.reading)]
+        is_each_once = len({call.function for call in calls}) == len(calls)
+        if is_each_once and all(isinstance(call.value, Mapping) for call in calls):
+            tables += calls
+        else:
+            tables.append(("step", [{call.function: call.value} for call in calls]))
+        tables += [*words.items(), ("question", [q.given for q in self.request.questions])]
+        for key, table in tables:
+            if table and isinstance(table, list):
+                document[key] = [_items(part, tables=1) for part in table]
+            elif table:
+                document[key] = _items(table)
+        return tomlkit.dumps(document)
+
+
+def plan_of(data: StudyData | None, request: Request, folder: Path) -> AnalysisPlan:
+    """For a file in `folder`. A report of a finished fit has no `data`."""
     if data is None:
         raise FarrError(
             "A study file holds questions, and not a finished fit. Make the report from the data, "
@@ -48,30 +78,16 @@ def study_text(data: StudyData | None, request: Request, folder: Path) -> str:
             Option("exposure"),
             ".",
         )
-    words = _labels(data, request)
-    options = {key: value for key, value in request.given.items() if key not in words}
-    top = {"version": VERSION, "data": _location(data.origin, folder), **options}
     reading, calls = _reading_and_steps(data.origin)
-    document = tomlkit.document()
-    document.update(_items(top))
-    tables: list[tuple[str, Any]] = [("read", reading)]
-    is_each_once = len({call.function for call in calls}) == len(calls)
-    if is_each_once and all(isinstance(call.value, Mapping) for call in calls):
-        tables += calls
-    else:
-        tables.append(("step", [{call.function: call.value} for call in calls]))
-    tables += [*words.items(), ("question", [question.given for question in request.questions])]
-    for key, table in tables:
-        if table and isinstance(table, list):
-            document[key] = [_items(part, tables=1) for part in table]
-        elif table:
-            document[key] = _items(table)
-    return tomlkit.dumps(document)
+    request = replace(request, **_labels(data, request))
+    return AnalysisPlan(_location(data.origin, folder), reading, calls, request)
 
 
-def _location(origin: DataOrigin, folder: Path) -> str:
+def _location(origin: DataOrigin, folder: Path) -> str | None:
     if origin.example is not None:
         return EXAMPLE_PREFIX + origin.example
+    if not origin.names:  # a study that needs none
+        return None
     if origin.path is None:
         raise FarrError(
             "A study file names the data's file, but this data was in memory. First save it with ",
@@ -89,24 +105,23 @@ def _reading_and_steps(origin: DataOrigin) -> tuple[dict[str, Any], list[StepCal
     codes = list(takewhile(lambda step: isinstance(step, MissingCodes | RealCodes), origin.steps))
     for key, value in (pair for step in codes for pair in step.call().value.items()):
         reading[key] = combined(reading.get(key), value)
-    return reading, _merged(origin.steps[len(codes) :])
+    return reading, [step.call() for step in origin.steps[len(codes) :]]
 
 
-def _merged(steps: Sequence[Step]) -> list[StepCall]:
+def _merged(steps: Sequence[StepCall]) -> list[StepCall]:
     """Columns that are derived in a row share a table, as do conditions, until a key repeats."""
     calls: list[StepCall] = []
-    for step in steps:
-        function, value = call = step.call()
+    for function, value in steps:
         last = calls[-1].value if calls and calls[-1].function == function else None
         are_tables = isinstance(last, dict) and isinstance(value, dict)
-        if isinstance(step, Derive | Keep) and are_tables and last and not last.keys() & value:
-            last.update(value)
-        else:
-            calls.append(call)
+        is_list = function in (Derive.function, Keep.function)
+        if is_list and are_tables and last and not last.keys() & value:
+            value = calls.pop().value | value
+        calls.append(StepCall(function, value))
     return calls
 
 
-def _labels(data: StudyData, request: Request) -> dict[str, dict[str, Any]]:
+def _labels(data: StudyData, request: Request) -> dict[str, Any]:
     """Those that the user gave, with the data or with the request."""
     words = data.vocabulary.updated(request.labels, request.units, request.per)
     gone = set(data.origin.names) - set(words.columns or ())

@@ -7,7 +7,7 @@ from farr.diagnostics.grouped import random_effects_of
 from farr.publish.plots.fitted import is_share
 from farr.publish.privacy import with_public_names
 from farr.publish.report import accounting, sections
-from farr.publish.report.document import Block, Code, Heading, Item, Items, Prose, Supplement
+from farr.publish.report.document import Block, Code, Heading, Item, Items, Prose
 from farr.publish.report.study import Study
 from farr.publish.report.study_designs import variance_blocks
 from farr.publish.text.wording import capital
@@ -17,7 +17,6 @@ _OF_RESIDUALS = {"linearity", "constant variance", "normality", "influence", "pr
 
 
 def supplement(study: Study) -> Iterator[Block]:
-    yield Supplement("Supplement")
     if study.fit.notes:
         yield Heading("Notes on the fit")
         yield _items(study, [("", note, "") for note in study.fit.notes])

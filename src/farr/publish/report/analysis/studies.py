@@ -25,6 +25,7 @@ from farr.publish.privacy import typed_in
 from farr.publish.report.analysis.designs import fit_for_design, repeats, require_suitable
 from farr.publish.report.analysis.subset_constants import with_subset_constants
 from farr.publish.report.analysis.terms import (
+    is_same_term,
     offsets_in,
     term_of,
     visit_term,
@@ -54,27 +55,29 @@ _VARIABLE = ("outcome", "exposure", "adjust", "model", "control", *_OF_MODEL)
 
 
 def studies_of(data: Data | Fit, request: Request) -> list[Study]:
-    """The first is the primary analysis. In a trial, its exposure is the randomised arm."""
+    """The first is the primary analysis. Unless a trial names its `arm`, that one's exposure is."""
     check_level(request.level)
     check_choice("independent", request.independent, (True, False))
     if request.design is not None:
         check_choice("design", request.design, get_args(DesignName))
-    if not request.questions:
+    if request.arm is not None and request.design != "trial":
+        raise FarrError(Option("arm"), " is for ", Option("design", "trial"), ".")
+    if not (questions := request.associations):
         raise FarrError("A report needs a question: an outcome and an exposure.")
     if isinstance(data, Fit):
         request = _with_columns(request, data.data)
         fit = labelled(data, request.labels, units=request.units, per=request.per)
-        groups = [list(_of_fit(fit, question, request)) for question in request.questions]
+        groups = [list(_of_fit(fit, question, request)) for question in questions]
     else:
         source = open_source(data, honours=ANY_STEP)
         source = labelled(source, request.labels, units=request.units, per=request.per)
         request = _with_columns(request, source)
-        pairs = [_pairs(question) for question in request.questions]
+        pairs = list(map(pairs_of, questions))
         if sum(map(len, pairs)) > MOST_ANALYSES:
             raise FarrError(f"A report holds up to {MOST_ANALYSES} analyses. Make several.")
-        first = pairs[0][0]
+        first = _primary([pair for each in pairs for pair in each], request.arm, source)
         groups = [[_of_question(source, pair, request, first) for pair in each] for each in pairs]
-    for question, studies in zip(request.questions, groups, strict=True):
+    for question, studies in zip(questions, groups, strict=True):
         if question.horizon is not None:
             _require_horizon(question.horizon, studies)
     primary, *others = (study for studies in groups for study in studies)
@@ -103,7 +106,17 @@ def _with_columns(request: Request, source: Source) -> Request:
     return replace(request, **found)
 
 
-def _pairs(question: Question) -> list[Question]:
+def _primary(pairs: Sequence[Question], arm: str | None, source: Source) -> Question:
+    """The question that says which exposure was randomised, and which group is its control."""
+    if arm is None:
+        return pairs[0]
+    if not find_column(arm, source.names):
+        raise no_column_error("arm", arm, source.names)
+    of_arm = (pair for pair in pairs if is_same_term(source, str(pair.exposure), arm))
+    return next(of_arm, Question(exposure=arm))
+
+
+def pairs_of(question: Question) -> list[Question]:
     """One question for each outcome and exposure. `control` is a group of the first exposure."""
     outcomes, exposures = (
         list(dict.fromkeys([value] if isinstance(value, str) else names_in(name, value)))
@@ -125,7 +138,10 @@ def _pairs(question: Question) -> list[Question]:
 
 def _of_fit(fit: Fit, question: Question, request: Request) -> Iterator[Study]:
     given = [name for name in question.given if name not in ("exposure", "by", "horizon")]
-    if repeated := [*given, *(name for name in ("visit", "matched") if name in request.given)]:
+    if repeated := [
+        *given,
+        *(name for name in ("arm", "visit", "matched") if name in request.given),
+    ]:
         raise FarrError(f"A finished fit already has its {repeated[0]}. Leave that out, or refit.")
     exposure = question.exposure
     exposures = [exposure] if isinstance(exposure, str) else names_in("exposure", exposure)
@@ -142,8 +158,7 @@ def _of_question(
     is_variation: bool = False,
 ) -> Study:
     written, subset = str(question.exposure), question.subset
-    is_primary = term_of(source, written) == term_of(source, str(primary.exposure))
-    is_arm = request.design == "trial" and is_primary
+    is_arm = request.design == "trial" and is_same_term(source, written, str(primary.exposure))
     control = primary.control if is_arm and question.control is None else question.control
     outcome, exposure = with_subset_constants(
         [term_of(source, str(question.outcome)), term_of(source, written)], source, subset
@@ -245,7 +260,7 @@ def _variation(
             raise FarrError(cause, "To narrow a subset, write both as conditions.")
         changes["subset"] = f"({main.subset}) & ({changes['subset']})"
     try:
-        varied, *more = _pairs(replace(main, by=None, **changes))
+        varied, *more = pairs_of(replace(main, by=None, **changes))
         if more:
             raise FarrError("It takes one outcome and one exposure.")
         with quietly():  # its notes are in the supplement

@@ -31,6 +31,10 @@ def term_of(source: Source, text: str, is_alone: bool = True) -> str:
     return f"I({node.text})" if is_whole else node.text
 
 
+def is_same_term(source: Source, first: str, second: str) -> bool:
+    return term_of(source, first) == term_of(source, second)
+
+
 def visit_term(source: Source, column: str) -> str:
     """The visits as groups."""
     node = column_node(column)

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 
-def read_settings(settings: list[str], fit: "farr.Fit") -> dict[str, "pl.Series"]:
+def read_settings(settings: list[str], fit: "farr.Fit | None") -> dict[str, "pl.Series"]:
     """The values given for each predictor, by the name of its column."""
     import polars as pl
 
@@ -24,14 +24,15 @@ def read_settings(settings: list[str], fit: "farr.Fit") -> dict[str, "pl.Series"
         name, equals, value = piece.partition("=")
         # A level can hold an equals sign too, as >=65 does.
         if equals and not name.endswith(("<", ">")) and name.strip():
-            current, piece = values.setdefault(Patterns(fit).column(name.strip()), []), value
+            column = Patterns(fit).column(name.strip()) if fit else name.strip()
+            current, piece = values.setdefault(column, []), value
         if current is None or not piece.strip():
             raise FarrError("Write NAME=VALUE, as in age=60.")
         current.append(piece.strip(" \"'"))
     return {name: typed(pl.Series(name, cells, pl.String)) for name, cells in values.items()}
 
 
-def _pattern(settings: list[str], fit: "farr.Fit") -> dict[str, Any]:
+def read_pattern(settings: list[str], fit: "farr.Fit | None") -> dict[str, Any]:
     columns = read_settings(settings, fit)
     if many := [name for name, column in columns.items() if len(column) > 1]:
         raise FarrError(f"Give one value of {many[0]} here.")
@@ -46,7 +47,7 @@ def with_predictor_values(
     for parameter in (p for p in operation.parameters if p.name in values):
         name, text = parameter.name, values[parameter.name]
         if parameter.kind is Kind.PATTERN:
-            typed[name] = _pattern([text] if parameter.required else text, fit)
+            typed[name] = read_pattern([text] if parameter.required else text, fit)
         elif parameter.kind is Kind.VALUES:
             (column,) = read_settings([f"{values['variable']}={text}"], fit).values()
             typed[name] = column.to_list()

@@ -1,0 +1,190 @@
+"""A question that names a function: checking it, and answering it from the study's data."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from farr.core import public
+from farr.core.errors import FarrError, check_choice, suggestion
+from farr.core.messages import Message, Option
+from farr.data.identifiers import has_id_name, is_named_identifier
+from farr.data.sources import Source, find_column, load_frame, no_column_error
+from farr.data.study_design import design_of
+from farr.designs.keep import keep
+from farr.formula.parser import parse_expression, parse_formula
+from farr.formula.specials import is_surv
+from farr.formula.syntax import Node
+from farr.operations import table
+from farr.operations.fitting import fit_model
+from farr.operations.parameters import DEFAULT_LEVEL, Kind, Parameter
+from farr.operations.table import DESCRIBING, Operation, Takes
+from farr.operations.toml_text import check_keys
+from farr.publish.report.parts.of_result import ResultWriteUp
+from farr.publish.report.questions import Call, Request
+from farr.publish.text.explain import labelled
+
+# What a study file may hold for each kind of parameter. Any other is text.
+_TYPES: Mapping[Kind, Any] = {
+    Kind.FLAG: bool,
+    Kind.INTEGER: int,
+    Kind.INTEGER_OR_CHOICE: int | str,
+    Kind.NUMBER: float,
+    Kind.NUMBERS: list[float],
+    Kind.NUMBER_OR_NUMBERS: float | list[float],
+    Kind.COLUMNS: str | list[str],
+    Kind.TERMS: str | list[str],
+    Kind.TEXT: object | list[object],
+    Kind.LEVEL: object,
+    Kind.LEVELS: list[object],
+    Kind.VALUES: list[object],
+    Kind.PATTERN: Mapping[str, object],
+}
+_GROUPING = ("cluster", "id", "strata", "block")
+_LISTED = ("columns", "by", "variable", "exposure")  # options whose values a result would list
+
+
+def callable_operations() -> dict[str, Operation]:
+    """Those whose result can go in a document."""
+    entries = table.operations().items()
+    return {name: entry for name, entry in entries if entry.returns not in ("Report", "Path")}
+
+
+def operation_of(function: Any) -> Operation:
+    entries = callable_operations()
+    if not isinstance(function, str) or (name := function.replace("-", "_")) not in entries:
+        hint = suggestion(str(function), entries, "functions")
+        raise FarrError(f"A question cannot use the function {function}. {hint}")
+    return entries[name]
+
+
+def _types(parameters: list[Parameter]) -> dict[str, Any]:
+    return {parameter.name: _TYPES.get(parameter.kind, str) for parameter in parameters}
+
+
+def call_of(keys: Mapping[str, Any]) -> Call:
+    """From the keys of a study file's question."""
+    entry = operation_of(keys["function"])
+    own: dict[str, Any] = {"function": str}
+    if entry.has_formula:
+        own["formula"] = str | list[str] if entry.takes is Takes.FITS else str
+    if entry.counts:
+        own["counts"] = list[Any]
+    if entry.has_fit:
+        own["fit"] = Mapping[str, Any]
+    check_keys(keys, own | _types([*entry.parameters, *entry.methods]))
+    models = entry.models or list(table.models())
+    check_keys(fit := keys.get("fit", {}), {"model": str} | _types(table.model_parameters(models)))
+    if "model" in fit:
+        check_choice("model", fit["model"], models)
+    needed = [parameter.name for parameter in entry.parameters if parameter.required]
+    if entry.takes in (Takes.FORMULA, Takes.FIT, Takes.FITS):
+        needed.append("formula")
+    if missing := [name for name in needed if name not in keys]:
+        raise FarrError(f"{entry.name} needs {missing[0]}.")
+    options = {key: value for key, value in keys.items() if key not in own}
+    given: dict[str, Any] = {key: keys[key] for key in own if key in keys} | {
+        "function": entry.name
+    }
+    return Call(**given, options=options)
+
+
+def uses_data(call: Call) -> bool:
+    return bool(call.formula) or operation_of(call.function).takes is Takes.DATA
+
+
+def answer(call: Call, source: Source | None, request: Request) -> ResultWriteUp:
+    """The `request` gives the study's labels, and says whether people have several rows."""
+    if source is not None and uses_data(call):
+        source = labelled(source, request.labels, units=request.units, per=request.per)
+        _require_people_allowed_for(call, source, request)
+    entry, options = operation_of(call.function), dict(call.options)
+    asked = {p.name: options.pop(p.name) for p in entry.methods if p.name in options}
+    result = public.load(entry.name)(*_inputs(entry, call, source), **options)
+    return written_up(entry, result, asked)
+
+
+def written_up(entry: Operation, result: Any, asked: Mapping[str, Any]) -> ResultWriteUp:
+    """`asked` are values for the operation's `methods`."""
+    if "pairs" in asked:
+        result = result.pairs(adjust=asked["pairs"])
+    tables = [result.at(asked["times"])] if "times" in asked else []
+    if "restricted_mean" in asked:
+        result = result.restricted_mean(asked["restricted_mean"])
+    level = asked.get("level", DEFAULT_LEVEL)
+    return ResultWriteUp(entry.title, result, entry.without, level, tables)
+
+
+def _inputs(entry: Operation, call: Call, source: Source | None) -> list[Any]:
+    """What the function takes first."""
+    if call.counts is not None and call.formula:
+        raise FarrError("Give either a formula or counts, not both.")
+    if not uses_data(call):
+        return list(call.counts or ())
+    if source is None:
+        raise FarrError(f"{entry.name} needs data, but the study has none.")
+    _refuse_identifiers(call, source)
+    formulas = _formulas(call)
+    if not (entry.has_fit and formulas):
+        return [*formulas, source]
+    settings = dict(call.fit)
+    models = [settings.pop("model")] if "model" in settings else entry.models
+    return [fit_model(formula, source, settings, models) for formula in formulas]
+
+
+def _require_people_allowed_for(call: Call, source: Source, request: Request) -> None:
+    """Stops an analysis that would take a person's rows, or a matched set's, as independent."""
+    entry, options, sides = operation_of(call.function), {**call.fit, **call.options}, _sides(call)
+    accepted = [p.name for p in entry.parameters] + ["cluster"] * entry.has_fit
+    only_counts = entry.section == DESCRIBING and "level" not in accepted
+    has_periods = any(is_surv(side) and side.children[2:] for side in sides)
+    if only_counts or has_periods or request.independent or design_of(source):
+        return
+    used = [node.value for side in sides for node in side.names]
+    used += [options[name] for name in _GROUPING if name in options]
+    rows = keep(source, options["subset"]) if "subset" in options else source
+    for name in filter(None, (request.id, request.matched)):
+        if (column := find_column(name, source.names)) is None:
+            raise no_column_error("id", name, source.names)
+        if column in used or load_frame(rows, [column]).drop_nulls().is_unique().all():
+            continue
+        remedy = Message("Allow for that with ", Option("cluster", column), ", or ask")
+        raise FarrError(
+            f"Several rows share a value of {column}, but {entry.name} would take them as "
+            "independent. ",
+            remedy if "cluster" in accepted else "Ask",
+            " about an outcome and an exposure, or else choose one row for each with ",
+            Option("subset"),
+            ".",
+        )
+
+
+def _formulas(call: Call) -> list[str]:
+    return [call.formula] if isinstance(call.formula, str) else list(call.formula or ())
+
+
+def _sides(call: Call) -> list[Node]:
+    return [side for f in map(parse_formula, _formulas(call)) for side in (f.left, f.right) if side]
+
+
+def _listed_names(node: Node) -> Iterator[str]:
+    """The groups of a mixed model and the strata are not listed."""
+    if node.kind == "name":
+        yield node.value
+    elif not node.is_call("strata"):
+        for child in node.children[:1] if {"|", "||"} & set(node.operators) else node.children:
+            yield from _listed_names(child)
+
+
+def _refuse_identifiers(call: Call, source: Source) -> None:
+    names = [name for side in _sides(call) for name in _listed_names(side)]
+    for value in filter(None, map(call.options.get, _LISTED)):
+        for text in [value] if isinstance(value, str) else value:
+            is_column = find_column(text, source.names)
+            names += [text] if is_column else _listed_names(parse_expression(text))
+    for name in filter(None, {find_column(name, source.names) for name in names}):
+        if has_id_name(name):
+            column = load_frame(source, [name]).to_series()
+            if is_named_identifier(name, column.n_unique(), len(column)):
+                raise FarrError(
+                    f"{name} identifies people, so a document cannot list it. Leave it out or, if "
+                    "it only holds groups, copy it to a new column with another name."
+                )

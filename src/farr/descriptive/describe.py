@@ -103,7 +103,7 @@ def _described(
     rows, wanted = gather(source, named, grouping, subset, notes)
     groups, table, recipe = GroupedRows.of(rows, notes), rows.table, rows.recipe
     no_rows, hints = (
-        table.batch(range(0)).columns,
+        table.no_rows,
         columns is None and summariser in (summarise, summarise_unnamed),
     )
 

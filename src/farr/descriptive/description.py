@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from itertools import chain
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,6 +15,7 @@ from farr.data.study_design import DesignKind
 from farr.data.times import MICROSECONDS_A_DAY
 from farr.data.vocabulary import Vocabulary
 from farr.display import numbers
+from farr.display.frames import columns_frame
 from farr.display.page import Lines, Page, Printable, TextTable, note_lines
 from farr.formula.frame import RowCounts
 
@@ -47,20 +49,34 @@ class VariableSummary(NamedTuple):
         totals = table.sum(axis=1, keepdims=True)
         return np.asarray(100 * table / np.where(totals, totals, np.nan))
 
-    def frame(self, groups: Sequence[str]) -> pl.DataFrame:
+    def columns(self, groups: Sequence[str]) -> tuple[list[list[str | None]], list[Array]]:
+        """Its rows of the tidy table: the columns of text, then those of numbers."""
         size, width = self.counts.size, self.counts.shape[1]
         blank = np.full((size, len(FIGURES)), np.nan)
-        figures = blank if self.figures is None else self.figures
         levels: list[str | None] = [*self.levels] or [_UNITS.get(self.kind)]
-        columns = {
-            "variable": [self.name] * size,
-            "group": [group for group in groups for _ in levels],
-            "level": pl.Series(levels * len(groups), dtype=pl.String),
-            "n": self.counts.ravel().astype(np.int64),
-            "missing": self.missing.repeat(width).astype(np.int64),
-            "percent": self.percents.ravel() if self.figures is None else blank[:, 0],
-        }
-        return pl.DataFrame(columns | dict(zip(FIGURES, figures.T, strict=True)))
+        return [
+            [self.name] * size,
+            [group for group in groups for _ in levels],
+            levels * len(groups),
+        ], [
+            self.counts.ravel().astype(np.int64),
+            self.missing.repeat(width).astype(np.int64),
+            self.percents.ravel() if self.figures is None else blank[:, 0],
+            *(blank if self.figures is None else self.figures).T,
+        ]
+
+    def frame(self, groups: Sequence[str]) -> pl.DataFrame:
+        return columns_frame(_tidy_columns([self], groups))
+
+
+def _tidy_columns(variables: Sequence[VariableSummary], groups: Sequence[str]) -> dict[str, Any]:
+    texts, figures = zip(*(variable.columns(groups) for variable in variables), strict=True)
+    columns = [
+        *(pl.Series([*chain(*parts)], dtype=pl.String) for parts in zip(*texts, strict=True)),
+        *map(np.concatenate, zip(*figures, strict=True)),
+    ]
+    names = ("variable", "group", "level", "n", "missing", "percent", *FIGURES)
+    return dict(zip(names, columns, strict=True))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -84,8 +100,10 @@ class Description(Printable):
         A level's `percent` is of the values that are not missing, and its `missing` is the whole
         variable's. The figures of dates and times are in days, as their `level` says.
         """
-        frame = pl.concat([variable.frame(self.groups) for variable in self.variables])
-        return (frame if self.by else frame.drop("group")).fill_nan(None)
+        columns = _tidy_columns(self.variables, self.groups)
+        if not self.by:
+            del columns["group"]
+        return columns_frame(columns, nan_to_null=True)
 
     def summary(self) -> Page:
         hidden = len(self.groups) - _GROUPS_SHOWN

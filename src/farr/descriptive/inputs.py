@@ -1,5 +1,6 @@
 """The columns, groups and subset that `describe` is asked for, bound to one table."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -191,8 +192,9 @@ def _with_dates(loaded: Loaded) -> Loaded:
     """Text files hold dates as text. Only year-month-day is safe to read without being told."""
     if not (isinstance(loaded, pl.Series) and loaded.dtype == pl.String):
         return loaded
-    known = loaded.drop_nulls()
-    if not len(known) or not all(s.str.contains(_ISO_DATE).all() for s in (known[:1], known)):
+    if not all(re.match(_ISO_DATE, text) for text in loaded[:8].to_list() if text is not None):
+        return loaded
+    if not loaded.count() or not loaded.str.contains(_ISO_DATE).all():
         return loaded
     try:
         dates = loaded.str.to_datetime(time_unit="us", strict=False)

@@ -34,9 +34,14 @@ class Cut(NamedTuple):
 WHOLE = Cut()
 
 
+def _cell_columns(grid: pl.DataFrame) -> list[pl.Series]:
+    return [column for column in grid.get_columns() if column.name not in (NUMBER, FIELDS)]
+
+
 def lines_of(grid: pl.DataFrame) -> list[Line]:
-    cells = grid.drop(NUMBER, FIELDS, strict=False).fill_null("").rows()
-    return [Line(number, row) for number, row in zip(grid[NUMBER], cells, strict=True)]
+    columns = [[cell or "" for cell in column.to_list()] for column in _cell_columns(grid)]
+    rows = zip(grid[NUMBER].to_list(), *columns, strict=True)
+    return [Line(row[0], row[1:]) for row in rows]
 
 
 def conventions_of(
@@ -98,7 +103,7 @@ class Grid:
             skipped = [*outside, *(skip if isinstance(skip, Sequence) else range(1, skip + 1))]
             self._refuse_ragged(body, names, grid[FIELDS][start], skipped)
         self.first_lines: tuple[int, int] = header.number, body[NUMBER][0]
-        stored = body.select(cells).get_columns()
+        stored = _cell_columns(body)
         if seeks_margins:
             self._refuse_headings(body, merged, [i for i, n in enumerate(names) if n], outside)
         columns = zip(
@@ -130,7 +135,7 @@ class Grid:
         outside: list[int],
         cut: Cut,
     ) -> None:
-        columns = body.drop(NUMBER, FIELDS, strict=False).get_columns()
+        columns = _cell_columns(body)
         subtotals = lines_of(body.filter(columns[0].str.contains("(?i)^sub[- ]?total")).head(50))
         last = tail[-8:] if len(body) > 2 else []
         lines = [*(line for line in head if line.number < tail[0].number), *tail]
@@ -172,7 +177,9 @@ class Grid:
     ) -> None:
         """Separators may trail, but every name needs its field and every value its place."""
         named = max(i + 1 for i, name in enumerate(names) if name)
-        beyond = body.drop(NUMBER, FIELDS).columns[fields:]
+        beyond = [column.name for column in _cell_columns(body)[fields:]]
+        if not beyond and body[FIELDS].to_numpy().min() >= named:
+            return
         too_long = pl.any_horizontal(pl.col(beyond).is_not_null()) if beyond else pl.lit(False)
         ragged = body.filter((pl.col(FIELDS) < named) | too_long)
         if len(ragged):

@@ -115,13 +115,15 @@ def check_codes(
     if isinstance(source, Wrapper) and source.is_resample:
         return None
     is_small = not table.is_streamed and table.height <= _AT_ONCE_ROWS
-    if is_small and not any(_could_hold_code(table[name]) for name in table.names):
+    doubtful = {name for name in table.names if not is_small or _could_hold_code(table[name])}
+    if not doubtful:
         return None
     no_rows = table.no_rows
     uses: dict[str, list[Variable]] = {}
     for variable in [*variables, *filter(None, [subset])]:
         for name in _measured_columns(variable, is_subset=variable is subset):
-            if isinstance(no_rows[name], np.ndarray) and name not in table.dates:
+            is_number = isinstance(no_rows[name], np.ndarray) and name not in table.dates
+            if is_number and name in doubtful:
                 uses.setdefault(name, []).append(variable)
     if not uses:
         return None

@@ -1,6 +1,7 @@
 """The log-rank test."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from math import prod
 from typing import Any
 
@@ -11,7 +12,7 @@ from farr.core.errors import FarrError, Note, announce, listing
 from farr.core.messages import Function, Option
 from farr.data.columns import Array, Floats
 from farr.data.sources import Data
-from farr.display.frames import beside
+from farr.display.frames import beside, columns_frame
 from farr.engine.groups import Entry, grouped_total
 from farr.engine.rows import Rows
 from farr.formula.binding import PerRow
@@ -131,7 +132,7 @@ def comparison_of_groups(
         statistic_name="Chi-square",
         df=float(df),
         p_value=f_tail(statistic / df, df, np.inf),
-        groups=pl.DataFrame(beside(labels, figures)),
+        groups=partial(columns_frame, beside(labels, figures)),
         topic=Topic(
             kind,
             given.vocabulary,
@@ -204,7 +205,7 @@ def group_table(
     if not table[:, 1::3].any():
         raise FarrError(f"There are no events ({given.status.name} = {given.status.level}).")
     labels = {
-        v.name: pl.Series(level_names(v, levels.values)).gather(places)
+        v.name: pl.Series(level_names(v, levels.values))[places]
         for v, levels, places in zip(
             variables, sorted_levels, np.unravel_index(present, shape), strict=True
         )

@@ -25,7 +25,8 @@ _COMPANIONS = frozenset({7, 8, -2, -3, -4, -5, -6, -7})
 CODES = frozenset({*_LONG_CODES, *(-c for c in _LONG_CODES), 9, -1, -8, -9, -9.9, *_COMPANIONS})
 _CODE_ARRAY = np.array(sorted(CODES), np.float64)
 _SHORT = 2048
-_FIRST_VALUES = 16
+_FIRST_VALUES = 100
+_FEW_CODES = 8  # beyond, bisection beats a comparison with each
 _LOWEST_KEPT = 10
 _MANY_VALUES = 20
 WHERE_TO_SET = PythonOnly(
@@ -59,14 +60,9 @@ def codes_among(values: Iterable[float]) -> list[float]:
 
 
 def could_hold_code(values: Array) -> bool:
-    """Whether it ends in a customary code, and its first few values leave that in doubt."""
-    for code in map(_as_code, value_range(values)):
-        if code in CODES:
-            first = values[:_FIRST_VALUES].tolist()
-            others = [v for v in first if math.isfinite(v) and _as_code(v) not in CODES]
-            if not others or _is_beyond(code, min(others), max(others)):
-                return True
-    return False
+    """Whether it ends in a customary code, and its first values leave that in doubt."""
+    codes = codes_among(value_range(values))
+    return bool(codes) and any(could_be_far(code, values[:_FIRST_VALUES]) for code in codes)
 
 
 def _as_code(value: float) -> float:
@@ -75,10 +71,13 @@ def _as_code(value: float) -> float:
 
 
 def is_among(values: Array, codes: Collection[float] | Array) -> Array:
-    wanted = np.array(list(codes), np.float64)
+    """An array of `codes` must be sorted."""
+    wanted = codes if isinstance(codes, np.ndarray) else np.array(sorted(codes), np.float64)
     if values.dtype == np.float32:
         wanted = wanted[np.abs(wanted) < 2**24].astype(np.float32)
-    return np.isin(values, wanted)
+    if len(wanted) <= _FEW_CODES:
+        return np.isin(values, wanted)
+    return np.asarray(wanted.take(wanted.searchsorted(values), mode="clip") == values)
 
 
 def code_counts(values: Array) -> Counter[float]:
@@ -123,10 +122,9 @@ class ValueSummary(NamedTuple):
 def could_be_far(code: float, some_values: Array) -> bool:
     """False if a sample of a column already has values too near the code, which saves a pass."""
     others = some_values[~is_among(some_values, _CODE_ARRAY) & np.isfinite(some_values)]
-    return not len(others) or _is_beyond(code, float(others.min()), float(others.max()))
-
-
-def _is_beyond(code: float, low: float, high: float) -> bool:
+    if not len(others):
+        return True
+    low, high = float(others.min()), float(others.max())
     if code > 0:
         return high <= 2 if code <= 9 else code - high > (high - low) / 2
     return (low >= 0 and low - code >= 2) or low - code > (high - low) / 2

@@ -138,6 +138,7 @@ class Samples:
                 f"{listing(names)}. Choose two with subset, or use ",
                 Function(other_test),
                 ".",
+                *(any_two(group, names, self.row_counts) for group in self.selections[0].names[1:]),
             )
         return found
 

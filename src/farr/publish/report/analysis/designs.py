@@ -15,7 +15,7 @@ from farr.diagnostics.checks.counts import is_overdispersed
 from farr.diagnostics.checks.independence import has_sampling_units
 from farr.effects.predictors import Predictor
 from farr.formula.syntax import quoted
-from farr.inference.measures import ODDS_RATIO, RISK_DIFFERENCE
+from farr.inference.measures import ODDS_RATIO, RISK_DIFFERENCE, RISK_RATIO
 from farr.models.base.info import Outcome
 from farr.models.choice import Choice, fit_chosen
 from farr.models.fit import Fit
@@ -163,7 +163,7 @@ def require_suitable(
                 f"analysed by {info.method}. Name the column of case status, or another ",
                 Option("design", choices=[name for name, suits in others.items() if suits]),
                 ".",
-                Offers(Option("model", "logistic", example=fit.is_timed or fit.event is None)),
+                Offers(Option("model", "logistic", example=info.measure is not RISK_RATIO)),
             )
         if info.measure is not ODDS_RATIO:
             raise FarrError(

@@ -3,11 +3,13 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from decimal import ROUND_DOWN, Context
 from itertools import product
 from typing import Any, get_args
 
 from farr.core.errors import FarrError, check_choice, check_level, listing, quietly, suggestion
-from farr.core.messages import Option
+from farr.core.messages import Offers, Option
+from farr.data.identifiers import has_id_name
 from farr.data.reading import open_source
 from farr.data.sources import Data, Source, find_column, no_column_error
 from farr.data.study_design import ANY_STEP
@@ -93,7 +95,8 @@ def _with_columns(request: Request, source: Source) -> Request:
             if not found[option]:
                 raise no_column_error(option, str(name), source.names)
     if request.visit and not request.id:
-        raise FarrError("Say whose each visit is, with ", Option("id"), ".")
+        people = Option("id", choices=list(filter(has_id_name, source.names)))
+        raise FarrError("Say whose each visit is, with ", people, ".")
     if request.matched and request.design != "case_control":
         raise FarrError(
             Option("matched"),
@@ -125,9 +128,9 @@ def pairs_of(question: Question) -> list[Question]:
     if not (outcomes and exposures):
         raise FarrError(
             "Name the outcome and the exposure, as in ",
-            Option("outcome", "low"),
+            Option("outcome", "low", example=True),
             ", ",
-            Option("exposure", "smoke"),
+            Option("exposure", "smoke", example=True),
             ".",
         )
     return [
@@ -168,7 +171,12 @@ def _of_question(
 
     visit = request.visit and visit_term(source, request.visit)
     if request.visit == plain_text(exposure):
-        raise FarrError("The visit is the exposure here, so leave out ", Option("visit"), ".")
+        raise FarrError(
+            "The visit is the exposure here, so leave out ",
+            Option("visit"),
+            ".",
+            Offers(Option("visit", None)),
+        )
 
     def terms(adjust: Sequence[str]) -> list[str]:
         others = (
@@ -188,7 +196,12 @@ def _of_question(
     choice = choose_model(outcome, source, question.model, question.order is not None, offsets)
     options = {name: getattr(question, name) for name in _OF_MODEL}
     if visit and choice.model == "cox":
-        raise FarrError("A time to an event has no visits. Leave out ", Option("visit"), ".")
+        raise FarrError(
+            "A time to an event has no visits. Leave out ",
+            Option("visit"),
+            ".",
+            Offers(Option("visit", None)),
+        )
     fit, reason, grouping = fit_for_design(
         choice, formulas[last], source, options, request, visit if is_arm else None
     )
@@ -216,7 +229,9 @@ def _tables(option: str, value: object) -> Mapping[str, Any]:
         example = (
             {"Model 1": ["age"]} if option == "models" else {"Adults": {"subset": "age >= 18"}}
         )
-        raise FarrError("Give each analysis a name, as in ", Option(option, example), ".")
+        raise FarrError(
+            "Give each analysis a name, as in ", Option(option, example, example=True), "."
+        )
     return value
 
 
@@ -287,8 +302,12 @@ def _study(
         raise FarrError("The model has no predictors, so there is no association to report.")
     predictor = predictors[0] if exposure is None else find_predictor(predictors, exposure)
     if is_arm and exposure is None and predictors[1:]:
-        names = listing((p.name for p in predictors), last="or")
-        raise FarrError(f"Say which of {names} was randomised, with ", Option("exposure"), ".")
+        names = [p.name for p in predictors]
+        raise FarrError(
+            f"Say which of {listing(names, last='or')} was randomised, with ",
+            Option("exposure", choices=names),
+            ".",
+        )
     require_suitable(fit, predictor, request.design, is_arm)
     if not request.independent:
         _require_independent_rows(fit, is_finished=reason is None)
@@ -362,6 +381,7 @@ def _require_horizon(horizon: object, studies: Sequence[Study]) -> None:
             " is for a time to an event, such as Surv(years, died), that happens once. With "
             "competing causes it needs a column of causes, and no study design, clusters or "
             "imputation. Leave it out.",
+            Offers(Option("horizon", None)),
         )
     for study in studies:
         with quietly():
@@ -371,7 +391,12 @@ def _require_horizon(horizon: object, studies: Sequence[Study]) -> None:
             groups = steps.partition_by(steps.columns[0]) if study.grouping else [steps]
             longest = min(group["time"][-1] for group in groups)
             raise FarrError(
-                Option("horizon", horizon),
+                Option("horizon", horizon, example=True, choices=[_rounded_down(longest)]),
                 f" is a time at which a group has nobody under follow-up. The shortest group's "
                 f"follow-up ends at {longest:g}, in the unit of {curves.time}.",
             )
+
+
+def _rounded_down(time: float) -> float:
+    """To two significant digits."""
+    return float(Context(2, ROUND_DOWN).create_decimal(repr(time)))

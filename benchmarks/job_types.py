@@ -46,6 +46,23 @@ def against_r(
     return Job(about, workload, contenders, "expression", {"code": farr}, **fields)
 
 
+def bootstrap_job(model: str, outcome: str, in_r: str) -> Job:
+    """The same 500 draws in both, so their standard errors must agree. {f} is the formula."""
+    formula = f"{outcome} ~ {' + '.join(['arm', *xs(4)])}"
+    coefficients = f"coef({in_r.format(f=formula)})"
+    # glm and coxph evaluate their data twice, so the rows are drawn first.
+    draw = f"{{d <- columns[sample(nrow(columns), replace = TRUE), ]; {coefficients}}}"
+    return against_r(
+        f"500 draws of {model}, against a loop in R",
+        "wide",
+        farr=f"farr.bootstrap(farr.{model}({formula!r}, d), draws=500)",
+        r=f"{{columns <- d[all.vars({formula})]; set.seed(1); replicate(500, {draw})}}",
+        r_answer=f"cbind({coefficients}, apply(result, 1, sd))",
+        rows=2000,
+        tolerance=1e-5,
+    )
+
+
 def frame_job(
     method: str, about: str, workload: str, spec: dict, peers: Sequence[Call], **fields
 ) -> Job:

@@ -16,6 +16,7 @@ from job_types import (
     ITERATIVE_TOLERANCE,
     against_r,
     analysis_job,
+    bootstrap_job,
     categorical_job,
     classical_job,
     correlation_job,
@@ -162,6 +163,9 @@ GROUPS: dict[str, dict[str, Job]] = {
             "screening", SMALL_MODEL),
         "leave_one_out": analysis_job("leave_one_out", "against hatvalues",
             "screening", SMALL_MODEL, tolerance=1e-9),
+        "bootstrap_lm": bootstrap_job("lm", "y", "lm({f}, d)"),
+        "bootstrap_logit": bootstrap_job("glm", "event", "glm({f}, binomial, d)"),
+        "bootstrap_cox": bootstrap_job("cox", "Surv(time, died)", "coxph({f}, d)"),
     },
     "publish": {
         "report": Job("a whole report as HTML", "hypertension", [FARR_FRAMES[0], BARE_FIT],

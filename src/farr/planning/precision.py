@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from farr.core.errors import FarrError, check_choice, check_level
+from farr.core.errors import FarrError, check_choice
 from farr.core.messages import Option
 from farr.planning.inputs import between, leave_one_out, share
 from farr.planning.plan import Plan
@@ -31,7 +31,7 @@ def precision_mean(
     141
 
     :section: Plan a study (5)
-    :purpose: The size that estimates a mean to a given precision.
+    :purpose: Sample size to estimate a mean.
     :command: farr precision-mean --sd 12 --half-width 2
     :param sd: The SD of the measurement.
     :param half_width: Half the width of the confidence interval.
@@ -42,7 +42,7 @@ def precision_mean(
     :param icc: The intracluster correlation.
     :param unit: The outcome's unit, for the sentence: mmHg.
     """
-    check_level(level)
+    level = between("level", share("level", level), 0.1, 1)
     recruitment, n = Recruitment.checked(n, dropout, None, icc, cluster_size, clusters)
     leave_one_out({"half_width": half_width, "n": n})
     half_width = None if half_width is None else between("half_width", half_width, 0)
@@ -72,7 +72,7 @@ def precision_proportion(
     705
 
     :section: Plan a study (6)
-    :purpose: The size that estimates a proportion, sensitivity or specificity to a precision.
+    :purpose: Sample size to estimate a proportion or sensitivity.
     :command: farr precision-proportion --p 0.2 --half-width 0.05
     :param p: The expected proportion. If it is unknown, 0.5 is the safest.
     :param half_width: Half the width of the confidence interval; 0.05 is 5 points.
@@ -85,7 +85,7 @@ def precision_proportion(
     :param clusters: The number of clusters.
     :param icc: The intracluster correlation.
     """
-    check_level(level)
+    level = between("level", share("level", level), 0.1, 1)
     check_choice("method", method, ("wilson", "wald"))
     check_choice("measure", measure, ("proportion", "sensitivity", "specificity"))
     recruitment, n = Recruitment.checked(n, dropout, None, icc, cluster_size, clusters)

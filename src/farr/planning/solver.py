@@ -116,11 +116,11 @@ def _checked_power(test: PlannedTest, effect: float | None, power: float | None)
 
 def _root(gap: Callable[[float], float], low: float, start: float, most: float) -> float | None:
     """Where a rising function reaches 0: `low` if it already has, and None if not by `most`."""
-    high = min(start, most)
+    high = max(low, min(start, most))
     if gap(low) >= 0:
         return low
     while gap(high) < 0:
-        if high == most:
+        if high >= most:
             return None
         low, high = high, min(4 * high, most)
     return float(brentq(gap, low, high, xtol=1e-14, rtol=1e-13))

@@ -119,3 +119,4 @@ from farr.planning.power import power_proportions as power_proportions
 from farr.planning.power import power_survival as power_survival
 from farr.planning.precision import precision_mean as precision_mean
 from farr.planning.precision import precision_proportion as precision_proportion
+from farr.stats.probability import distribution as distribution

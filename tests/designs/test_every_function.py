@@ -106,7 +106,7 @@ WITHOUT_DATA = {
     *("FarrError", "FarrWarning", "Fit", "Test", "Random", "example", "variable_labels", "run"),
     *("cut", "expit", "logit"),
     *("power_means", "power_proportions", "power_correlation", "power_survival"),
-    *("precision_mean", "precision_proportion"),
+    *("precision_mean", "precision_proportion", "distribution"),
     *(kind + family for kind in "dpq" for family in ("binom", "chisq", "f", "norm", "t")),
 }
 

@@ -30,7 +30,7 @@ from farr.publish.plots import (
     missing_values,  # noqa: F401 (it registers)
     summaries,
 )
-from farr.publish.plots.calculators import power_curve  # noqa: F401 (it registers)
+from farr.publish.plots.calculators import power_curve, shaded_tail  # noqa: F401 (they register)
 from farr.publish.plots.figure import Plot, default_style
 from farr.publish.plots.fitted import DataView, PredictorView
 from farr.publish.plots.kinds import ANY_NUMBER, PlotKind, PlotKinds, PlotRequest, plot_kinds

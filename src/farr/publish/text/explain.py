@@ -35,7 +35,7 @@ from farr.publish.text import (  # noqa: F401 (they register)
     summaries,
     treatment,
 )
-from farr.publish.text.calculators import protocol  # noqa: F401 (it registers)
+from farr.publish.text.calculators import probability, protocol  # noqa: F401 (they register)
 from farr.publish.text.explanation import Explanation, explanation_of
 from farr.publish.text.fits import explain_fit, imputation_sentences
 from farr.publish.text.follow_up import explain_groups

@@ -126,7 +126,7 @@ MARGIN = {"sd": 12, "power": 0.9, "margin": 3}
         (lambda: means(5, sd=12, n=9.5), "whole number"),
         (lambda: means(5, sd=12, n=2, dropout=0.5), "too small"),
         (lambda: means(1e-9, sd=1, power=0.8), "more than 10,000,000,000"),
-        (lambda: means(5, sd=12, power=0.8, dropout=1 - 1e-12), "more than 10,000,000,000"),
+        (lambda: means(5, sd=12, power=0.8, dropout=0.999), r"between 0 and 0\.99"),
         (lambda: means(5, sd=12, n=9, design="paired", ratio=2), "for two groups"),
         (lambda: means(5, sd=12, n=9, better="lower"), "not below 0"),
         (lambda: means(5, sd=12, n=90, cluster_size=20), "need icc"),

@@ -8,7 +8,7 @@ import polars as pl
 
 from farr.display.numbers import number, percent
 from farr.display.page import Lines, Page, Printable, Verbatim, note_lines
-from farr.planning.questions import PlannedInterval, PlannedTest, Question
+from farr.planning.questions import PlannedAnalysis, PlannedInterval, PlannedTest
 from farr.planning.recruitment import Sizes
 
 
@@ -33,10 +33,10 @@ def in_groups(sizes: tuple[int, ...], noun: str = "") -> str:
 
 
 @dataclass(frozen=True, repr=False)
-class Plan(Sizes, Printable):
+class StudyPlan(Sizes, Printable):
     """The effect and the target also have their arguments' names: `difference`, `power`, ..."""
 
-    question: Question
+    question: PlannedAnalysis
     unknown: Unknown
     effect: float
     target: float  # the power or half-width, as it was asked for or found

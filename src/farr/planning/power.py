@@ -5,7 +5,7 @@ from typing import Literal
 from farr.core.errors import FarrError, check_choice
 from farr.core.messages import Message, Option
 from farr.planning.inputs import between, leave_one_out, share, whole
-from farr.planning.plan import Plan
+from farr.planning.plan import StudyPlan
 from farr.planning.questions import (
     CorrelationTest,
     Hypothesis,
@@ -37,7 +37,7 @@ def power_means(
     margin: float | None = None,
     better: Better | None = None,
     unit: str = "",
-) -> Plan:
+) -> StudyPlan:
     """Plan a t test. Leave out one of `difference`, `n` and `power`, and it is worked out.
 
     Agrees with R's `power.t.test`. The result's `n` is rounded up, and `n_exact` is not.
@@ -91,7 +91,7 @@ def power_proportions(
     icc: float | None = None,
     margin: float | None = None,
     better: Better | None = None,
-) -> Plan:
+) -> StudyPlan:
     """Plan a test of proportions. Leave out one of `p2`, `n` and `power`, and it is worked out.
 
     Agrees with R's `power.prop.test` and, for one sample, with `pwr.p.test`. A `p2` that is worked
@@ -154,7 +154,7 @@ def power_correlation(
     alpha: float | None = None,
     sides: int | None = None,
     dropout: float = 0,
-) -> Plan:
+) -> StudyPlan:
     """Plan a test that a correlation is 0. Leave out one of `r`, `n` and `power`.
 
     Agrees with R's `pwr.r.test`.
@@ -195,7 +195,7 @@ def power_survival(
     icc: float | None = None,
     margin: float | None = None,
     better: Better | None = None,
-) -> Plan:
+) -> StudyPlan:
     """Plan a log-rank test, by Schoenfeld's formula. Leave out the ratio, the size or the power.
 
     The size is a number of `events`. With an `event_probability` it is a number of people too, and

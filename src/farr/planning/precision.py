@@ -5,7 +5,7 @@ from typing import Literal
 from farr.core.errors import FarrError, check_choice
 from farr.core.messages import Option
 from farr.planning.inputs import between, leave_one_out, share
-from farr.planning.plan import Plan
+from farr.planning.plan import StudyPlan
 from farr.planning.questions import MeanInterval, ProportionInterval
 from farr.planning.recruitment import Recruitment
 from farr.planning.solver import solve
@@ -22,7 +22,7 @@ def precision_mean(
     clusters: int | None = None,
     icc: float | None = None,
     unit: str = "",
-) -> Plan:
+) -> StudyPlan:
     """Plan to estimate a mean to within `half_width`. Leave out that or `n`.
 
     The width is that of the t interval when the sample's SD is `sd`.
@@ -62,7 +62,7 @@ def precision_proportion(
     cluster_size: int | None = None,
     clusters: int | None = None,
     icc: float | None = None,
-) -> Plan:
+) -> StudyPlan:
     """Plan to estimate a proportion to within `half_width`. Leave out that or `n`.
 
     A sensitivity rests only on those with the disease, and a specificity on those without it, so

@@ -89,7 +89,7 @@ class Hypothesis:
         return float(z > critical) if math.isnan(power) else power  # nan is far out in a tail
 
 
-class Question:
+class PlannedAnalysis:
     """What a study is to show. `achieved` is its power, or its interval's half-width."""
 
     title: ClassVar[str]
@@ -114,7 +114,7 @@ class Question:
 
 
 @dataclass(frozen=True)
-class PlannedTest(Question):
+class PlannedTest(PlannedAnalysis):
     hypothesis: Hypothesis
     target_name = "power"
     farthest: ClassVar[float] = 16  # the largest distance that is searched
@@ -266,7 +266,7 @@ class SurvivalTest(PlannedTest):
 
 
 @dataclass(frozen=True)
-class PlannedInterval(Question):
+class PlannedInterval(PlannedAnalysis):
     level: float
     target_name = "half_width"
 

@@ -59,7 +59,7 @@ class Recruitment:
         """With `n`, which the number and size of clusters also give."""
         n = None if n is None else whole("n", n, 2)
         ratio = None if ratio is None else between("ratio", ratio, 0.001, 1000)
-        dropout = share("dropout", dropout, also=0)
+        dropout = share("dropout", dropout, also=0) and between("dropout", dropout, 0, 0.99)
         if cluster_size is None and clusters is None:
             if icc is not None:
                 raise FarrError(

@@ -11,21 +11,21 @@ from farr.core.errors import FarrError, Note, announce
 from farr.core.messages import Message, Option
 from farr.display.numbers import number
 from farr.planning.inputs import MAX_PEOPLE, share
-from farr.planning.plan import Plan, Unknown
-from farr.planning.questions import PlannedTest, Question, SurvivalTest
+from farr.planning.plan import StudyPlan, Unknown
+from farr.planning.questions import PlannedAnalysis, PlannedTest, SurvivalTest
 from farr.planning.recruitment import Effective, Recruitment, Sizes, round_up
 
 FEW_CLUSTERS, TOO_FEW_CLUSTERS = 15, 4  # in a group
 
 
 def solve(
-    question: Question,
+    question: PlannedAnalysis,
     recruitment: Recruitment,
     effect: float | None,
     n: float | None,
     target: float | None,
     events: int | None = None,
-) -> Plan:
+) -> StudyPlan:
     """One of `effect`, `n` and `target` is None. If `events` are given, `n` is what yields them."""
     if isinstance(question, PlannedTest):
         target = _checked_power(question, effect, target)
@@ -59,7 +59,7 @@ def solve(
         target = question.achieved(effect, size)
     elif isinstance(question, PlannedTest) and target < 0.5:
         notes.append(Note(f"A study with a power of {target:g} will most likely miss the effect."))
-    return Plan(
+    return StudyPlan(
         **vars(sizes),
         question=question,
         unknown=unknown,
@@ -131,7 +131,11 @@ def _probit(power: float) -> float:
 
 
 def _size(
-    question: Question, recruitment: Recruitment, effect: float, target: float, smallest: float
+    question: PlannedAnalysis,
+    recruitment: Recruitment,
+    effect: float,
+    target: float,
+    smallest: float,
 ) -> float:
     """A power's probit and a half-width's reciprocal are nearly linear in the root of n."""
     is_test = isinstance(question, PlannedTest)
@@ -180,7 +184,11 @@ def _effect(test: PlannedTest, size: Effective, power: float) -> float:
 
 
 def _rounded(
-    question: Question, recruitment: Recruitment, unknown: Unknown, n: float, events: int | None
+    question: PlannedAnalysis,
+    recruitment: Recruitment,
+    unknown: Unknown,
+    n: float,
+    events: int | None,
 ) -> Sizes:
     """Events are rounded up, then those analysed, then those enrolled.
 

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from farr.display.numbers import percent
-from farr.planning.plan import Plan
+from farr.planning.plan import StudyPlan
 from farr.planning.questions import MeanInterval, MeansTest, PlannedInterval, ProportionInterval
 from farr.publish.plots.figure import Plot
 from farr.publish.plots.kinds import PlotKind, PlotKinds, PlotRequest, plot_kinds
@@ -14,11 +14,11 @@ from farr.publish.text.rounding import rough
 
 
 @plot_kinds.register
-def _plan_kinds(plan: Plan, request: PlotRequest) -> PlotKinds:
+def _plan_kinds(plan: StudyPlan, request: PlotRequest) -> PlotKinds:
     return {"curve": PlotKind(lambda: power_curve(plan))}
 
 
-def _size_axis(plan: Plan) -> tuple[str, float]:
+def _size_axis(plan: StudyPlan) -> tuple[str, float]:
     """What is counted along the bottom, and how many of it the plan has."""
     if not plan.groups:
         return "events in all", plan.events or 0
@@ -31,7 +31,7 @@ def _size_axis(plan: Plan) -> tuple[str, float]:
     return f"{'pairs' if is_paired else 'people'} enrolled{where}", plan.groups[0]
 
 
-def power_curve(plan: Plan) -> Plot:
+def power_curve(plan: StudyPlan) -> Plot:
     question, (counted, planned) = plan.question, _size_axis(plan)
     first = plan.recruitment.smallest(question.fewest)
     name, subject = "Power", f"Power to {aim(plan)}"

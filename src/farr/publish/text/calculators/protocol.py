@@ -4,7 +4,7 @@ import math
 
 from farr.data.vocabulary import Labels, Per, Units
 from farr.display.numbers import percent
-from farr.planning.plan import Plan, Unknown, in_groups
+from farr.planning.plan import StudyPlan, Unknown, in_groups
 from farr.planning.questions import (
     CorrelationTest,
     MeanInterval,
@@ -23,7 +23,7 @@ _GIVEN_DIGITS = 6
 
 
 @explanation_of.register
-def _explain_plan(plan: Plan, labels: Labels, units: Units, per: Per) -> Explanation:
+def _explain_plan(plan: StudyPlan, labels: Labels, units: Units, per: Per) -> Explanation:
     question, recruitment = plan.question, plan.recruitment
     noun = "pairs" if isinstance(question, MeansTest) and question.is_paired else "participants"
     people = in_groups(plan.analysed or plan.groups, noun) if plan.groups else ""
@@ -73,7 +73,7 @@ def _points(value: float, digits: int = _GIVEN_DIGITS) -> str:
     return f"{text} percentage point{'' if text == '1' else 's'}"
 
 
-def _claim(plan: Plan) -> str:
+def _claim(plan: StudyPlan) -> str:
     question = plan.question
     if isinstance(question, PlannedInterval):
         return (
@@ -89,14 +89,14 @@ def _claim(plan: Plan) -> str:
     return f"a {plan.method} at the {level} has {power} power to {aim(plan)}"
 
 
-def _half_width(plan: Plan) -> str:
+def _half_width(plan: StudyPlan) -> str:
     digits = _GIVEN_DIGITS if plan.unknown is Unknown.SIZE else 3
     if isinstance(plan.question, MeanInterval):
         return amount(rough(plan.target, digits), plan.question.unit)
     return _points(plan.target, digits)
 
 
-def aim(plan: Plan) -> str:
+def aim(plan: StudyPlan) -> str:
     """What follows "power to", or "the confidence interval for"."""
     question, effect = plan.question, plan.effect
     digits = 3 if plan.unknown is Unknown.EFFECT else _GIVEN_DIGITS

@@ -202,3 +202,14 @@ def test_show_uses_the_notebook_or_a_viewer(monkeypatch):
     monkeypatch.setitem(sys.modules, "IPython", notebook)
     figure.show()
     assert seen == [1280, figure]
+
+
+def test_the_command_writes_a_figure(run, tmp_path):
+    path = tmp_path / "figure.svg"
+    options = ["--by", "sex", "--kind", "box", "--title", "Pressure", "--unit", "sbp=mmHg"]
+    assert (
+        "sbp (mmHg) by sex" in run("plot", "~ sbp", "example:cohort", *options, "-o", path).stdout
+    )
+    assert "Pressure" in path.read_text("utf-8")
+    run("cor-test", "sbp ~ age", "example:cohort", "--plot", path)
+    assert "n = 2,000" in path.read_text("utf-8")

@@ -25,6 +25,7 @@ _EVERY_STEP = Option(["--curves"], is_flag=True, help="Every step of the curves.
 _DOCUMENTS = {
     "JournalTable": "Write a .docx, .html, .md, .tex or .csv file.",
     "Report": "A .html or .docx file, or .toml for the study file that makes it.",
+    "Plot": "A .png, .svg or .pdf file.",
     "Path": "A .csv, .parquet, .dta or .sav file.",  # which the function itself writes
 }
 
@@ -76,6 +77,10 @@ def show(
 ) -> None:
     if operation.returns == "Path":
         click.echo(f"The data is in {printer.output}.", err=True)
+    elif operation.returns == "Plot":
+        result.save(printer.output or "-")
+        click.echo(result.caption)
+        click.echo(f"The figure is in {printer.output}.", err=True)
     elif is_document(operation):
         _save_document(printer, result, is_report=operation.returns == "Report")
     elif printer.format in DOCUMENTS:

@@ -116,7 +116,7 @@ def coefficient_name(wording: Wording, place: int) -> str:
     equation, column = np.argwhere(coef_index.places == place)[0].tolist()
     term = next((term for term in design.terms if column in term.columns), None)
     if term is None or not term.variables:
-        return "the intercept"
+        return "intercept"
     # Within a term's columns, the first variable changes fastest.
     parts, within = [], column - term.columns.start
     for variable in (design.variables[name] for name in term.variables):
@@ -296,6 +296,8 @@ def _label(wording: Wording, result: Estimates, column: str, row: int) -> str:
         return (
             f"by {time_name(words, plain_text(result.fit.recipe.outcomes[-2].name), float(text))}"
         )
+    if column == "term" and text in (names := result.fit.coef_index.names):
+        return coefficient_name(wording, names.index(text))
     if column in ("contrast", "term"):
         return words.name(text)
     text = words.level(column, text)

@@ -111,13 +111,14 @@ def of_bars(data: Observed) -> Plot:
         return figure.captioned(f"The {weighted or 'number and '}share in each group of {y.name}.")
     style.require_few(shape[0], f"groups of {by.name}", 6)
     figure = Plot.of_size()
+    width = max(6.4, 0.8 + shape[0] * shape[1] * (0.9 if shape[1] <= 7 else 0.3))
     for i, axes in enumerate(figure.subplots(1, shape[0], sharey=True, squeeze=False)[0]):
         style.styled(axes, x.heading, "" if i else f"{weighted}share of the group")
         keys = draw_shares(axes, totals[i])
         if by.column:
             title = wrapped(capital(f"{by.name}: {by.names[i]}"), 60 // shape[0])
             axes.set_title(title, size=SIZE, color=INK)
-        figure.set_size_inches(max(6.4, 0.8 + 0.9 * shape[0] * min(shape[1], 7)), 4.2)
+        figure.set_size_inches(width, 4.2)  # `group_ticks` adds what the names need, once
         sizes = [f"n = {n:,.0f}" for n in counts[i].sum(axis=1)]
         style.group_ticks(axes, x.names, sizes, 62 if shape[0] == 1 else 11 * shape[1])
     style.legend(figure, y.names[::-1], y.name, handles=keys[::-1])

@@ -80,6 +80,10 @@ OF_DATA = {
         "mantelhaen.test(table(d$treatment, d$died, d$site) + 0)"),
     "cor": ("farr.cor(d, ['age', 'bmi', 'sbp'])",
         "cor(d[c('age', 'bmi', 'sbp')], use = 'pairwise')"),
+    "plot_boxes": (
+        "farr.plot('sbp ~ sex', d).png()",
+        "{png(tempfile(), 1040, 900, res = 200); boxplot(sbp ~ sex, d); dev.off()}",
+    ),
     "describe": ("farr.describe(d)", "summary(d)"),
     "sample": ("farr.sample(d, 500, 1)", "d[sample(nrow(d), 500), ]"),
     "labelled": ("farr.labelled(d, {'sbp': 'blood pressure'})", None),
@@ -223,6 +227,7 @@ COMMANDS = {
     "contrast": [LINEAR, "{csv}", "age=70", "age=50"],
     "cor": ["{csv}", "--columns", "age,bmi,sbp"],
     "describe": ["{csv}"],
+    "plot": ["sbp ~ sex", "{csv}", "-o", "{out}/out.png"],
     "dose-response": [LINEAR, "{csv}", "age"],
     "mantel-haenszel-test": [TWO_BY_TWO, "{csv}", "--strata", "site"],
     "marginal": [LOGISTIC, "{csv}", "treatment", "--family", "binomial"],

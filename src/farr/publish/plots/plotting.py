@@ -72,6 +72,8 @@ def plot(
     >>> farr.plot(fit).caption
     'plasma_volume against weight, with the fitted mean and its 95% confidence band.'
 
+    :section: Describe (2)
+    :title: Plot the data
     :purpose: Draw the data: a histogram, bars, box plots or a scatter plot.
     :command: farr plot "sbp ~ sex" example:cohort -o figure.png
     :sides: Variable ~ Against

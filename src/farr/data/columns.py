@@ -92,7 +92,7 @@ def logical(truth: Array, missing: Array | None = None) -> Factor:
 
 
 def text_factor(values: Sequence[str | None]) -> Factor:
-    levels = dictionary_order([value for value in set(values) if value is not None])
+    levels = dictionary_order(set(values))
     code_of = dict(zip((None, *levels), count(MISSING)))
     codes = np.fromiter(map(code_of.__getitem__, values), code_type(len(levels)), len(values))
     return Factor(codes, levels, "text")
@@ -118,6 +118,9 @@ def _collation_key(text: str) -> tuple[str, str, str]:
     return letters.translate(_PLAIN), accented.translate(_ACCENT_RANKS), text.swapcase()
 
 
-def dictionary_order(texts: Iterable[str]) -> tuple[str, ...]:
-    """Sort as a dictionary does, on every locale: by letters, then accents, then case."""
-    return tuple(sorted(texts, key=_collation_key))
+def dictionary_order(texts: Iterable[str | None]) -> tuple[str, ...]:
+    """Sort as a dictionary does, on every locale: by letters, then accents, then case.
+
+    None is left out.
+    """
+    return tuple(sorted([text for text in texts if text is not None], key=_collation_key))

@@ -70,7 +70,7 @@ def common_index(columns: Mapping[str, Any], index: Any = None) -> Any:
     """
     owner = "the data's"
     for name, values in columns.items():
-        if not is_from("pandas", values, "Series"):
+        if values is None or not is_from("pandas", values, "Series"):
             continue
         if index is None:
             index, owner = values.index, f"that of {name}"
@@ -98,10 +98,10 @@ def _from_pandas(name: str, series: Any) -> Loaded:
             view = view.view()
             weakref.finalize(view, id, series)
         return _from_numpy(name, view)
-    if kind.name == "category":
+    if isinstance(kind, sys.modules["pandas"].CategoricalDtype):
         return _from_codes(name, series.array.codes.copy(), kind.categories.tolist(), kind.ordered)
-    if hasattr(series.array, "__arrow_array__") and "pyarrow" in sys.modules:
-        return _from_arrow(name, series.array.copy().__arrow_array__())
+    if hasattr(array := series.array, "__arrow_array__") and "pyarrow" in sys.modules:
+        return _from_arrow(name, array.copy().__arrow_array__())
     if kind.kind in "iuf":
         return pl.Series(name, series.to_numpy(np.float64, copy=True, na_value=np.nan))
     return _from_objects(name, series.to_numpy(object, na_value=None).tolist())

@@ -35,7 +35,7 @@ COPIED_ROWS = 2**16  # up to here, copying a column costs too little to notice
 FINGERPRINT_ROWS = 256
 _PLAIN = frozenset({pl.Float64, pl.Int64})
 LISTED_ROWS = 400  # up to here, text is coded soonest as a Python list
-TEXTS_SEEN = 48
+TEXTS_SEEN = 32  # at each of three places in a longer column, for a first list of its levels
 TEXT_BLOCK_ROWS = 2**17  # for each thread to code
 FEW_LEVELS = 6
 SHORT_TEXT = 12  # Polars keeps text of up to this many bytes in the column itself
@@ -172,7 +172,7 @@ class Table:
     def take(self, name: str, rows: Array) -> Column:
         if self._frame is None or name in self._viewable:
             return self[name][rows]
-        return self._frame.get_column(name).gather(rows).to_numpy()
+        return to_numbers(self._frame.get_column(name).gather(rows))
 
     def pilot(self, size: int) -> Batch:
         """About so many rows from all over the table, since files are often sorted."""
@@ -335,21 +335,21 @@ def _text(name: str, series: pl.Series) -> Factor:
 
 def _codes_and_levels(series: pl.Series) -> tuple[Array, tuple[str, ...]]:
     """Some rows usually show every level, which spares a search through all of them."""
-    distinct: set[str]
+    distinct: set[str | None]
     if len(series) <= COPIED_ROWS:
         starts = (0, len(series) // 2, -TEXTS_SEEN)  # files are often sorted
         distinct = set().union(*(series.slice(start, TEXTS_SEEN).to_list() for start in starts))
     else:
         spaced = np.arange(0, len(series), 1 + len(series) // GLANCE_ROWS)
         distinct = set(series.gather(spaced).unique().to_list())
-    levels = dictionary_order(text for text in distinct if text is not None)
+    levels = dictionary_order(distinct)
     while True:
         codes = _places(series, levels)
         if np.count_nonzero(uncoded := codes == MISSING) == series.null_count():
             return codes, levels
-        others = series.filter(uncoded).unique().drop_nulls()
-        if len(levels) + len(others) > MAX_LEVELS:
-            levels = tuple(pl.Series(levels, dtype=pl.String).append(others).sort())
+        others = series.filter(uncoded).unique()
+        if len(levels) + others.count() > MAX_LEVELS:
+            levels = tuple(pl.Series(levels, dtype=pl.String).append(others).drop_nulls().sort())
         else:
             levels = dictionary_order([*levels, *others.to_list()])
 

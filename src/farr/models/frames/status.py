@@ -61,13 +61,15 @@ class Status(NamedTuple):
         return np.asarray(event if frame.weights is None else event & (frame.weights > 0))
 
     def notes(self) -> list[Note]:
+        if (self.other, self.level) != ("1", "2"):
+            return []
         text = Message(
             f"As in R, {self.name} = 2 is taken for the event and 1 for censored. If 1 is the "
             "event, set ",
             Option("event", 1),
             ".",
         )
-        return [Note(text, warns=False)] if (self.other, self.level) == ("1", "2") else []
+        return [Note(text, warns=False)]
 
     def line(self, events: float, total: float, weighted: bool) -> str:
         censored = f"; censored: {self.name} = {self.other}" if self.other is not None else ""

@@ -118,7 +118,7 @@ def gather(
     factors = {n: bound.get(n) or add(n, _for_groups(n, stored[n]), "groups") for n in by}
     table = table_of(loaded, height)
     for variable in bound.values():
-        if not isinstance(example := variable.evaluate(table.batch(range(0)).columns), Factor):
+        if not isinstance(example := variable.evaluate(table.no_rows), Factor):
             vector(example)
     groups = [_as_groups(name, v, stored.get(name), table) for name, v in factors.items()]
     rows = Rows(table, Recipe(groups, weights=weights, subset=condition), 1).cached()

@@ -176,7 +176,7 @@ def _covariates(
     needed = [*by_text.values(), *map(column_node, design.fit.recipe.columns)]
     binder, table, _ = load(before, needed, {})
     bound = (bind_variable(node, binder) for node in by_text.values())
-    variables = [v.typed(v.evaluate(table.batch(range(0)).columns)) for v in bound]
+    variables = [v.typed(v.evaluate(table.no_rows)) for v in bound]
     if many := [v.name for v in variables if v.size > MAX_LEVELS and v.name in more]:
         raise FarrError(f"{many[0]} has more than {MAX_LEVELS} levels, too many to compare.")
     return table, variables
@@ -254,7 +254,7 @@ def _compared(
         spread = np.sqrt(np.where(chosen > 1e-12 * pooled, chosen, pooled))
         differences = np.where(gaps == 0, 0, gaps / spread)
     means += _centre(variable, table)
-    example = variable.evaluate(table.batch(range(0)).columns)
+    example = variable.evaluate(table.no_rows)
     is_logical = isinstance(example, Factor) and example.kind == "logical"
     name = variable.columns[0] if parse_expression(variable.name).kind == "name" else variable.name
     for i, level in list(enumerate(variable.levels or [None]))[-1 if is_logical else 0 :]:

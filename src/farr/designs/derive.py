@@ -84,7 +84,7 @@ class DerivedSource(Wrapper):
     @cached_property
     def _column(self) -> Loaded:
         variable, table = bound_step(self.source, self.node)
-        example = variable.evaluate(table.batch(range(0)).columns)
+        example = variable.evaluate(table.no_rows)
         if not isinstance(example, Factor) and example.ndim > 1:
             raise FarrError(
                 f"{self.node.text} has several columns, so it cannot be the one column "
@@ -97,7 +97,7 @@ class DerivedSource(Wrapper):
         else:
             from farr.data.streams.views import computed_column
 
-            no_rows = Table(table.batch(range(0)).columns, 0)
+            no_rows = Table(table.no_rows, 0)
             column = computed_column(self.name, cast(Any, table), compute, compute(no_rows))
         self._warn_of_undefined(variable, table)
         return column

@@ -84,7 +84,7 @@ def whole_strata(
     if not names:
         return Strata(None, None, {"": Stratum(table.height, 0)})
     bound = (bind_variable(node, binder) for node in nodes)
-    variables = [v.typed(v.evaluate(table.batch(range(0)).columns)) for v in bound]
+    variables = [v.typed(v.evaluate(table.no_rows)) for v in bound]
     rows = Rows(table, Recipe([], design=variables), len(names)).cached()
     strata, units = _groups(rows, column, psu)
     if units is None:

@@ -293,7 +293,7 @@ def trend_of(effect: Effect) -> Trend | None:
     node = parse_expression(variable.name)
     node = node.children[0] if node.is_call("relevel") else node
     binder, table, _ = load(fit.data, [node], {})
-    example = bind_variable(node, binder).evaluate(table.batch(range(0)).columns)
+    example = bind_variable(node, binder).evaluate(table.no_rows)
     if not isinstance(example, Factor):
         return None
     present = [level for level in example.levels if level in levels]

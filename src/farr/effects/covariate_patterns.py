@@ -151,7 +151,7 @@ class Patterns:
 
     def example(self, column: str) -> Column:
         """A column with no rows, which shows its type and levels."""
-        return self.table.batch(range(0)).columns[column]
+        return self.table.no_rows[column]
 
     def _statistics(self, column: str) -> ColumnStatistics:
         """Of a column's values in the fit's complete rows."""

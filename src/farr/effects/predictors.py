@@ -72,7 +72,7 @@ class Predictor:
             or self._indicator_values
         ):
             return None
-        is_text = isinstance(self.fit.table.batch(range(0)).columns[first.columns[0]], Factor)
+        is_text = isinstance(self.fit.table.no_rows[first.columns[0]], Factor)
         return None if is_text and not self.variables[1:] else first.columns[0]
 
     @cached_property

@@ -32,7 +32,7 @@ class SubgroupRows:
         binder, table, nodes = load(fit.first_set.data, [], {"by": by})
         node = nodes["by"]
         variable = bind_variable(node, binder)
-        example = variable.evaluate(table.batch(range(0)).columns)
+        example = variable.evaluate(table.no_rows)
         is_bare = isinstance(example, Factor) and node.kind in ("name", "call")
         self.columns = variable.columns
         self.variable = node.text if is_bare else f"factor({node.text})"

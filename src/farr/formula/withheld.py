@@ -27,7 +27,7 @@ class TypedValue(NamedTuple):
 
 def is_identifier(table: Table, name: str, by_name: bool = False) -> bool:
     """Numbers are judged by the first rows, or only `by_name`."""
-    example = table.batch(range(0)).columns[name]
+    example = table.no_rows[name]
     if isinstance(example, Factor):
         return is_text_identifier(name, len(example.levels), table.height)
     if name in table.dates or (by_name and not has_id_name(name)):
@@ -79,7 +79,7 @@ def looked_for(node: Node) -> Iterator[tuple[Node, Node, str | None]]:
 
 def names_individuals(table: Table, name: str) -> bool:
     """Stricter than `is_identifier`, which a column of diagnosis codes would meet."""
-    example = table.batch(range(0)).columns[name]
+    example = table.no_rows[name]
     are_distinct = isinstance(example, Factor) and len(example.levels) >= table.height / 2
     return (has_id_name(name) or are_distinct) and is_identifier(table, name)
 

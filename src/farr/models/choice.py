@@ -50,7 +50,7 @@ def choose_model(
         return Choice("logistic", "the outcome counts those with and without an event")
     binder, table, _ = load(source, [node], {})
     variable = bind_variable(node, binder)
-    example = variable.evaluate(table.batch(range(0)).columns)
+    example = variable.evaluate(table.no_rows)
     variable = variable.typed(example)
     if variable.width > 1:
         raise FarrError(f"The outcome must be one column, which {outcome} is not.")

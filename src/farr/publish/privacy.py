@@ -118,7 +118,7 @@ def node_in_code(
         calls = (n for n in node.walk() if n.is_call("as.numeric", "as.integer"))
         call = next((n for n in calls if list(n.names) == [name]), None)
         for value in (v for v in values if not v.is_bound and v.node in compared.walk()):
-            example = table.batch(range(0)).columns[value.column]
+            example = table.no_rows[value.column]
             if call and isinstance(example, Factor) and example.value_labels:
                 codes = code_of_each_label(example.value_labels)
                 by_code = {label(code): text for text, code in codes.items()}
@@ -133,7 +133,7 @@ def node_in_code(
     def code(value: TypedValue) -> str:
         if value in conversions:
             return conversions[value]
-        example = table.batch(range(0)).columns[value.column]
+        example = table.no_rows[value.column]
         is_code = isinstance(example, Factor) and value.node.kind == "number"
         if (row := rows.get((value.column, labels[value]))) is not None:
             return cell(value.column, row)

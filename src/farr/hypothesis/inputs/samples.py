@@ -16,6 +16,7 @@ from farr.formula.binding import PerRow
 from farr.formula.frame import Frame, RowCounts
 from farr.formula.parser import parse_formula
 from farr.hypothesis.inputs.arguments import (
+    any_two,
     as_column,
     looks_like_groups,
     reference_last,

@@ -47,7 +47,7 @@ class Categories:
         self.model_frame, (self.outcome, *more) = model_frame, model_frame.rows.recipe.outcomes
         if more or self.outcome.width > 1:
             raise FarrError(f"{model} takes one outcome. Give any counts of people as weights.")
-        self.example = self.outcome.evaluate(model_frame.rows.table.batch(range(0)).columns)
+        self.example = self.outcome.evaluate(model_frame.rows.table.no_rows)
         if isinstance(self.example, Factor):
             check_categories(self.example)
         self.values = model_frame.rows.total(_some_values, np.union1d)

@@ -91,7 +91,7 @@ class ModelFrame:
         """The span of each data column that enters the model as a number."""
         variables = (v for v in self.design.variables.values() if v.levels is None)
         names = dict.fromkeys(name for v in variables for name in v.columns)
-        examples = self.rows.table.batch(range(0)).columns
+        examples = self.rows.table.no_rows
         numeric = [name for name in names if isinstance(examples[name], np.ndarray)]
 
         def ends(frame: Frame) -> Array:

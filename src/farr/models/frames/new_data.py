@@ -30,7 +30,7 @@ def as_fitted(
 ) -> Table:
     """Some columns of new rows, with the fitted columns' names and types."""
     given = load_table(source, find_needed(source, needed), {})
-    fitted = model_frame.rows.table.batch(range(0)).columns
+    fitted = model_frame.rows.table.no_rows
     columns = {name: _like(name, given, fitted[name]) for name in needed}
     return Table(columns, given.height, positions)
 

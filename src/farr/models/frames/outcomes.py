@@ -52,7 +52,7 @@ def numeric_outcome(model_frame: ModelFrame, model: str) -> Variable:
 
 def _require_numbers(outcome: Variable, model_frame: ModelFrame, model: str) -> None:
     if outcome.levels not in (None, LOGICAL_LEVELS):
-        example = outcome.evaluate(model_frame.rows.table.batch(range(0)).columns)
+        example = outcome.evaluate(model_frame.rows.table.no_rows)
         if isinstance(example, Factor) and (message := stray_text(example)):
             raise FarrError(message)
         raise FarrError(

@@ -67,7 +67,7 @@ def selected(formula: str, data: Data, x: str | None, by: str | None, subset: Pe
 
 
 def _example(selection: Selection, variable: Variable) -> Column:
-    return variable.evaluate(selection.rows.table.batch(range(0)).columns)
+    return variable.evaluate(selection.rows.table.no_rows)
 
 
 def _key(variable: Variable) -> str:

@@ -39,7 +39,7 @@ def visit_term(source: Source, column: str) -> str:
     """The visits as groups."""
     node = column_node(column)
     binder, table, _ = load(source, [node], {})
-    example = bind_variable(node, binder).evaluate(table.batch(range(0)).columns)
+    example = bind_variable(node, binder).evaluate(table.no_rows)
     return node.text if isinstance(example, Factor) else f"factor({node.text})"
 
 
@@ -62,9 +62,9 @@ def with_control_first(source: Source, term: str, control: object, is_arm: bool)
     """The exposure as groups, whose reference is `control` or an arm that is named like one."""
     node = parse_expression(term)
     binder, table, _ = load(source, [node], {})
-    example = bind_variable(node, binder).evaluate(table.batch(range(0)).columns)
+    example = bind_variable(node, binder).evaluate(table.no_rows)
     grouped = parse_expression(f"factor({term})")
-    levels = bind_variable(grouped, binder).evaluate(table.batch(range(0)).columns)
+    levels = bind_variable(grouped, binder).evaluate(table.no_rows)
     assert isinstance(levels, Factor)
     if is_arm and len(levels.levels) > MOST_GROUPS and not isinstance(example, Factor):
         raise not_arms(plain_text(term))

@@ -80,7 +80,7 @@ def cell(name: str, row: int) -> str:
 
 
 def example_of(table: Table, name: str) -> Any:
-    return table.batch(range(0)).columns[name]
+    return table.no_rows[name]
 
 
 def definitions(tables: Mapping[str, Table], nodes: Sequence[Node]) -> Iterator[str]:

@@ -38,13 +38,18 @@ def _blas() -> Any:
 
 
 @cache
+def keep_freed_memory() -> None:
+    # glibc hands freed memory back, to be faulted in again by the next block, unless it has seen
+    # a larger allocation freed (M_MMAP_THRESHOLD in mallopt(3)). This one is never touched.
+    np.empty(31 * 2**20, np.uint8)
+
+
+@cache
 def _pool(threads: int, process: int) -> Any:
     """Kept, since new threads must fault in new memory. A forked process gets its own."""
     from concurrent.futures import ThreadPoolExecutor
 
-    # glibc hands freed memory back, to be faulted in again by the next block, unless it has seen
-    # a larger allocation freed (M_MMAP_THRESHOLD in mallopt(3)). This one is never touched.
-    np.empty(31 * 2**20, np.uint8)
+    keep_freed_memory()
     return ThreadPoolExecutor(threads, "farr", setattr, (_worker, "is_busy", True))
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any, TypeVar
@@ -10,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from farr.core.errors import FarrError
-from farr.core.threads import in_order
+from farr.core.threads import in_order, keep_freed_memory
 from farr.core.tuning import tuning
 from farr.data.columns import Array
 from farr.data.table import Table
@@ -64,9 +63,9 @@ class Rows:
         if read is self.recipe.read_outcome:
             return self
         recipe, frames = replace(self.recipe, read_outcome=read), self._frames
-        pilot = (
-            self._pilot if self.step > 1 else None
-        )  # a thinned one lacks the pilot sample's rows
+        pilot = self._pilot if self.step > 1 else None  # a thinned one lacks the pilot's rows
+        if self.is_one_block and self._pilot is not None and self.recipe.read_outcome is None:
+            pilot = recipe.read(replace(self._pilot))
         frames = None if frames is None else {}
         return replace(self, recipe=recipe, _frames=frames, _row_counts=None, _pilot=pilot)
 
@@ -81,6 +80,7 @@ class Rows:
 
     def cached(self) -> "Rows":
         """Rows that evaluate each frame once, for a solver that makes many passes."""
+        keep_freed_memory()
         return self if self.table.is_streamed else replace(self, _frames={})
 
     def uncached(self) -> "Rows":
@@ -121,7 +121,7 @@ class Rows:
             frame = self.pilot if is_pilot else self.recipe.frame(table.batch(span), assume_finite)
             if self._frames is not None:
                 if self.is_small:  # a copy, as the pilot sample outlives the solver
-                    frame = copy(frame)
+                    frame = replace(frame)
                     frame.written = {}
                 self._frames[span] = frame
         return self.adjust(frame) if self.adjust else frame

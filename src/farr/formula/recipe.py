@@ -123,6 +123,10 @@ class Recipe:
             _refuse_infinity(name, frame)
         if self.weights:
             _refuse_negative(self.weights.name, frame)
+        return self.read(frame)
+
+    def read(self, frame: Frame) -> Frame:
+        """The last step in making a frame: its outcome is read, and its weights are counted."""
         if self.read_outcome:
             self.read_outcome(frame)
         if frame.weights is not None:

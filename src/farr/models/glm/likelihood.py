@@ -1,5 +1,6 @@
 """The log-likelihood of a generalised linear model, with Firth's penalty on request."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -29,7 +30,7 @@ from farr.formula.frame import Frame, weighted, weighted_sum
 from farr.inference.coefficient_index import CoefficientIndex
 from farr.models.base.families import Binomial, Family
 from farr.models.base.likelihood import LogLikelihood
-from farr.models.base.links import Link
+from farr.models.base.links import Link, Logit
 
 # Outcomes at an end of the range are moved inside by these amounts in turn. That is a logarithmic
 # barrier, which leads Newton's method to an optimum on the boundary without jamming against it.
@@ -40,6 +41,7 @@ ITERATIONS_BEFORE_BARRIER = 15
 # Projections onto the design add this share of the information's diagonal, which settles at zero
 # the coefficient of any level that the rows lack.
 RIDGE = 1e-10
+LEAST_VARIANCE = 0.1  # of a 0/1 outcome, in a first guess; a rare one's own would overshoot
 AT_BOUNDARY = 1e-6  # a mean this near to the end of its range is at it; the last barrier is nearer
 
 
@@ -279,12 +281,19 @@ class GlmLikelihood(LogLikelihood):
 
     def _project(self, free: Floats | None, near_outcomes: bool) -> Floats:
         """The parameters nearest to a guess at each row's linear predictor."""
+        is_binary = isinstance(self.family, Binomial) and self.family.binary
+        from_one_risk = is_binary and self.link is Logit and self.rows.is_small
 
         def by_row(block: Block, _: Link) -> tuple[float, Array, Array]:
             frame = block.frame
             weights = np.ones(len(frame)) if frame.weights is None else frame.weights
             offset = np.zeros(1) if frame.offset is None else frame.offset
-            if near_outcomes:
+            if near_outcomes and from_one_risk:
+                # Newton's step from one risk for all, which spares a small fit one pass in seven.
+                risk = self._inner_mean
+                variance = max(risk * (1 - risk), LEAST_VARIANCE)
+                guess = math.log(risk / (1 - risk)) + (frame.outcomes[0] - risk) / variance
+            elif near_outcomes:
                 guess = self.link.of(self.family.first_guess(frame.outcomes[0], weights))
                 weights = weights * self.family.expected_information(self.link(guess))
             else:  # the same mean for all, or less where the offset is less

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import NamedTuple, Self
 
@@ -62,20 +62,21 @@ class TiedSteps:
 
     def sums(self, shares: Floats) -> Ties:
         """`shares` are the tied rows' part of the risk at their time."""
-
-        @np.errstate(all="ignore")
-        def of_part(part: slice) -> Floats:
-            starts, gone = self._only or self._steps(part)
-            left = 1 - gone * shares[part].repeat(self.counts[part])
-            terms = np.empty((6, len(left)))
-            np.log(left, out=terms[0])
-            np.multiply(gone, np.divide(1, left, out=terms[1]), out=terms[2])
-            np.multiply(terms[1:3], terms[1], out=terms[3:5])
-            np.square(terms[2], out=terms[5])
-            return np.add.reduceat(terms, starts, axis=1)
-
-        sums = np.concatenate(list(in_order(of_part, self.parts)), axis=1)
+        sums = np.concatenate([*in_order(partial(self._of_part, shares), self.parts)], axis=1)
         return Ties(*sums * self.mean_weights)
+
+    @np.errstate(all="ignore")
+    def _of_part(self, shares: Floats, part: slice) -> Floats:
+        starts, gone = self._only or self._steps(part)
+        left = 1 - gone * shares[part].repeat(self.counts[part])
+        logs, plain, of_gone, squared, mixed, gone_squared = terms = np.empty((6, len(left)))
+        np.log(left, logs)
+        np.reciprocal(left, plain)
+        np.multiply(gone, plain, of_gone)
+        np.square(plain, squared)
+        np.multiply(plain, of_gone, mixed)
+        np.square(of_gone, gone_squared)
+        return np.add.reduceat(terms, starts, axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -195,16 +196,15 @@ class RiskSets:
         self.inverse = np.divide(1, self.risk, out=np.zeros(slots), where=eventful)
         self.means[0] = eventful
         self.tied_means = tied_sums * self.inverse[tied]
-
-        @np.errstate(all="ignore")
-        def average(columns: int | slice) -> None:
-            np.multiply(self._over_risk_sets(table[columns]), self.inverse, self.means[columns])
-
         if slots > AT_ONCE or self.intervals:
-            list(in_order(average, range(1, len(self.means))))
+            list(in_order(partial(self._average, table), range(1, len(self.means))))
         else:
-            average(slice(1, len(self.means)))
+            self._average(table, slice(1, len(self.means)))
         self.ties = cox.tied_steps.sums(self.tied_means[0])
+
+    @np.errstate(all="ignore")
+    def _average(self, table: Floats, columns: int | slice) -> None:
+        np.multiply(self._over_risk_sets(table[columns]), self.inverse, self.means[columns])
 
     def _entries(self, frame: Frame) -> Iterator[Entry]:
         block, cells = Block(self.cox.basis.layout, frame), self.cox.cells(frame)
@@ -224,7 +224,7 @@ class RiskSets:
             return self.intervals.spread(by_cell[self.intervals.first :])
         slots = len(self.cox.line)
         sums = by_cell[..., :slots]
-        sums[..., self.cox.tied] += by_cell[..., slots:]
+        sums.T[self.cox.tied] += by_cell.T[slots:]
         return self.cox.line.accumulate(sums, backwards=True)
 
     def with_ties(self, of_tied: Floats) -> Floats:
@@ -302,7 +302,7 @@ class RiskSets:
         other = self.tied_means * (self.ties.gone_squared / 2)
         other -= self.means.take(tied, axis=1) * self.ties.mixed
         half = np.dot(part, other.T)
-        return np.asarray(sum(in_order(squares, range(0, len(roots), AT_ONCE))) + half + half.T)
+        return np.asarray(sum(in_order(squares, range(0, len(roots), AT_ONCE)), half + half.T))
 
     @cached_property
     def event_means(self) -> Floats:

@@ -8,6 +8,7 @@ from farr.core.errors import FarrError
 from farr.data.columns import Floats
 from farr.engine.basis import Basis
 from farr.engine.newton import Point
+from farr.engine.triangles import upper_factor
 from farr.inference.coefficient_index import CoefficientIndex
 from farr.models.base.likelihood import LogLikelihood
 
@@ -44,7 +45,7 @@ def flat_columns(basis: Basis, at_null: Point, events: float) -> tuple[list[int]
     if not np.isfinite(left).all():
         raise FarrError("The offset is too large: it is added to the log of the hazard or odds.")
     directions, flat = np.eye(len(left)), []
-    if np.linalg.eigvalsh(left).min(initial=1) < NO_INFORMATION:
+    if upper_factor(left - NO_INFORMATION * directions) is None:  # an eigenvalue is less
         for axis in range(len(left)):
             if left[axis, axis] < NO_INFORMATION:
                 flat.append(axis)

@@ -7,7 +7,7 @@ from inspect import Parameter, signature
 from typing import Any, get_type_hints
 
 from farr.core.errors import FarrError, listing
-from farr.core.messages import Function, Message, Option, Reference
+from farr.core.messages import Function, Message, Offers, Option, Reference
 from farr.data.files.missing_words import Na
 from farr.data.reading import read
 from farr.data.sources import StepCall
@@ -45,7 +45,7 @@ def within(place: str) -> Iterator[None]:
     try:
         yield
     except FarrError as error:
-        raise FarrError(place, as_keys(error.message)) from None
+        raise FarrError(place, as_keys(error.message), Offers(*error.message.remedies)) from None
     except RecursionError:
         raise FarrError(place, "Too many columns are derived one from another.") from None
 

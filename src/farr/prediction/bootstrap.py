@@ -140,11 +140,11 @@ def _named(value: object) -> dict[str, float]:
     return {str(name): float(item) for name, item in named.items()}
 
 
-def _resamples(
-    fit: Fit, units: SamplingUnits, draws: int, rng: Random
+def resamples_of(
+    positions: Array, units: SamplingUnits, draws: int, rng: Random
 ) -> Iterator[tuple[Array, Array]]:
     """Positions in the data, and which pick each came from: a cluster drawn twice is two."""
-    by_unit = fit.row_index[units.used][units.codes.argsort(kind="stable")]
+    by_unit = positions[units.used][units.codes.argsort(kind="stable")]
     sizes = np.bincount(units.codes)
     ends = sizes.cumsum()
     each, at_once = np.arange(units.size), max(1, tuning.resampled_values // units.size)
@@ -168,7 +168,8 @@ def _draw(
     rng: Random,
 ) -> Draws:
     drawn = Draws(np.full((draws, len(names)), np.nan), np.zeros(draws, bool))
-    (resamples, ahead), renamed = tee(_resamples(fit, units, draws, rng)), group_columns(fit.model)
+    resamples, ahead = tee(resamples_of(fit.row_index, units, draws, rng))
+    renamed = group_columns(fit.model)
     quick = repeat(None) if statistic else quick_refits(fit, (rows for rows, _ in ahead))
     has_own_clusters = fit.recipe.cluster and not (fit.study_design and fit.study_design.cluster)
     for draw in steps(draws, "Bootstrap"):

@@ -8,85 +8,63 @@ from typing import Literal, NamedTuple
 import numpy as np
 import polars as pl
 
-from farr.core.errors import FarrError, Note, announce, count, listing, quietly
+from farr.core.errors import FarrError, Note, announce, count
 from farr.core.messages import Message, Option
 from farr.data.columns import Array
 from farr.data.sampling import Random
 from farr.display import numbers
 from farr.display.page import Lines, Page, Printable, TextTable, note_lines
-from farr.effects.covariate_patterns import require_mean
 from farr.effects.estimates import SEPARATION_ADVICE, model_facts
 from farr.models.fit import Fit
-from farr.models.registry import model_function
-from farr.prediction.diagnosis.auc import CountsByRisk
 from farr.prediction.held_out import FoldFailures, Squares, from_leverages, from_refits
 from farr.prediction.sampling_units import (
-    FittedOutcomes,
-    fitted_outcomes,
-    is_binary,
     population_lines,
     read_count,
     units_of,
 )
-from farr.prediction.stateful_transforms import learns, span_is_fixed
+from farr.prediction.stateful_transforms import span_is_fixed
+from farr.prediction.validation.measures import (
+    GUIDES,
+    MEASURES,
+    HasMeasures,
+    certainty_notes,
+    measure,
+    root_mean_square,
+    share_explained,
+)
+from farr.prediction.validation.predictions import Predicts, Target, apparent_predictions, target_of
+from farr.prediction.validation.recorded_steps import require_fixed_outcome
 
 MAX_REFITS = 2000
-LABELS = {
-    "rmse": "Root mean squared error",
-    "r_squared": "R-squared",
-    "auc": "AUC",
-    "brier": "Brier score",
-    "calibration_slope": "Calibration slope",
-}
-_MEAN_GUIDE = "R-squared compares the squared errors with those of the mean, and can be negative."
-_RISK_GUIDE = (
-    "A higher AUC and a lower Brier score are better. A calibration slope below 1 means that the "
-    "predicted risks are too extreme."
+_UNDERSTATED = Message(
+    "Leaving out an event lowers its own predicted risk, so leave-one-out understates the AUC and "
+    "calibration slope, most of all in a weak model. Compare with ",
+    Option("folds", 10),
+    ".",
 )
-
-
-class NoSuchMeasureError(FarrError, AttributeError):
-    """It is an AttributeError too, so that `hasattr` works on a result."""
+_NAMES = {
+    Predicts.MEAN: ("rmse", "r_squared"),
+    Predicts.RISK: ("auc", "brier", "calibration_slope"),
+    Predicts.RISK_BY_HORIZON: ("concordance", "auc", "brier", "calibration_slope"),
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Validation(Printable):
+class CrossValidation(HasMeasures, Printable):
     """Measures of the held-out predictions, and of the fitted values of the same rows."""
 
     title: str
     fit: Fit
+    horizon: float | None
     cross_validated: Mapping[str, float]
     in_sample: Mapping[str, float]
     unpredicted: int  # rows that are in neither set of measures
     facts: Sequence[str]
     notes: tuple[str, ...]
 
-    def _measure(self, name: str) -> float:
-        if name not in self.cross_validated:
-            raise NoSuchMeasureError(
-                f"This kind of outcome has no {name}. Use {listing(self.in_sample, last='or')}."
-            )
-        return self.cross_validated[name]
-
     @property
-    def rmse(self) -> float:
-        return self._measure("rmse")
-
-    @property
-    def r_squared(self) -> float:
-        return self._measure("r_squared")
-
-    @property
-    def auc(self) -> float:
-        return self._measure("auc")
-
-    @property
-    def brier(self) -> float:
-        return self._measure("brier")
-
-    @property
-    def calibration_slope(self) -> float:
-        return self._measure("calibration_slope")
+    def estimates(self) -> Mapping[str, float]:
+        return self.cross_validated
 
     def tidy(self) -> pl.DataFrame:
         return pl.DataFrame(
@@ -99,7 +77,7 @@ class Validation(Printable):
 
     def summary(self) -> Page:
         sides = {"Cross-validated": self.cross_validated, "In-sample": self.in_sample}
-        columns = [("", [LABELS[name] for name in self.in_sample])]
+        columns = [("", [MEASURES[name].label for name in self.in_sample])]
         for heading, figures in sides.items():
             columns.append((heading, [numbers.significant(v, 4) for v in figures.values()]))
         table = TextTable(columns, gap=2)
@@ -113,7 +91,9 @@ class Performance(NamedTuple):
     notes: Sequence[Note] = ()
 
 
-def cross_validate(fit: Fit, *, folds: int | Literal["loo"] = 10, seed: int = 1) -> Validation:
+def cross_validate(
+    fit: Fit, *, folds: int | Literal["loo"] = 10, seed: int = 1, horizon: float | None = None
+) -> CrossValidation:
     """Predict each fold from the others, learning knots and centres anew, and score all together.
 
     It gives `.rmse` and `.r_squared` on the response scale or, for a binary outcome, `.auc`,
@@ -122,7 +102,8 @@ def cross_validate(fit: Fit, *, folds: int | Literal["loo"] = 10, seed: int = 1)
     for `unique(cluster)`. `folds="loo"` leaves out each row or cluster in turn. For `lm` that
     takes one pass, as `resid(fit) / (1 - hatvalues(fit))`, unless there are clusters or the
     formula learns something like knots. Otherwise it refits, for at most 2,000 rows or clusters.
-    A mixed model's largest groups are held out whole, and predicted as new groups.
+    A mixed model's largest groups are held out whole, and predicted as new groups. A model of
+    times to an event is judged by its risks at a `horizon`, as in `validate`.
 
     >>> fit = farr.lm("BP ~ Age", "example:bp_age")
     >>> round(farr.cross_validate(fit, folds="loo").rmse, 2)
@@ -132,16 +113,12 @@ def cross_validate(fit: Fit, *, folds: int | Literal["loo"] = 10, seed: int = 1)
     :purpose: How well the model predicts rows that it has not seen.
     :command: farr cross-validate "died ~ treatment + age + smoking" example:cohort
         --family binomial --folds 5
-    :models: lm, glm
+    :models: lm, glm, cox, fine_gray
     :without: plot
     :param folds: A number, or loo for leave-one-out.
     """
-    require_mean(fit, "cross_validate")
-    if any(learns(outcome.name) for outcome in fit.recipe.outcomes):
-        raise FarrError(
-            f"The outcome {fit.outcome.text} would mean something else in each fold. "
-            "Write it with fixed numbers, or compute it as a column first."
-        )
+    target = target_of(fit, "cross_validate", horizon)
+    require_fixed_outcome(fit, "fold")
     rng, leaves_one = Random(seed), isinstance(folds, str) and folds == "loo"
     is_plain = fit.info.is_least_squares and not fit.recipe.cluster
     if leaves_one and is_plain and span_is_fixed(fit):
@@ -162,17 +139,20 @@ def cross_validate(fit: Fit, *, folds: int | Literal["loo"] = 10, seed: int = 1)
             size = read_count("folds", folds, min(units.size, MAX_REFITS), ', or "loo"')
             fold_of = rng.sample(np.arange(units.size) % size)[units.codes]
             method = f"{size} random folds of the {units.size} {units.noun} (seed {seed})"
-        scores, losses = _by_refitting(fit, units.used, fold_of, leaves_one)
+        scores, losses = _by_refitting(fit, target, units.used, fold_of, leaves_one)
     if not scores.rows:
         raise FarrError(
             "No row can be predicted from the other folds. ",
             next(iter(losses.failures), "Leave out any factor that identifies rows or clusters."),
         )
     unpredicted = fit.rows.used - scores.rows
-    guide = _RISK_GUIDE if "auc" in scores.in_sample else _MEAN_GUIDE
-    return Validation(
+    guide, by = GUIDES[target.predicts], ""
+    if target.horizon:
+        by = f" by {fit.recipe.outcomes[0].name} = {numbers.number(target.horizon, 7)}"
+    return CrossValidation(
         fit=fit,
-        title=f"Cross-validation of the predictions of {fit.outcome.text}",
+        title=f"Cross-validation of the predictions of {fit.outcome.text}{by}",
+        horizon=target.horizon,
         cross_validated=scores.cross_validated,
         in_sample=scores.in_sample,
         unpredicted=unpredicted,
@@ -182,18 +162,21 @@ def cross_validate(fit: Fit, *, folds: int | Literal["loo"] = 10, seed: int = 1)
 
 
 def _by_refitting(
-    fit: Fit, used: Array, folds: Array, leaves_one: bool
+    fit: Fit, target: Target, used: Array, folds: Array, leaves_one: bool
 ) -> tuple[Performance, FoldFailures]:
-    predictions, losses = from_refits(fit, used, folds)
-    observed, predicted = fitted_outcomes(fit).some(used), np.isfinite(predictions)
-    if not predicted.any():
+    fitted = apparent_predictions(fit, target)
+    predictions, losses = from_refits(fit, target, used, folds)
+    if not (predicted := np.isfinite(predictions)).any():
         return Performance({}, {}, 0), losses
-    if not is_binary(fit, observed):
-        y, weights, fitted = observed
-        return _score_means(Squares.of(y - y.mean(), weights, y - predictions, y - fitted)), losses
-    unseen = observed._replace(fitted=predictions).some(predicted)
-    both = _score_risks(unseen), _score_risks(observed.some(predicted))
-    return Performance(*both, len(unseen.fitted), list(_risk_notes(unseen, leaves_one))), losses
+    unseen = fitted.with_predictions(predictions).some(predicted)
+    held_out, in_sample = (
+        {name: measure(name, rows).estimate for name in _NAMES[target.predicts]}
+        for rows in (unseen, fitted.some(predicted))
+    )
+    notes = certainty_notes(unseen)
+    if leaves_one and target.predicts is not Predicts.MEAN:
+        notes.append(Note(_UNDERSTATED, warns=False))
+    return Performance(held_out, in_sample, len(unseen), notes), losses
 
 
 def _score_means(sums: Squares) -> Performance:
@@ -202,33 +185,13 @@ def _score_means(sums: Squares) -> Performance:
     spread = sums.outcome_squares - sums.outcome / sums.weight * sums.outcome
     spread = spread if spread > 1e-12 * sums.outcome_squares else math.nan  # a constant outcome
     held_out, in_sample = (
-        {"rmse": math.sqrt(errors / sums.weight), "r_squared": float(1 - errors / spread)}
+        {
+            "rmse": root_mean_square(errors, sums.weight),
+            "r_squared": share_explained(errors, spread),
+        }
         for errors in (sums.held_out, sums.in_sample)
     )
     return Performance(held_out, in_sample, int(sums.rows))
-
-
-def _score_risks(observed: FittedOutcomes) -> dict[str, float]:
-    risk = observed.fitted
-    squares = observed.events @ np.square(1 - risk) + observed.others @ np.square(risk)
-    return {
-        "auc": CountsByRisk.of(observed).auc,
-        "brier": float(squares / observed.weights.sum()),
-        "calibration_slope": _calibration_slope(observed.some((risk > 0) & (risk < 1))),
-    }
-
-
-def _calibration_slope(observed: FittedOutcomes) -> float:
-    outcome, weights, risk = observed
-    data = {"outcome": outcome, "log_odds": np.log(risk) - np.log1p(-risk)}
-    try:
-        with quietly():
-            line = model_function("glm")(
-                "outcome ~ log_odds", data, "quasibinomial", weights=weights
-            )
-    except FarrError:  # as when the rows that are left all have one outcome
-        return math.nan
-    return float(line.coef["log_odds"])
 
 
 def _fold_notes(losses: FoldFailures, unpredicted: int) -> Iterator[Note]:
@@ -253,23 +216,4 @@ def _fold_notes(losses: FoldFailures, unpredicted: int) -> Iterator[Note]:
                 "are at the end of their range. ",
                 SEPARATION_ADVICE,
             )
-        )
-
-
-def _risk_notes(unseen: FittedOutcomes, leaves_one: bool) -> Iterator[Note]:
-    if certain := int(np.count_nonzero((unseen.fitted == 0) | (unseen.fitted == 1))):
-        yield Note(
-            f"The calibration slope leaves out {count(certain, 'row')} with a predicted risk of "
-            "0 or 1, whose log odds are infinite."
-        )
-    if leaves_one:
-        yield Note(
-            Message(
-                "Leaving out an event lowers its own predicted risk, so leave-one-out "
-                "understates the AUC and calibration slope, most of all in a weak model. "
-                "Compare with ",
-                Option("folds", 10),
-                ".",
-            ),
-            warns=False,
         )

@@ -1,24 +1,22 @@
 """Predicting each row from a fit that has not seen it."""
 
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
 
 from farr.core.errors import FarrError
 from farr.data.columns import Array, Floats
-from farr.data.table import Table
 from farr.display.progress import steps
-from farr.engine.products import Block, Layout
-from farr.engine.rows import Rows
 from farr.formula.frame import Frame
-from farr.formula.values import as_factor
 from farr.models.base.scores import RowScores
 from farr.models.fit import Fit
 from farr.prediction.resamples import linear_predictor, quick_refits
 from farr.prediction.sampling_units import cause_of
 from farr.prediction.stateful_transforms import learns
+from farr.prediction.validation.predictions import Target, predict_at
 
 # A leverage this near 1 is 1: the row alone decides a coefficient.
 LEVERAGE_TOLERANCE = 1e-10
@@ -74,7 +72,7 @@ def from_leverages(fit: Fit) -> Squares:
     return Squares(*fit.blocks.total(summarise))
 
 
-def from_refits(fit: Fit, used: Array, folds: Array) -> tuple[Floats, FoldFailures]:
+def from_refits(fit: Fit, target: Target, used: Array, folds: Array) -> tuple[Floats, FoldFailures]:
     """`folds` numbers each used row's fold from 0. What other folds cannot predict is nan."""
     positions, predictions, losses = (
         fit.row_index[used],
@@ -83,7 +81,9 @@ def from_refits(fit: Fit, used: Array, folds: Array) -> tuple[Floats, FoldFailur
     )
     factors = {name: _codes(fit, name)[used] for name in fit.design.sizes if not learns(name)}
     count = int(folds.max()) + 1
-    quick = quick_refits(fit, (positions[folds != fold] for fold in range(count)))
+    samples = (positions[folds != fold] for fold in range(count))
+    # A Cox model's risks need its baseline hazard too, which only an ordinary refit gives.
+    quick = quick_refits(fit, samples) if fit.has_mean else repeat(None)
     for fold in steps(count, "Cross-validation"):
         training = folds != fold
         if (coefficients := next(quick)) is not None:
@@ -101,7 +101,7 @@ def from_refits(fit: Fit, used: Array, folds: Array) -> tuple[Floats, FoldFailur
             trained = fit.refit(
                 _without(fit, constant), resample=positions[training], **fit.for_estimates_only
             )
-            predictions[held] = _predict(trained, fit.table, positions[held])
+            predictions[held] = predict_at(trained, target, fit.table, positions[held])
         except FarrError as error:
             losses.failures[cause_of(error)] += 1
             losses.rows_failed += len(held)
@@ -121,30 +121,3 @@ def _without(fit: Fit, constant: set[str]) -> str:
         for term in fit.design.terms
     ]
     return fit.formula_with([term if term.variables else "1" for term in terms])
-
-
-def _predict(trained: Fit, table: Table, positions: Array) -> Floats:
-    trained.model.prepare()
-    recipe = replace(trained.recipe.for_prediction(), effects=trained.recipe.effects)
-    names = {name for variable in recipe.variables.values() for name in variable.columns}
-    columns = {name: table[name][positions] for name in names}
-    known = np.ones(len(positions), bool)
-    for variable in recipe.predictors:
-        if variable.levels and learns(variable.name):  # as a cut() with an empty interval
-            factor = as_factor(variable.evaluate(columns))
-            known &= factor.lookup([v in variable.levels for v in factor.levels], False, bool)
-    places, predictions = np.flatnonzero(known), np.full(len(positions), np.nan)
-    if not len(places):
-        return predictions
-    new = Table({name: column[places] for name, column in columns.items()}, len(places))
-    layout, predictor = Layout(trained.design, new.height), trained.equation
-
-    def means(frame: Frame) -> tuple[Array, Floats]:
-        block = Block(layout, frame)
-        mean = trained.mean.population_mean(frame, predictor.linear(block))[0]
-        return frame.positions, np.where(predictor.estimable(block), mean, np.nan)
-
-    for rows, values in Rows(new, recipe, trained.blocks.width).map(means):
-        predictions[places[rows]] = values
-    # Some links can give a risk above 1 or a negative mean.
-    return np.asarray(np.clip(predictions, *trained.mean.mean_range))

@@ -12,11 +12,10 @@ from farr.diagnostics.variance_inflation import Inflation
 from farr.effects.anova.tables import Anova
 from farr.effects.predictors import plain_text
 from farr.prediction.bootstrap import Bootstrap
-from farr.prediction.cross_validation import Validation
 from farr.prediction.diagnosis.roc import Roc
 from farr.publish.text.associations import at_most, evidence
 from farr.publish.text.explanation import Explanation, explains
-from farr.publish.text.rounding import amount, estimate_phrase, fixed, p_phrase, rough, whole
+from farr.publish.text.rounding import estimate_phrase, fixed, p_phrase, rough, whole
 from farr.publish.text.wording import Wording
 
 _ORDER_OF_TESTS = {
@@ -24,13 +23,6 @@ _ORDER_OF_TESTS = {
     2: "Each term is tested after all others that do not contain it.",
     3: "Each term is tested after all others, and averaged over any groups that it interacts with.",
     None: "Each model is tested against its neighbour, on the same rows.",
-}
-_MEASURES = {
-    "rmse": "root mean squared error",
-    "r_squared": "R-squared",
-    "auc": "area under the ROC curve",
-    "brier": "Brier score",
-    "calibration_slope": "calibration slope",
 }
 
 
@@ -76,24 +68,6 @@ def explain_roc(wording: Wording, result: Roc) -> Explanation:
         "new people, use cross_validate."
     )
     return Explanation.saying([finding], [caution, *result.notes])
-
-
-@explains(Validation)
-def explain_validation(wording: Wording, result: Validation) -> Explanation:
-    unit = "" if wording.is_logged else wording.outcome_unit
-    outcome = wording.fit.outcome.text if wording.is_logged else wording.outcome
-    measures = [
-        f"the {_MEASURES.get(name, name.replace('_', ' '))} was "
-        f"{amount(rough(value), unit if name == 'rmse' else '')} "
-        f"({rough(result.in_sample[name])} in-sample)"
-        for name, value in result.cross_validated.items()
-        if math.isfinite(value)
-    ]
-    results = listing(measures) or "no measure could be computed"
-    caution = "This is the accuracy to expect for people like these, not in another setting."
-    return Explanation.saying(
-        [f"For cross-validated predictions of {outcome}, {results}."], [caution, *result.notes]
-    )
 
 
 @explains(Bootstrap)

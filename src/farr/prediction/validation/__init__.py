@@ -1,0 +1,1 @@
+"""How well a model, or a published score, predicts for people that it has not seen."""

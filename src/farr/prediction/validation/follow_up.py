@@ -1,0 +1,84 @@
+"""Follow-up to a horizon, and the inverse probability of censoring weights (IPCW).
+
+Those whose outcome at the horizon is known stand in for those who were censored before it, by
+the Kaplan-Meier curve of censoring. A weighted share of events is then the Kaplan-Meier risk or,
+with competing causes, the Aalen-Johansen one. An event comes before a censoring at the same time.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from farr.data.columns import Array, Floats
+from farr.models.frames.timeline import TIED
+from farr.stats.ranks import rank
+
+
+@dataclass(frozen=True, eq=False)
+class FollowUpToHorizon:
+    slots: Array  # the rank of each row's time from 0; `last` for those who reach the horizon
+    last: int
+    event: Array  # whether each had the event by the horizon
+    competed: Array  # or a competing cause
+    weights: Floats
+
+    @classmethod
+    def of(
+        cls, times: Floats, event: Array, competed: Array, weights: Floats, horizon: float
+    ) -> Self:
+        codes, counts, values = rank(np.append(np.minimum(times, horizon), horizon))
+        present, is_new = np.flatnonzero(counts), np.zeros(len(values), bool)
+        is_new[present] = np.diff(values[present], prepend=-np.inf) > TIED * horizon
+        slots, by_then = (is_new.cumsum() - 1)[codes], times <= horizon * (1 + TIED)
+        return cls(slots[:-1], int(slots[-1]), event & by_then, competed & by_then, weights)
+
+    def some(self, rows: Array) -> Self:
+        chosen = (column[rows] for column in (self.event, self.competed, self.weights))
+        return type(self)(self.slots[rows], self.last, *chosen)
+
+    @cached_property
+    def censored(self) -> Array:
+        """Whether each row's outcome at the horizon is unknown."""
+        return np.asarray((self.slots < self.last) & ~self.event & ~self.competed)
+
+    @property
+    def reaches_horizon(self) -> bool:
+        """Whether the risk by the horizon is known: the longest follow-up was not censored."""
+        return bool(len(self.slots)) and not self.censored[self.slots == self.slots.max()].any()
+
+    def _by_slot(self, values: Array) -> Floats:
+        return np.asarray(np.bincount(self.slots, values, self.last + 1), np.float64)
+
+    @cached_property
+    def _censoring(self) -> tuple[Floats, Floats]:
+        """At each slot, the hazard of censoring, and the weight of those who could be censored."""
+        lost = self._by_slot(self.weights * self.censored)
+        exposed = _sums_after(self._by_slot(self.weights)) + lost
+        exposed[exposed == 0] = np.inf
+        return lost / exposed, exposed
+
+    @cached_property
+    def ipcw(self) -> Floats:
+        """One over each row's chance of not being censored sooner, or 0 if it was censored."""
+        followed = np.cumulative_prod(1 - self._censoring[0], include_initial=True)
+        return np.asarray(~self.censored / followed[self.slots])
+
+    def influence(self, if_known: Floats) -> Floats:
+        """Each row's influence on an estimate, from that which it would have with no censoring.
+
+        The second part comes from estimating the weights.
+        """
+        (hazard, exposed), own = self._censoring, self.ipcw * if_known
+        later = _sums_after(self._by_slot(self.weights * own))
+        staying = exposed * np.where(hazard < 1, 1 - hazard, 1)
+        jumps = later / staying
+        expected = np.cumulative_sum(jumps * hazard, include_initial=True)
+        return np.asarray(
+            own + self.censored * jumps[self.slots] - expected[self.slots + self.censored]
+        )
+
+
+def _sums_after(values: Floats) -> Floats:
+    return np.cumulative_sum(values[::-1], include_initial=True)[-2::-1].copy()

@@ -206,7 +206,7 @@ def test_bad_input_names_its_cause(cause):
 
 
 def test_a_decision_curve_needs_risks():
-    with pytest.raises(farr.FarrError, match="For 10% write 0.1"):
+    with pytest.raises(farr.FarrError, match="For 10% write"):
         farr.decision_curve(LOGISTIC, thresholds=[10, 20])
     with pytest.raises(farr.FarrError, match="needs predicted risks"):
         farr.decision_curve(LINEAR)

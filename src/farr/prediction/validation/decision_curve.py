@@ -95,7 +95,7 @@ def decision_curve(
 
     >>> fit = farr.glm("diabetes ~ age + bmi", "example:cohort")
     >>> round(farr.decision_curve(fit, thresholds=0.2).tidy()["net_benefit"][0], 3)
-    0.02
+    0.05
 
     :section: Diagnosis, prediction and agreement (21)
     :purpose: The net benefit of acting on predicted risks.

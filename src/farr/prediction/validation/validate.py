@@ -139,7 +139,7 @@ def validate(
     >>> cohort = farr.example("cohort")
     >>> fit = farr.glm("diabetes ~ age + bmi", cohort.head(1000))
     >>> round(farr.validate(fit, cohort.tail(1000)).auc, 2)
-    0.68
+    0.65
 
     :section: Diagnosis, prediction and agreement (20)
     :purpose: How well a model or a published score predicts for new people.

@@ -44,7 +44,9 @@ binary <- function(y, p, cluster = NULL) {
       curve$auc, rms::val.prob(d$p, d$y, pl = FALSE)["Brier"],
       sapply(fits, function(fit) tail(coef(fit), 1)), mean(d$y) / mean(d$p)
     ),
-    std_error = c(if (is.null(cluster)) sqrt(pROC::var(curve)), errors[1], sapply(fits, error), errors[2])
+    std_error = c(
+      if (is.null(cluster)) sqrt(pROC::var(curve)), errors[1], sapply(fits, error), errors[2]
+    )
   )
 }
 
@@ -107,7 +109,8 @@ optimism <- function(build, d, unit = seq_len(nrow(d)), draws = 8) {
   build(d)(d) - rowMeans(flattery)
 }
 of_mean <- function(y, p) {
-  c(sqrt(mean((y - p)^2)), 1 - sum((y - p)^2) / sum((y - mean(y))^2), cov(y, p) / var(p), mean(y - p))
+  errors <- mean((y - p)^2)
+  c(sqrt(errors), 1 - errors / mean((y - mean(y))^2), cov(y, p) / var(p), mean(y - p))
 }
 with_knots <- function(d) {
   fit <- lm(sbp ~ ns(age, 3) + sex, d)
@@ -139,7 +142,7 @@ cox_folds <- function() {
 
 benefit <- function(d, risk_in) {
   cuts <- c(0.2, 0.4, 0.5)
-  of <- function(rows, cut) mean(rows) * (risk_in(d[rows, ]) * (1 + cut / (1 - cut)) - cut / (1 - cut))
+  of <- function(rows, cut) mean(rows) * (risk_in(d[rows, ]) - cut) / (1 - cut)
   list(
     net_benefit = sapply(cuts, function(cut) of(d$risk >= cut, cut)),
     treat_all = sapply(cuts, function(cut) of(d$risk >= 0, cut))

@@ -171,6 +171,10 @@ OF_LOGISTIC_FIT = {
     "marginal": ("farr.marginal(fit, 'treatment')", None),
     "e_value": ("farr.e_value(1.8)", None),
     "roc": ("farr.roc(fit)", "pROC::ci.auc(pROC::roc(fit$y, fitted(fit), quiet = TRUE))"),
+    "validate": ("farr.validate(fit, d)",
+        "rms::val.prob(predict(fit, d, type = 'response'), d$died, pl = FALSE)"),
+    "decision_curve": ("farr.decision_curve(fit)",
+        "sapply(1:99 / 100, function(t) mean((fit$fitted >= t) * (fit$y - t)) / (1 - t))"),
     "regression_table": ("str(farr.regression_table(fit, crude=True))", None),
 }
 OF_MIXED_FIT = {
@@ -245,6 +249,8 @@ COMMANDS = {
         "-o",
         "{out}/r.html",
     ],
+    "validate": [LOGISTIC, "{csv}", "--draws", "10"],
+    "decision-curve": [LOGISTIC, "{csv}"],
     "roc": [LOGISTIC, "{csv}", "--family", "binomial"],
     "subgroups": [LINEAR, "{csv}", "treatment", "--by", "sex"],
     "table-one": ["{csv}", "--columns", "age,bmi,sex,smoking", "--by", "treatment"],

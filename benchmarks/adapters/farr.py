@@ -135,6 +135,16 @@ def leave_one_out(task):
     )
 
 
+def validate(task):
+    """The fit and its corrected figures. The draws are R's, so the answers are too."""
+    data, formula = getattr(task, task.source), _formula(task)
+    names = ("auc", "brier", "calibration_slope")
+    return (
+        lambda: farr.validate(farr.glm(formula, data), draws=200, seed=1),
+        lambda result: [(name, getattr(result, name), None) for name in names],
+    )
+
+
 def report(task):
     outcome, terms = _formula(task).split(" ~ ")
     data, (exposure, *adjust) = task.polars, terms.split(" + ")

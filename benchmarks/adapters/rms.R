@@ -15,3 +15,17 @@ ordinal <- function(task) {
   }
   list(work = work, read = read)
 }
+
+validate <- function(task) {
+  frame <- load_frame(task)
+  formula <- reformulate(task$terms, task$outcome)
+  work <- function() {
+    set.seed(1)
+    rms::validate(lrm(formula, data = frame, x = TRUE, y = TRUE), B = 200)[, "index.corrected"]
+  }
+  read <- function(result) {
+    figures <- c((1 + result[["Dxy"]]) / 2, result[["B"]], result[["Slope"]])
+    cbind(setNames(figures, c("auc", "brier", "calibration_slope")), NA)
+  }
+  list(work = work, read = read)
+}

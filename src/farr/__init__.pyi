@@ -75,6 +75,8 @@ from farr.operations.study import run as run
 from farr.prediction.bootstrap import bootstrap as bootstrap
 from farr.prediction.cross_validation import cross_validate as cross_validate
 from farr.prediction.diagnosis.roc import roc as roc
+from farr.prediction.validation.decision_curve import decision_curve as decision_curve
+from farr.prediction.validation.validate import validate as validate
 from farr.publish.plots.plotting import plot as plot
 from farr.publish.report.reporting import report as report
 from farr.publish.tables.regression import regression_table as regression_table

@@ -66,6 +66,8 @@ WITH_ERRORS = {
     "dose_response": lambda s: farr.dose_response(s.lm, "age"),
     "confounding": lambda s: farr.confounding(s.lm, "treatment"),
     "roc": lambda s: farr.roc(s.glm),
+    "validate": lambda s: farr.validate(s.glm, draws=3),
+    "decision_curve": lambda s: farr.decision_curve(s.glm),
     "bootstrap": lambda s: farr.bootstrap(s.lm, draws=40),
     "e_value": lambda s: farr.e_value(s.cox, "age", rare=True),
     "regression_table": lambda s: farr.regression_table(s.lm),

@@ -115,6 +115,7 @@ def cross_validate(
         --family binomial --folds 5
     :models: lm, glm, cox, fine_gray
     :without: plot
+    :param horizon: For times to an event: the time by which the risk is predicted.
     :param folds: A number, or loo for leave-one-out.
     """
     target = target_of(fit, "cross_validate", horizon)

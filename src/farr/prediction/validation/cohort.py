@@ -107,10 +107,10 @@ def cohort_of(
         raise FarrError(
             Option(given[0]), " is for a formula of published risks. Give it to the model instead."
         )
-    if new is None and (fit.pooling or fit.imputed_set):
+    if new is None and fit.pooling:
         raise FarrError(
-            "These rows were imputed with the help of their outcomes, which would flatter the "
-            "predictions for them. Judge the pooled model on ",
+            "This fit is pooled over imputed sets. Its rows were imputed with the help of their "
+            "outcomes, which would flatter the predictions for them. Judge it on ",
             Option("new"),
             " data, or fit it to the complete cases.",
         )

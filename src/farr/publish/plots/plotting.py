@@ -37,7 +37,10 @@ from farr.publish.plots.kinds import ANY_NUMBER, PlotKind, PlotKinds, PlotReques
 from farr.publish.plots.observed import subjects  # noqa: F401 (it registers)
 from farr.publish.plots.observed.choice import data_kinds
 from farr.publish.plots.observed.variables import selected
-from farr.publish.plots.prediction import agreement  # noqa: F401 (it registers)
+from farr.publish.plots.prediction import (
+    agreement,  # noqa: F401 (it registers)
+    validation,  # noqa: F401 (it registers)
+)
 from farr.publish.text.fits import imputation_sentences
 from farr.publish.text.wording import Wording
 

@@ -39,7 +39,10 @@ from farr.publish.text.calculators import probability, protocol  # noqa: F401 (t
 from farr.publish.text.explanation import Explanation, explanation_of
 from farr.publish.text.fits import explain_fit, imputation_sentences
 from farr.publish.text.follow_up import explain_groups
-from farr.publish.text.prediction import agreement
+from farr.publish.text.prediction import (
+    agreement,
+    validation,  # noqa: F401 (it registers)
+)
 from farr.publish.text.wording import Wording
 
 

@@ -73,6 +73,20 @@ def test_weights_never_take_the_order_of_the_alphabet(graded):
     assert same(farr.kappa("~ a + b", words), farr.kappa("~ a + b", graded))
 
 
+def test_a_declared_order_that_is_also_the_alphabets_is_confirmed():
+    scale = pl.Enum(["mild", "moderate", "severe"])
+    first, second = (pl.Series(scale.categories[v], dtype=scale) for v in ([0, 1, 2], [0, 2, 2]))
+    with pytest.warns(farr.FarrWarning, match="also that of the alphabet"):
+        found = farr.kappa(first, second, weighting="linear")
+    assert same(found, farr.kappa([0, 1, 2], [0, 2, 2], weighting="linear"))
+
+
+def test_people_with_several_rows_are_pointed_out():
+    with pytest.warns(farr.FarrWarning, match="720 rows .* id has only 193 values"):
+        farr.bland_altman("~ sbp + baseline", "example:visits")
+    assert not farr.bland_altman("~ sbp + baseline", "example:visits", subset="week == 2").notes
+
+
 def test_a_step_that_nobody_used_is_pointed_out(graded):
     gapped = graded.select(pl.all().replace(3, 4))
     with pytest.warns(farr.FarrWarning, match=r"order=\[0, 1, 2, 3, 4\]"):

@@ -84,7 +84,7 @@ def test_subjects_who_all_rank_alike_have_a_concordance_of_1():
     result = farr.friedman_test([1, 5, 9], [2, 6, 10], [4, 7, 30])
     assert result.kendall_w == 1
     assert farr.plot(result).axes[0].lines[-1].get_ydata().tolist() == [5, 6, 7]
-    assert "the median value was 5 for column 1, 6 for column 2" in farr.explain(result)
+    assert "the median value was 5 for x1, 6 for x2" in farr.explain(result)
 
 
 @pytest.mark.parametrize(
@@ -92,6 +92,7 @@ def test_subjects_who_all_rank_alike_have_a_concordance_of_1():
     [
         (lambda: farr.shapiro_test([1.0, 2.0]), "at least 3 values"),
         (lambda: farr.shapiro_test([2.5] * 9), "not all equal"),
+        (lambda: farr.shapiro_test(farr.lm("BP ~ Age", "example:bp_age")), "residuals"),
         (lambda: farr.levene_test([0.1, 0.4], [0.3, 0.9]), "equally far from its median"),
         (lambda: farr.levene_test([1.5, 2, 3]), "two groups"),
         (lambda: farr.friedman_test([1, 2], [1, 2]), "nothing to rank"),

@@ -15,18 +15,23 @@ from farr.models.frames.outcomes import as_value
 MAX_CATEGORIES = 1000
 MANY_NUMBERS = 20  # more distinct ratings than this look like a measurement
 _ORDER_SHOWN = 12
+_FOR_MEASUREMENTS = Message(
+    "For measurements, use ", Function("icc"), " or ", Function("bland_altman"), "."
+)
 
 
 def shared_categories(
-    names: Sequence[str],
     levels: Sequence[Sequence[str]],
     order: Sequence[Any] | None,
     is_weighted: bool,
+    is_declared: bool,
 ) -> tuple[list[str], list[Note]]:
-    """Every rater's categories in one list, whose order can be trusted if `is_weighted`."""
+    """Every rater's categories in one list, whose order can be trusted if `is_weighted`.
+
+    `is_declared` says that the levels come from the columns' types, and not from sorting text.
+    """
     longest_first = sorted(levels, key=len, reverse=True)
     found = list(dict.fromkeys(level for own in longest_first for level in own))
-    _require_one_coding(names, levels, found)
     if order is not None:
         return _given_order(order, found), []
     if all(map(reads_as_number, found)):
@@ -37,19 +42,22 @@ def shared_categories(
         [level for level in found if level in own] == list(own) for own in levels
     )
     is_alphabetical = tuple(found) in (dictionary_order(found), (*sorted(found),))
-    if is_weighted and len(found) > 2 and (is_alphabetical or not is_stated):
+    if not is_weighted or len(found) < 3 or (is_stated and not is_alphabetical):
+        return (found if is_stated else list(dictionary_order(found))), []
+    usage = Option("order", list(map(as_value, found[:_ORDER_SHOWN])), example=True)
+    if not (is_stated and is_declared):
         raise FarrError(
             "Weights need the categories in order, and that of the alphabet is not assumed. "
             "List them from lowest to highest, rearranging ",
-            Option("order", list(map(as_value, found[:_ORDER_SHOWN])), example=True),
+            usage,
             ".",
         )
-    return (found if is_stated else list(dictionary_order(found))), []
+    text = "The order is the columns' own, but also that of the alphabet. Confirm or correct it: "
+    return found, [Note(Message(text, usage, "."))]
 
 
-def _require_one_coding(
-    names: Sequence[str], levels: Sequence[Sequence[str]], found: Sequence[str]
-) -> None:
+def require_one_coding(names: Sequence[str], levels: Sequence[Sequence[str]]) -> None:
+    found = dict.fromkeys(level for own in levels for level in own)
     if len(found) > MAX_CATEGORIES:
         raise FarrError(
             f"The ratings have {len(found):,} values, and the limit is {MAX_CATEGORIES:,}. ",
@@ -67,11 +75,6 @@ def _require_one_coding(
                 f"Raters must share their categories, but {names[i]} has {listing(own)}, against "
                 f'{listing(others)}. Give each rater a column, as in "~ a + b", coded alike.'
             )
-
-
-_FOR_MEASUREMENTS = Message(
-    "For measurements, use ", Function("icc"), " or ", Function("bland_altman"), "."
-)
 
 
 def _given_order(order: Sequence[Any], found: Sequence[str]) -> list[str]:

@@ -9,14 +9,15 @@ from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 import numpy as np
 
 from farr.core.errors import FarrError, Note, announce, check_choice, listing
-from farr.data.columns import Array, Floats
+from farr.data.columns import Array, Factor, Floats
 from farr.data.sources import Data
 from farr.formula.binding import PerRow
-from farr.hypothesis.agreement.categories import shared_categories
-from farr.hypothesis.inputs.complete_cases import inputs
+from farr.formula.expressions import Lookup
+from farr.formula.variables import Variable
+from farr.hypothesis.agreement.categories import require_one_coding, shared_categories
+from farr.hypothesis.inputs.complete_cases import Selection, inputs
 from farr.hypothesis.inputs.count_tables import Counts, counted, tabulate
 from farr.hypothesis.inputs.repeated import side_by_side
-from farr.hypothesis.inputs.table_shapes import square
 from farr.hypothesis.result import Test, Topic, read_level
 from farr.inference.measures import Measure
 from farr.inference.wald import critical_value, two_sided_p
@@ -48,6 +49,7 @@ class _Ratings(NamedTuple):
     codes: Sequence[Array]  # for each rater, positions in that rater's levels
     sizes: Floats
     source: Counts
+    is_declared: bool
 
 
 def kappa(
@@ -86,13 +88,14 @@ def kappa(
     level = read_level(level, conf_level)
     ratings = _read([x, y, *more], subset, weights)
     names, sizes, source = ratings.names, ratings.sizes, ratings.source
-    categories, notes = shared_categories(names, ratings.levels, order, weighting != "none")
+    is_weighted = weighting != "none"
+    categories, notes = shared_categories(ratings.levels, order, is_weighted, ratings.is_declared)
     place, k, n = {name: i for i, name in enumerate(categories)}, len(categories), sizes.sum()
     codes = [
         np.array([place[name] for name in own]).take(rated)
         for own, rated in zip(ratings.levels, ratings.codes, strict=True)
     ]
-    margins = np.array([np.bincount(rated, sizes, k) for rated in codes])
+    margins = np.array([np.bincount(rated, sizes, k) for rated in codes], np.float64)
     if np.count_nonzero(margins.sum(axis=0)) < 2:
         raise FarrError(
             "Kappa needs ratings in at least two categories, or chance alone would agree fully. "
@@ -106,7 +109,7 @@ def kappa(
     bounds = max(-1.0, figures.estimate - margin), min(1.0, figures.estimate + margin)
     if not (figures.error and figures.null_error):
         bounds = math.nan, math.nan
-        cause = "a rater's ratings vary too little" if figures.observed else "no ratings differ"
+        cause = "the ratings are too uniform" if figures.observed else "no ratings differ"
         notes.append(Note(f"Kappa has no standard error or interval, as {cause}."))
     shown = replace(source, table=figures.table, levels=[categories] * 2)
     if not is_cohen:
@@ -115,11 +118,11 @@ def kappa(
         shown = source
     shares_line = f"{1 - figures.observed:.2%} observed, {1 - figures.expected:.2%} by chance"
     facts = [f"Agreement: {shares_line}"]
-    if weighting != "none":
+    if is_weighted:
         facts = [f"Weighted agreement: {shares_line}", f"Order: {' < '.join(categories)}"]
     return Kappa(
         method=("Cohen's kappa" if is_cohen else "Fleiss's kappa")
-        + (f" with {weighting} weights" if weighting != "none" else ""),
+        + (f" with {weighting} weights" if is_weighted else ""),
         subject=listing(names) if source.labelled else source.subject,
         estimate=figures.estimate,
         effect_measure=KAPPA,
@@ -148,24 +151,40 @@ def _read(given: Sequence[Any], subset: PerRow, weights: PerRow) -> _Ratings:
     if isinstance(given[0], str) or given[1] is not None:
         selection = side_by_side(given, True, subset=subset, weights=weights)
         levels: list[Sequence[str]] = [variable.suffixes for variable in selection.variables]
-        shared_categories(selection.names, levels, None, False)  # stops before a table is made
+        require_one_coding(selection.names, levels)
+        is_declared = all(_is_declared(variable, selection) for variable in selection.variables)
         counts = tabulate(replace(selection, variables=selection.variables[:2]), keep_empty=True)
         if levels[2:]:
             sizes = selection.rows.collect(
                 lambda frame: np.ones(len(frame)) if frame.weights is None else frame.weights
             )
-            return _Ratings(selection.names, levels, selection.columns(), sizes, counts)
+            return _Ratings(
+                selection.names, levels, selection.columns(), sizes, counts, is_declared
+            )
     else:
         counts = counted(given[0], subset=subset, weights=weights)
-        if counts.table.ndim != 2:
-            raise FarrError('Give a square table of two raters, arrays, or "~ a + b" and the data.')
-        levels = list(counts.levels)
-        if set(levels[0]).isdisjoint(levels[1]):  # they are matched by position
-            levels = [[str(i + 1) for i in range(len(square(counts).table))]] * 2
+        levels, is_declared = list(counts.levels), False
+        by_position = len(levels) == 2 and set(levels[0]).isdisjoint(levels[1])
+        if len(levels) != 2 or (by_position and len(levels[0]) != len(levels[1])):
+            raise FarrError(
+                "A table of two raters' counts is square. With a row for each subject, give "
+                '"~ a + b" and the data.'
+            )
+        if by_position and counts.row_counts is None:
+            levels = [[str(i + 1) for i in range(len(counts.table))]] * 2
+        require_one_coding(counts.names, levels)
         if not counts.table.any():
             raise FarrError("The table has no counts.")
     cells = np.nonzero(counts.table)
-    return _Ratings(counts.names, levels, cells, counts.table[cells], counts)
+    return _Ratings(counts.names, levels, cells, counts.table[cells], counts, is_declared)
+
+
+def _is_declared(variable: Variable, selection: Selection) -> bool:
+    """As a stored factor is, unless it says that its levels have no order."""
+    example = variable.evaluate(selection.rows.table.batch(range(0)).columns)
+    if not (isinstance(variable.expression, Lookup) and isinstance(example, Factor)):
+        return False
+    return example.kind == "factor" and not (example.origin and example.origin.ordered is False)
 
 
 def _penalties(k: int, weighting: Weighting) -> Floats:

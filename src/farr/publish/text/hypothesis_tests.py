@@ -311,9 +311,10 @@ def explain_shapiro(test: ShapiroTest, words: Vocabulary) -> Explanation:
 
 def explain_levene(test: LeveneTest, words: Vocabulary) -> Explanation:
     wording = _TestWording(test, words)
+    of = f" of {wording.outcome}" if test.topic.outcome else ""
     cells = (amount(rough(sd), wording.unit) for sd in test.groups["sd"])
     findings = [
-        f"The standard deviation of {wording.outcome} was {_for_each(cells, test.topic, words)}.",
+        f"The standard deviation{of} was {_for_each(cells, test.topic, words)}.",
         f"There was {evidence(test.p_value)} that the spread differed between the groups "
         f"({p_phrase(test.p_value)}; {test.method}).",
     ]

@@ -50,7 +50,7 @@ def of_subjects(
     axes.add_collection(LineCollection(paths, colors=BLUE, lw=0.7, alpha=0.3, gid="people"))
     style.dots(axes, along.ravel(), shown.ravel(), among=200)
     axes.plot(places, centres, "s-", color=INK, lw=2.2, ms=5, gid="centres")
-    style.footnote(figure, finding := f"{finding} n = {n:,}.")
+    style.footnote(figure, finding, f"n = {n:,} subjects.")
     some = "the" if len(shown) == n else f"a sample of {len(shown)} of the"
     return figure.captioned(
         f"Thin lines join the measurements of {some} {n:,} subjects, and the thick line the "

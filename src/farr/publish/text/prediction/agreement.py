@@ -81,7 +81,7 @@ def bias_and_limits(result: BlandAltman, unit: str) -> Sequence[tuple[str, str]]
     """Each with its interval, all to the decimals that a limit's interval supports."""
     estimate, low, high = result.figures[2].tolist()
     decimals = figures_of(estimate, low, high, result.is_ratio).decimals
-    shown = (figures_of(*row, result.is_ratio, decimals) for row in result.figures.tolist())
+    shown = (figures_of(a, b, c, result.is_ratio, decimals) for a, b, c in result.figures.tolist())
     return [(amount(text.estimate, "" if result.is_ratio else unit), text.span) for text in shown]
 
 

@@ -4,6 +4,7 @@ import math
 import sys
 import weakref
 from collections.abc import Iterable, Mapping, Set
+from dataclasses import is_dataclass
 from datetime import UTC, datetime
 from typing import Any
 
@@ -42,6 +43,11 @@ def load_values(name: str, values: Any, copy: bool = True) -> Loaded:
         raise FarrError(
             f"{name} is a {type(values).__name__}, not a list of values. "
             'Pass a pandas frame as it is, or use to_dict("list").'
+        )
+    if is_dataclass(values):  # a fit or another result, on which Polars would panic
+        raise FarrError(
+            f"{name} is a {type(values).__name__}, not a list of values. Give values, such as "
+            "a fit's residuals(), or a formula and its data."
         )
     if isinstance(values, str) or not isinstance(values, Iterable):
         values = [values]

@@ -43,7 +43,7 @@ def friedman_test(
 
     :section: Compare measurements (6)
     :purpose: Compare repeated measurements by ranks.
-    :command: farr friedman-test "sbp ~ visit | id" example:visits
+    :command: farr friedman-test "~ sbp_before + sbp" example:cohort
     :sides: ~ Measurements
     :param id: For "outcome ~ occasion", with a row for each measurement: the column of subjects.
     """

@@ -1,6 +1,7 @@
 """The area under an ROC curve, and its variance."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,15 +24,18 @@ class CountsByRisk(NamedTuple):
     codes: Array  # each row's place among the risks
 
     @classmethod
-    def of(cls, observed: FittedOutcomes) -> "CountsByRisk":
-        codes, counts, values = rank(observed.fitted)
-        present = np.flatnonzero(counts)
-        is_new = np.zeros(len(values), bool)
-        is_new[present] = np.diff(values[present], prepend=-np.inf) > TIED * values[present]
-        codes = (is_new.cumsum() - 1)[codes]
+    def of(cls, observed: FittedOutcomes, tied: float = TIED) -> "CountsByRisk":
+        """Risks that differ by no more than the share `tied` count as equal."""
+        codes, counts, risks = rank(observed.fitted)
+        present = counts > 0
+        values = risks if present.all() else risks[present]
+        is_new = np.append(True, np.diff(values) > tied * values[1:])
+        if not (present.all() and is_new.all()):
+            present[present] = is_new
+            codes, risks = (present.cumsum() - 1).take(codes), values[is_new]
         sums = (np.bincount(codes, people) for people in (observed.events, observed.others))
         events, others = (np.asarray(total, np.float64) for total in sums)
-        return cls(values[is_new], events, others, codes)
+        return cls(risks, events, others, codes)
 
     @property
     def auc(self) -> float:
@@ -70,17 +74,34 @@ def _correction(size: float) -> float:
     return size / (size - 1) if size > 1 else math.nan
 
 
+def row_deviations(table: CountsByRisk) -> list[Floats]:
+    return [by_risk.take(table.codes) for by_risk in _deviations(table)]
+
+
 def delong_variance(table: CountsByRisk) -> float:
-    """DeLong, DeLong and Clarke-Pearson (1988): from the variances of the placement values."""
-    sides = zip((table.events, table.others), _deviations(table), strict=True)
-    return sum(_correction(people.sum()) * float(people @ moves**2) for people, moves in sides)
+    return variance_by_person((table.events, table.others), _deviations(table))
 
 
 def clustered_variance(table: CountsByRisk, observed: FittedOutcomes, clusters: Array) -> float:
+    return variance_by_cluster((observed.events, observed.others), row_deviations(table), clusters)
+
+
+def variance_by_person(people: Sequence[Floats], moves: Sequence[Floats]) -> float:
+    """DeLong, DeLong and Clarke-Pearson (1988): from the variances of the placement values.
+
+    Each argument is for those with the event, then for those without.
+    """
+    sides = zip(people, moves, strict=True)
+    return sum(_correction(n.sum()) * float(np.einsum("i,i,i", n, by, by)) for n, by in sides)
+
+
+def variance_by_cluster(
+    people: Sequence[Floats], moves: Sequence[Floats], clusters: Array
+) -> float:
     """Obuchowski (1997): the placement values are summed by cluster, and their covariance added."""
     variance, sums = 0.0, []
-    for people, moves in zip((observed.events, observed.others), _deviations(table), strict=True):
-        sums.append(total := np.bincount(clusters, people * moves[table.codes]))
-        occupied = int(np.count_nonzero(np.bincount(clusters, people)))
+    for n, by in zip(people, moves, strict=True):
+        sums.append(total := np.bincount(clusters, n * by))
+        occupied = int(np.count_nonzero(np.bincount(clusters, n)))
         variance += _correction(occupied) * float(total @ total)
     return float(np.maximum(variance + 2 * _correction(len(sums[0])) * sums[0] @ sums[1], 0))

@@ -63,11 +63,9 @@ def _share_below(people: Floats) -> Floats:
 
 def _deviations(table: CountsByRisk) -> tuple[Floats, Floats]:
     """How far one person at each risk moves the AUC, if they have the event and if they do not."""
-    auc = table.auc
-    return (
-        (_share_below(table.others) - auc) / table.events.sum(),
-        (1 - _share_below(table.events) - auc) / table.others.sum(),
-    )
+    by_event, events = _share_below(table.others), table.events.sum()
+    auc = np.einsum("i,i", by_event, table.events) / events
+    return (by_event - auc) / events, (1 - auc - _share_below(table.events)) / table.others.sum()
 
 
 def _correction(size: float) -> float:

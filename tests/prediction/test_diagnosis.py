@@ -1,6 +1,5 @@
 """Markers, yes/no tests and their comparison: what must not matter, awkward data and bad input."""
 
-import json
 import math
 import pickle
 
@@ -25,8 +24,9 @@ D = pl.DataFrame(
         "n": random.integers(0, 4, 240),
         "left": np.arange(240) % 2 == 0,
     }
-).with_columns(grade=pl.col("a").cut([0, 1], labels=["low", "mid", "high"]).cast(pl.String))
+)
 GRADES = ["low", "mid", "high"]
+D = D.with_columns(grade=np.take(GRADES, np.digitize(D["a"], [0, 1])))
 CALLS = {
     "roc": lambda data, **options: farr.roc("ill ~ a", data, thresholds=0.5, **options),
     "roc_test": lambda data, **options: farr.roc_test("ill ~ a + b", data, **options),
@@ -111,7 +111,9 @@ def test_grades_need_an_order_and_show_every_threshold(order, direction, rules):
 
 
 def test_curves_with_different_gaps_are_compared_on_the_rows_they_share():
-    gaps = D.with_columns(a=pl.when(pl.col("id") > 20).then("a"), b=pl.when(pl.col("id") < 200).then("b"))
+    gaps = D.with_columns(
+        a=pl.when(pl.col("id") > 20).then("a"), b=pl.when(pl.col("id") < 200).then("b")
+    )
     with pytest.warns(farr.FarrWarning, match="179 that they share"):
         found = farr.roc_test(farr.roc("ill ~ a", gaps), farr.roc("ill ~ b", gaps.with_row_index()))
     assert found.is_paired
@@ -163,12 +165,16 @@ def test_clustered_intervals_cover_the_truth():
         found = farr.diagnostic_accuracy("ill ~ up", data, cluster="id").measures
         share = farr.pnorm(0.5 / math.sqrt(1.09))
         truth = {"sensitivity": share, "positive_likelihood_ratio": share / (1 - share)}
-        covered.append([found[k].conf_low < value < found[k].conf_high for k, value in truth.items()])
+        covered.append(
+            [found[k].conf_low < value < found[k].conf_high for k, value in truth.items()]
+        )
     assert_allclose(np.mean(covered, axis=0), 0.95, atol=0.04)
 
 
 @pytest.mark.usefixtures("quiet")
-@pytest.mark.parametrize("cells", [[9, 0, 2, 8], [9, 3, 0, 8], [9, 0, 0, 8], [0, 0, 4, 8], [0, 5, 4, 0]])
+@pytest.mark.parametrize(
+    "cells", [[9, 0, 2, 8], [9, 3, 0, 8], [9, 0, 0, 8], [0, 0, 4, 8], [0, 5, 4, 0]]
+)
 def test_empty_cells_leave_intervals_that_hold_their_estimates(cells):
     for prevalence in (None, 0.1):
         found = farr.diagnostic_accuracy(np.reshape(cells, (2, 2)), prevalence=prevalence)
@@ -188,7 +194,9 @@ def test_the_positive_result_is_known_from_its_words_or_asked_for():
     expected = CALLS["accuracy"](D).cells
     assert_allclose(cells(coded("Positive", "Negative")), expected)
     assert_allclose(cells(coded("bad", "good"), positive="bad"), expected)
-    assert_allclose(cells(coded("x", "y"), coded("x", "y", "ill", pl.col("ill")), event="x"), expected)
+    assert_allclose(
+        cells(coded("x", "y"), coded("x", "y", "ill", pl.col("ill")), event="x"), expected
+    )
     assert Option("positive", "bad") in remedies(cells, coded("bad", "good"))
     turned = farr.diagnostic_accuracy(expected[::-1].reshape(2, 2), event=2, positive=2)
     assert_allclose(turned.cells, expected)
@@ -226,7 +234,10 @@ def test_commands_take_a_marker_a_model_and_typed_counts():
 
     data, model = "example:cohort", "died ~ age + bmi"
     probit = farr.glm(model, data, link="probit", subset="age > 50")
-    assert first_row("roc", model, data, "--link", "probit", "--subset", "age > 50") == farr.roc(probit).estimate
+    assert (
+        first_row("roc", model, data, "--link", "probit", "--subset", "age > 50")
+        == farr.roc(probit).estimate
+    )
     assert first_row("roc", model, data) == farr.roc(farr.glm(model, data)).estimate
     assert first_row("roc", "died ~ age", data, "--direction", "lower") < 0.5
     assert first_row("diagnostic-accuracy", "90,20/10,80") == 0.9

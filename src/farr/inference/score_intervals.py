@@ -41,6 +41,6 @@ def _lowest_ratio(shares: Floats, sizes: Floats, critical: float) -> float:
         second = 2 * events / (linear + root)
         variance = ratio * second * ((1 - ratio * second) / n1 + ratio * (1 - second) / n2)
         # With both proportions at 1 the variance vanishes at a ratio of 1, which is no bound.
-        return (p1 - ratio * p2) / (math.sqrt(max(0, variance)) or math.inf) - critical
+        return float(p1 - ratio * p2) / (math.sqrt(max(0, variance)) or math.inf) - critical
 
     return math.exp(brentq(excess, -80, 80, xtol=1e-14, maxiter=500)) if p1 else 0.0

@@ -182,7 +182,9 @@ def _shared_rows(
 def _people_in_both(first: ScoredRows, second: ScoredRows, paired: bool | None) -> list[Note]:
     """Curves with no row in common can still share people, as left and right eyes do."""
     one, other = first.participants, second.participants
-    if (first.units is not None and one.has_same_data(other)) or not (found := one.in_common(other)):
+    if (first.units is not None and one.has_same_data(other)) or not (
+        found := one.in_common(other)
+    ):
         return []
     name, shared = found
     text = Message(
@@ -242,7 +244,7 @@ def _unpaired_variance(first: Roc, second: Roc) -> tuple[float, float]:
                 ".",
             )
         if np.isin(clusters[0], clusters[1]).any():
-            return _variance_across(curves, numbered(np.concatenate(clusters))), math.inf
+            return _variance_across(curves, numbered(np.append(clusters[0], clusters[1]))), math.inf
     variances = np.array([curve.std_error**2 for curve in curves])
     sizes = np.array([_independent_units(curve.scored) for curve in curves])
     with np.errstate(all="ignore"):

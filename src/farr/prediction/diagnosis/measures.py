@@ -54,7 +54,7 @@ class _Proportion(NamedTuple):
         residuals = (events - share * totals) / total * math.sqrt(len(totals) / (len(totals) - 1))
         if share in (0, 1):  # nothing shows how alike a cluster's rows are, so assume the worst
             return cls(share, total**2 / float(totals @ totals), residuals)
-        most, variance = max(total, np.count_nonzero(totals)), float(residuals @ residuals)
+        most, variance = max(total, int(np.count_nonzero(totals))), float(residuals @ residuals)
         return cls(share, min(most, share * (1 - share) / (variance or 1e-300)), residuals)
 
     def bounded(self, level: float) -> Bounded:

@@ -166,7 +166,9 @@ class Roc(Printable):
         """The thresholds that are reported, and whether each is Youden's."""
         best = None if self.fit or self.estimate < 0.5 else self.youden
         if best and len(self.table.risks) == 2:  # there was nothing to choose from
-            return [(self.at(threshold), False) for threshold in self.thresholds or [best.threshold]]
+            return [
+                (self.at(threshold), False) for threshold in self.thresholds or [best.threshold]
+            ]
         each = {threshold: (self.at(threshold), False) for threshold in self.thresholds}
         return list((each | ({best.threshold: (best, True)} if best else {})).values())
 

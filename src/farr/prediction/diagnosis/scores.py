@@ -111,7 +111,9 @@ def fitted_scores(fit: Fit) -> ScoredRows:
         notes.append(Note(text))
     return ScoredRows(
         observed=observed.some(units.used),
-        participants=Participants(fit.data, fit.blocks, [c for v in fit.recipe.outcomes for c in v.columns]),
+        participants=Participants(
+            fit.data, fit.blocks, [c for v in fit.recipe.outcomes for c in v.columns]
+        ),
         units=units.codes if by_unit else None,
         units_noun=units.noun,
         name=fit.formula,
@@ -138,7 +140,9 @@ def is_one_marker(formula: str) -> bool:
     if right.kind == "unary":
         raise FarrError(
             "In a formula, a minus sign removes a term. If low values point to the disease, leave "
-            "it out and use ", Option("direction", "lower", example=True), "."
+            "it out and use ",
+            Option("direction", "lower", example=True),
+            ".",
         )
     is_variable = right.kind in ("name", "call") and right.text != "."
     return is_variable and not (
@@ -193,7 +197,9 @@ def marker_scores(
     others = listing(level for level in seen if level not in ill)
     scored = []
     for variable, column in zip(variables, values, strict=True):
-        categories, scores, facts, remarks = [], _as_written(column), [], []
+        categories: list[str] = []
+        remarks: list[Note] = []
+        scores, facts = _as_written(column), []
         if variable.levels:
             categories, remarks = _in_order(variable, source, order, options["subset"])
             used = _levels_in(variable, column)

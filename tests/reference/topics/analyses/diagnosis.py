@@ -39,7 +39,7 @@ predictive <- function(se, sp, n1, n0, p) {
 koopman <- function(x, n, between) uniroot(function(r) {
   q <- min(Re(polyroot(c(sum(x), -(r * (n[1] + x[2]) + x[1] + n[2]), r * sum(n)))))
   p <- c(r * q, q)
-  sum((x - n * p)^2 / (n * p * (1 - p))) - qchisq(.95, 1)
+  sum((x - n * p)^2 / pmax(n * p * (1 - p), 1e-9)) - qchisq(.95, 1)
 }, between, tol = 1e-14)$root
 clustered <- function(up) {
   d <- data.frame(clinic = study$clinic, ill = study$disease, up = +up, w = 1)
@@ -89,26 +89,87 @@ MEN = "sex == 'Male'"
 CASES = [
     Case("marker", "area(marker(study$age))", lambda: area("age")),
     Case("missing values", "area(marker(study$lab))", lambda: area("lab", direction="higher")),
-    Case("lower", "area(marker(study$score, direction = '>'))", lambda: area("score", direction="lower")),
-    Case("grades", "area(marker(ordered(study$severity, grades)))", lambda: area("severity", order=GRADES)),
-    Case("counts", "area(marker(study$age, rep(seq_along(study$w0), study$w0)))", lambda: area("age", weights="w0")),
+    Case(
+        "lower",
+        "area(marker(study$score, direction = '>'))",
+        lambda: area("score", direction="lower"),
+    ),
+    Case(
+        "grades",
+        "area(marker(ordered(study$severity, grades)))",
+        lambda: area("severity", order=GRADES),
+    ),
+    Case(
+        "counts",
+        "area(marker(study$age, rep(seq_along(study$w0), study$w0)))",
+        lambda: area("age", weights="w0"),
+    ),
     Case("curve", "pROC::coords(marker(study$age), 'all')", lambda: curve("age").curve),
     Case("youden", "at(marker(study$bmi), 'best')", lambda: point(curve("bmi").youden)),
-    Case("youden lower", "at(marker(-study$bmi, direction = '>'), 'best')", lambda: point(curve("I(-bmi)", direction="lower").youden)),
+    Case(
+        "youden lower",
+        "at(marker(-study$bmi, direction = '>'), 'best')",
+        lambda: point(curve("I(-bmi)", direction="lower").youden),
+    ),
     Case("observed threshold", "of_rows(study$age >= 55)", lambda: figures(curve("age").at(55))),
-    Case("lower threshold", "of_rows(study$age <= 55)", lambda: figures(curve("age", direction="lower").at(55))),
-    Case("paired", "compared(marker(study$age), marker(study$bmi))", lambda: compared("disease ~ age + bmi", table("study"))),
-    Case("paired with gaps", "compared(marker(study$age), marker(study$lab))", lambda: compared(curve("age"), curve("lab"))),
-    Case("one-sided", "compared(marker(study$age), marker(study$crp), alternative = 'greater')", lambda: compared(curve("age"), curve("crp"), alternative="greater")),
-    Case("independent", f"with(study, compared(marker(age, {MEN}), marker(age, !({MEN})), paired = FALSE))", lambda: compared(curve("age", subset=MEN), curve("age", subset=f"!({MEN})"))),
-    Case("model against marker", "compared(marker(fitted(glm(disease ~ age + crp, binomial, study))), marker(study$bmi))", lambda: compared(curve("age + crp"), curve("bmi"))),
-    Case("rows", "of_rows(study$smoker)", lambda: accuracy("smoker")),
-    Case("weighted rows", "of_rows(study$age > 55, study$w0)", lambda: accuracy("I(age > 55)", weights="w0")),
+    Case(
+        "lower threshold",
+        "of_rows(study$age <= 55)",
+        lambda: figures(curve("age", direction="lower").at(55)),
+    ),
+    Case(
+        "paired",
+        "compared(marker(study$age), marker(study$bmi))",
+        lambda: compared("disease ~ age + bmi", table("study")),
+    ),
+    Case(
+        "paired with gaps",
+        "compared(marker(study$age), marker(study$lab))",
+        lambda: compared(curve("age"), curve("lab")),
+    ),
+    Case(
+        "one-sided",
+        "compared(marker(study$age), marker(study$crp), alternative = 'greater')",
+        lambda: compared(curve("age"), curve("crp"), alternative="greater"),
+    ),
+    Case(
+        "independent",
+        f"with(study, compared(marker(age, {MEN}), marker(age, !({MEN})), paired = FALSE))",
+        lambda: compared(curve("age", subset=MEN), curve("age", subset=f"!({MEN})")),
+    ),
+    Case(
+        "model against marker",
+        "compared(marker(fitted(glm(disease ~ age + crp, binomial, study))), marker(study$bmi))",
+        lambda: compared(curve("age + crp"), curve("bmi")),
+    ),
+    Case(
+        "rows", "of_rows(study$smoker %in% TRUE, !is.na(study$smoker))", lambda: accuracy("smoker")
+    ),
+    Case(
+        "weighted rows",
+        "of_rows(study$age > 55, study$w0)",
+        lambda: accuracy("I(age > 55)", weights="w0"),
+    ),
     Case("table", "accuracy(90, 20, 10, 180)", lambda: of_table([[90, 20], [10, 180]])),
-    Case("prevalence", "predictive(.9, .8, 100, 200, .03)", lambda: of_table([[90, 40], [10, 160]], prevalence=0.03)[2:4]),
-    Case("empty cell", "c(koopman(c(20, 0), c(23, 40), c(2, 100)), koopman(c(3, 40), c(23, 40), c(.01, .13)), "
-"koopman(c(3, 40), c(23, 40), c(.14, .9)))",
-        lambda: [(rows := of_table([[20, 0], [3, 40]]))[4][1], *rows[5][1:]]),
-    Case("clusters", "clustered(study$age >= 55)", lambda: accuracy("I(age >= 55)", cluster="clinic")[:2]),
-    Case("clusters at a threshold", "clustered(study$age >= 55)", lambda: figures(curve("age", cluster="clinic").at(55))[:2]),
+    Case(
+        "prevalence",
+        "predictive(.9, .8, 100, 200, .03)",
+        lambda: of_table([[90, 40], [10, 160]], prevalence=0.03)[2:4],
+    ),
+    Case(
+        "empty cell",
+        "c(koopman(c(20, 0), c(23, 40), c(2, 100)), koopman(c(3, 40), c(23, 40), c(.01, .13)), "
+        "koopman(c(3, 40), c(23, 40), c(.14, .9)))",
+        lambda: [(rows := of_table([[20, 0], [3, 40]]))[4][1], *rows[5][1:]],
+    ),
+    Case(
+        "clusters",
+        "clustered(study$age >= 55)",
+        lambda: accuracy("I(age >= 55)", cluster="clinic")[:2],
+    ),
+    Case(
+        "clusters at a threshold",
+        "clustered(study$age >= 55)",
+        lambda: figures(curve("age", cluster="clinic").at(55))[:2],
+    ),
 ]

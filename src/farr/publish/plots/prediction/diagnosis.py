@@ -94,7 +94,15 @@ def of_roc(result: Roc, words: Vocabulary) -> Plot:
             text = wrapped(positive_result(accuracy, words), 30, 1) + " (Youden)" * is_youden
             # Below and to the right of a point is clear of the curve, as is above and to the left.
             shift, side = ((6, -10), "left") if x < 0.6 else ((-6, 5), "right")
-            axes.annotate(text, (x, y), shift, textcoords="offset points", ha=side, size=SIZE - 1, bbox={"fc": "white", "lw": 0, "pad": 0.5})
+            axes.annotate(
+                text,
+                (x, y),
+                shift,
+                textcoords="offset points",
+                ha=side,
+                size=SIZE - 1,
+                bbox={"fc": "white", "lw": 0, "pad": 0.5},
+            )
     ill = condition(result.scored, words)
     what = (
         f"for {ill} in the fitted rows"

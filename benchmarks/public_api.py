@@ -31,6 +31,16 @@ TESTS = {
         "~ sbp + sbp_before + age",
         "friedman.test(cbind(d$sbp, d$sbp_before, d$age))",
     ),
+    "diagnostic_accuracy": (
+        "died ~ diabetic",
+        "{n <- table(d$diabetic, d$died); "
+        "list(prop.test(n[2, 2], sum(n[, 2])), prop.test(n[1, 1], sum(n[, 1])))}",
+    ),
+    "roc_test": (
+        "died ~ age + sbp",
+        "pROC::roc.test(pROC::roc(d$died, d$age, quiet = TRUE), "
+        "pROC::roc(d$died, d$sbp, quiet = TRUE))",
+    ),
     "kappa": ("~ diabetic + died", "irr::kappa2(cbind(d$diabetic, d$died))"),
     "icc": ("~ sbp + sbp_before", "irr::icc(cbind(d$sbp, d$sbp_before), 'twoway', 'agreement')"),
     "bland_altman": (
@@ -84,6 +94,8 @@ OF_DATA = {
         "farr.plot('sbp ~ sex', d).png()",
         "{png(tempfile(), 1040, 900, res = 200); boxplot(sbp ~ sex, d); dev.off()}",
     ),
+    "roc_marker": ("farr.roc('died ~ age', d)",
+        "pROC::ci.auc(pROC::roc(d$died, d$age, quiet = TRUE))"),
     "describe": ("farr.describe(d)", "summary(d)"),
     "sample": ("farr.sample(d, 500, 1)", "d[sample(nrow(d), 500), ]"),
     "labelled": ("farr.labelled(d, {'sbp': 'blood pressure'})", None),

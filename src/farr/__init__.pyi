@@ -74,6 +74,8 @@ from farr.models.survival.cox import cox as cox
 from farr.operations.study import run as run
 from farr.prediction.bootstrap import bootstrap as bootstrap
 from farr.prediction.cross_validation import cross_validate as cross_validate
+from farr.prediction.diagnosis.accuracy import diagnostic_accuracy as diagnostic_accuracy
+from farr.prediction.diagnosis.comparison import roc_test as roc_test
 from farr.prediction.diagnosis.roc import roc as roc
 from farr.prediction.validation.decision_curve import decision_curve as decision_curve
 from farr.prediction.validation.validate import validate as validate

@@ -66,6 +66,8 @@ WITH_ERRORS = {
     "dose_response": lambda s: farr.dose_response(s.lm, "age"),
     "confounding": lambda s: farr.confounding(s.lm, "treatment"),
     "roc": lambda s: farr.roc(s.glm),
+    "roc_test": lambda s: farr.roc_test("diabetes ~ age + sbp", s.data),
+    "diagnostic_accuracy": lambda s: farr.diagnostic_accuracy("diabetes ~ I(age > 60)", s.data),
     "validate": lambda s: farr.validate(s.glm, draws=3),
     "decision_curve": lambda s: farr.decision_curve(s.glm),
     "bootstrap": lambda s: farr.bootstrap(s.lm, draws=40),

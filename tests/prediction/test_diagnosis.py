@@ -6,11 +6,9 @@ import pickle
 import numpy as np
 import polars as pl
 import pytest
-from click.testing import CliRunner
 from numpy.testing import assert_allclose
 
 import farr
-from farr.cli.main import main
 from farr.core.messages import Option
 
 random = np.random.default_rng(7)
@@ -227,9 +225,9 @@ def test_bad_input_names_its_cause(name, given, options, cause):
         getattr(farr, name)(*given, **options)
 
 
-def test_commands_take_a_marker_a_model_and_typed_counts():
+def test_commands_take_a_marker_a_model_and_typed_counts(run):
     def first_row(*arguments):
-        ran = CliRunner().invoke(main, [*arguments, "--format", "csv"])
+        ran = run(*arguments, "--format", "csv")
         return pl.read_csv(ran.stdout.encode())["estimate"][0]
 
     data, model = "example:cohort", "died ~ age + bmi"

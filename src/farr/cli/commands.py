@@ -14,7 +14,7 @@ from farr.core.errors import FarrError
 from farr.operations import counts
 from farr.operations.parameters import Parameter
 from farr.operations.patterns import with_predictor_values
-from farr.operations.table import Operation, Takes
+from farr.operations.table import Operation, Takes, model_parameters
 
 # A function that takes a fit in place of data has defaults for these, but a command needs them.
 _NEEDED_WITH_DATA = {"report": ("outcome", "exposure")}
@@ -65,6 +65,9 @@ def make_command(operation: Operation) -> click.Command:
     if operation.has_fit:
         taken = [parameter.name for parameter in operation.parameters]
         parameters += fitting.model_options(operation.models, taken)
+    elif operation.models:  # it takes a formula, which a model's own option makes a model's
+        offered = fitting.model_options(operation.models)
+        parameters += [o for o in offered if str(o.name).removeprefix(fitting.PREFIX) not in named]
     if operation.takes is not Takes.NOTHING:
         parameters += [o for o in options.DATA_OPTIONS if o.name != "per" or "per" not in named]
     typed = counts.HELP[operation.counts] if operation.counts else ""
@@ -112,9 +115,12 @@ def _inputs(operation: Operation, path: str, values: dict[str, Any]) -> list[Any
             raise FarrError(f"{flag(name)} is for a model, so it needs --formula.")
         return [data]
     formulas = values.pop("formulas", None) or [values.pop("formula")]
-    if operation.takes is Takes.FORMULA and not operation.is_model:
-        return [*formulas, data]
     settings = fitting.take_model_options(values)
+    if operation.takes is Takes.FORMULA and not operation.is_model:
+        if not (settings or options.kept("without")):
+            return [*formulas, data]
+        shared = [p.name for p in model_parameters(operation.models) if p.name in values]
+        settings |= {name: values.pop(name) for name in shared}
     models = [operation.name] if operation.is_model else operation.models
     return [fitting.fitted(formula, data, settings, models) for formula in formulas]
 

@@ -95,6 +95,7 @@ def show(
         if "pairs" in shown:
             result = result.pairs(adjust=shown["pairs"])
         fit = inputs[-1] if operation.takes in (Takes.FIT, Takes.FITS) else None
+        fit = result.fit if operation.models and hasattr(result, "fit") else fit
         result = messages.of_result(result)
         printer.show(
             lambda: _text(result, fit, printer.output),

@@ -19,10 +19,10 @@ from farr.hypothesis.inputs.complete_cases import Selection, inputs, select, sid
 from farr.hypothesis.inputs.count_tables import Counts, tabulate
 from farr.models.frames.outcomes import as_value, as_written
 from farr.prediction.diagnosis.measures import (
+    PREVALENCE_NOTE,
     DiagnosticAccuracy,
     check_prevalence,
     measures_of,
-    prevalence_note,
 )
 from farr.prediction.diagnosis.participants import (
     Participants,
@@ -63,7 +63,7 @@ def diagnostic_accuracy(
     :section: Diagnosis, prediction and agreement (1)
     :command: farr diagnostic-accuracy "diabetes ~ I(bmi >= 30)" example:cohort
     :sides: Disease ~ Test result
-    :counts: diagnostic
+    :counts: table
     :param event: Which value means that the disease is present.
     :param positive: Which result of the test is positive.
     :param prevalence: Give predictive values at this prevalence, such as 0.05.
@@ -174,7 +174,7 @@ def _cells_by_cluster(selection: Selection, people: Participants, cell_of: Array
 
 
 def _notes(found: DiagnosticAccuracy, counts: Counts, is_positive: Array) -> list[Note]:
-    notes = [] if found.stated_prevalence else [prevalence_note()]
+    notes = [] if found.stated_prevalence else [PREVALENCE_NOTE]
     if not (found.cells[:2].any() and found.cells[2:].any()):
         result = "positive" if found.cells[:2].any() else "negative"
         return [Note(f"Every result is {result}, so some measures are not defined."), *notes]

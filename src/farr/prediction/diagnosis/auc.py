@@ -61,7 +61,7 @@ def _share_below(people: Floats) -> Floats:
     return np.asarray((running - people / 2) / running[-1])
 
 
-def _deviations(table: CountsByRisk) -> tuple[Floats, Floats]:
+def deviations(table: CountsByRisk) -> tuple[Floats, Floats]:
     """How far one person at each risk moves the AUC, if they have the event and if they do not."""
     by_event, events = _share_below(table.others), table.events.sum()
     auc = np.einsum("i,i", by_event, table.events) / events
@@ -73,11 +73,11 @@ def _correction(size: float) -> float:
 
 
 def row_deviations(table: CountsByRisk) -> list[Floats]:
-    return [by_risk.take(table.codes) for by_risk in _deviations(table)]
+    return [by_risk.take(table.codes) for by_risk in deviations(table)]
 
 
 def delong_variance(table: CountsByRisk) -> float:
-    return variance_by_person((table.events, table.others), _deviations(table))
+    return variance_by_person((table.events, table.others), deviations(table))
 
 
 def clustered_variance(table: CountsByRisk, observed: FittedOutcomes, clusters: Array) -> float:

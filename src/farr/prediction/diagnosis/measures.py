@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from farr.core.errors import FarrError, Note
-from farr.core.messages import Message, Option
+from farr.core.messages import Option
 from farr.data.columns import Floats
 from farr.data.vocabulary import Vocabulary
 from farr.display import numbers
@@ -209,11 +209,8 @@ def measure_names() -> list[str]:
     return [term.replace("_", " ").capitalize() for term in (*PROPORTIONS, *RATIOS)]
 
 
-def prevalence_note() -> Note:
-    text = Message(
-        "Predictive values change with prevalence. If people were chosen by their condition, or "
-        "the test is for another setting, give ",
-        Option("prevalence"),
-        ".",
-    )
-    return Note(text, warns=False)
+PREVALENCE_NOTE = Note(
+    "Predictive values change with prevalence. If people were chosen by their condition, or the "
+    "test is for another setting, state the prevalence there.",
+    warns=False,
+)

@@ -124,9 +124,14 @@ class Participants:
 
 def _distinct(values: pl.Series) -> int:
     values = values.drop_nulls()
-    if values.dtype.is_numeric() and ((numbers := values.to_numpy())[1:] > numbers[:-1]).all():
-        return len(values)  # as identifiers often are, and much quicker to see
-    return values.n_unique()
+    # Values that increase, or whose sorted hashes do, all differ. That is quicker than counting.
+    if values.dtype.is_numeric() and _increase(values.to_numpy()):
+        return len(values)
+    return len(values) if _increase(np.sort(values.hash().to_numpy())) else values.n_unique()
+
+
+def _increase(values: Array) -> bool:
+    return bool((values[1:] > values[:-1]).all())
 
 
 def numbered(labels: Array) -> Array:

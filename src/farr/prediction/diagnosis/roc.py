@@ -22,11 +22,11 @@ from farr.models.fit import Fit
 from farr.models.registry import model_function
 from farr.prediction.diagnosis.auc import CountsByRisk, clustered_variance, delong_variance
 from farr.prediction.diagnosis.measures import (
+    PREVALENCE_NOTE,
     DiagnosticAccuracy,
     check_prevalence,
     measure_names,
     measures_of,
-    prevalence_note,
 )
 from farr.prediction.diagnosis.scores import (
     ScoredRows,
@@ -257,13 +257,13 @@ def roc(
     :param weights: A column of counts, for grouped data.
     :param independent: The rows are different people, although an identifier repeats.
     """
+    if not isinstance(formula, Fit) and (not isinstance(formula, str) or data is None):
+        raise FarrError('roc takes a fitted model, or "disease ~ marker" and the data.')
     check_level(level)
     check_prevalence(prevalence)
     cuts = _read_thresholds(thresholds)
     of_rows = {"event": event, "weights": weights, "cluster": cluster, "subset": subset}
     of_marker = {"direction": direction, "order": order}
-    if not isinstance(formula, Fit) and (not isinstance(formula, str) or data is None):
-        raise FarrError('roc takes a fitted model, or "disease ~ marker" and the data.')
     if isinstance(formula, Fit):
         refuse_options({"data": data, **of_rows, **of_marker}, "is for a marker, not a fit")
         scored = fitted_scores(formula)
@@ -334,5 +334,5 @@ def _notes(found: Roc) -> list[Note]:
         notes.append(Note(text))
     notes += [Note(text, warns=False) for each, _ in found.shown for text in each.notes]
     if found.shown and found.stated_prevalence is None:
-        notes.append(prevalence_note())
+        notes.append(PREVALENCE_NOTE)
     return notes

@@ -13,8 +13,12 @@ from farr.engine.newton import Point, maximise
 from farr.models.base.links import Logit
 from farr.models.fit import Fit
 from farr.models.registry import model_function
-from farr.prediction.diagnosis.auc import CountsByRisk, clustered_variance, delong_variance
-from farr.prediction.diagnosis.auc import _deviations as deviations
+from farr.prediction.diagnosis.auc import (
+    CountsByRisk,
+    clustered_variance,
+    delong_variance,
+    deviations,
+)
 from farr.prediction.validation.predictions import PredictedOutcomes, Predicts, log_hazard, log_odds
 from farr.prediction.validation.uncertainty import Sampling
 

@@ -1,4 +1,4 @@
-"""How well a model suits its data: residual panels, calibration, ROC and the likelihood."""
+"""How well a model suits its data: residual panels, calibration and the likelihood."""
 
 from collections.abc import Sequence
 from string import ascii_uppercase
@@ -12,7 +12,7 @@ from farr.data.columns import Array
 from farr.diagnostics.check import Check
 from farr.diagnostics.grouped import standardised_effects
 from farr.diagnostics.influence import require_residuals
-from farr.diagnostics.plot_data.bins import binned_roc, risk_bins, trend
+from farr.diagnostics.plot_data.bins import risk_bins, trend
 from farr.diagnostics.plot_data.fitted_curves import likelihood_surface
 from farr.diagnostics.plot_data.residuals import (
     least_proportional,
@@ -24,20 +24,17 @@ from farr.diagnostics.plot_data.thinning import Thinned, even_sample
 from farr.display.numbers import percent
 from farr.effects.covariate_patterns import Patterns
 from farr.models.base.links import Identity
-from farr.prediction.diagnosis.roc import Roc, roc
 from farr.publish.plots import style
 from farr.publish.plots.comparisons import coefficient_name
 from farr.publish.plots.figure import Plot
 from farr.publish.plots.fitted import PlottedColumn
 from farr.publish.plots.kinds import ANY_NUMBER, PlotKind, PlotKinds, PlotRequest, plot_kinds
 from farr.publish.plots.style import BLUE, GREY, INK, RED, SIZE, dots, look, panel, styled, wrapped
-from farr.publish.text.rounding import figures_of, interval_name
 from farr.publish.text.wording import Wording
 
 MAX_PREDICTORS = 8
 MAX_SCHOENFELD = 6
 MAX_EFFECTS = 4
-EXACT_ROC_ROWS = 50_000
 
 
 def _with_trend(axes: Axes, x: Array, y: Array, even: Array, centre: float | None = 0) -> None:
@@ -172,7 +169,7 @@ def of_diagnostics(wording: Wording, names: Sequence[str]) -> Plot:
     )
 
 
-def _square(x: str, y: str) -> tuple[Plot, Axes]:
+def unit_square(x: str, y: str) -> tuple[Plot, Axes]:
     figure, axes = panel(x, y, 4.6, 4.4)
     axes.axline((0, 0), slope=1, color=GREY, lw=0.8, ls="--")
     style.as_percent(axes.xaxis)
@@ -182,7 +179,7 @@ def _square(x: str, y: str) -> tuple[Plot, Axes]:
 
 def of_calibration(wording: Wording, level: float) -> Plot:
     bins = risk_bins(wording.fit, int(np.clip(wording.fit.rows.weight / 15, 3, 10)))
-    figure, axes = _square(f"fitted chance of {wording.outcome}", "observed proportion")
+    figure, axes = unit_square(f"fitted chance of {wording.outcome}", "observed proportion")
     observed = np.array([bins.mean, *bins.wilson(level)]).reshape(3, -1)
     style.whiskers(axes, bins.x[0], observed, look(0))
     top = max(np.nanmax(observed), np.nanmax(bins.x))
@@ -192,29 +189,6 @@ def of_calibration(wording: Wording, level: float) -> Plot:
         f"fitted chance, with {percent(level)} confidence intervals; the diagonal is perfect "
         "calibration.",
         "The model was fitted to these same rows.",
-    )
-
-
-def of_roc(wording: Wording, level: float, result: Roc | None = None) -> Plot:
-    if result is None and wording.fit.rows.used > EXACT_ROC_ROWS:
-        false, true, area = binned_roc(wording.fit)
-        text = f"about {area:.2f}"
-    else:
-        result = result or roc(wording.fit, level=level)
-        size = len(result.curve)
-        curve = result.curve[np.linspace(0, size - 1, min(size, 4000)).round().astype(int)]
-        false, true = 1 - curve["specificity"].to_numpy(), curve["sensitivity"].to_numpy()
-        shown = figures_of(result.estimate, *result.conf_int, False)
-        text = shown.estimate + (
-            f" ({interval_name(result.level)} {shown.span})" if shown.has_interval else ""
-        )
-    figure, axes = _square("false positives (1 - specificity)", "sensitivity")
-    axes.plot(false, true, color=BLUE, lw=1.6, gid="curve")
-    axes.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.01))
-    axes.text(0.98, 0.03, f"AUC {text}", ha="right", size=SIZE, color=INK)
-    return figure.captioned(
-        f"ROC curve for {wording.outcome} in the fitted rows; the area under it is {text}.",
-        ("It is drawn from all rows, in bins of fitted risk." if result is None else ""),
     )
 
 
@@ -276,8 +250,3 @@ def _check_kinds(result: Check, request: PlotRequest) -> PlotKinds:
             lambda: of_diagnostics(request.wording(result.fit), request.names), ANY_NUMBER
         )
     }
-
-
-@plot_kinds.register
-def _roc_kinds(result: Roc, request: PlotRequest) -> PlotKinds:
-    return {"roc": PlotKind(lambda: of_roc(request.wording(result.fit), result.level, result))}

@@ -39,6 +39,7 @@ from farr.publish.plots.observed.choice import data_kinds
 from farr.publish.plots.observed.variables import selected
 from farr.publish.plots.prediction import (
     agreement,  # noqa: F401 (it registers)
+    diagnosis,
     validation,  # noqa: F401 (it registers)
 )
 from farr.publish.text.fits import imputation_sentences
@@ -184,7 +185,7 @@ def _model_kinds(fit: Fit, request: PlotRequest) -> PlotKinds:
     if fit.has_mean and predictors:
         kinds["residuals"] = PlotKind(lambda: fitted.of_residuals(wording, x), 1)
     if fitted.is_share(wording) and not has_effects:
-        kinds["roc"] = PlotKind(lambda: diagnostics.of_roc(wording, level))
+        kinds["roc"] = PlotKind(lambda: diagnosis.of_fit(wording, level))
         kinds["calibration"] = PlotKind(lambda: diagnostics.of_calibration(wording, level))
     elif fit.has_mean and predictors and not fitted.is_share(wording):
         kinds["box"] = PlotKind(

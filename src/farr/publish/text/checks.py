@@ -12,7 +12,6 @@ from farr.diagnostics.variance_inflation import Inflation
 from farr.effects.anova.tables import Anova
 from farr.effects.predictors import plain_text
 from farr.prediction.bootstrap import Bootstrap
-from farr.prediction.diagnosis.roc import Roc
 from farr.publish.text.associations import at_most, evidence
 from farr.publish.text.explanation import Explanation, explains
 from farr.publish.text.rounding import estimate_phrase, fixed, p_phrase, rough, whole
@@ -54,20 +53,6 @@ def explain_anova(wording: Wording, result: Anova) -> Explanation:
     return Explanation.saying(
         at_most(findings, 40) or ["There was nothing to test."], [*cautions, *result.notes]
     )
-
-
-@explains(Roc)
-def explain_roc(wording: Wording, result: Roc) -> Explanation:
-    area = estimate_phrase([result.estimate, *result.conf_int], result.level)
-    finding = (
-        f"The area under the ROC curve for {wording.outcome} was {area}: the chance that someone "
-        "with the event has a higher fitted probability than someone without."
-    )
-    caution = (
-        "It was measured on the rows that the model was fitted to, so it tends to flatter. For "
-        "new people, use cross_validate."
-    )
-    return Explanation.saying([finding], [caution, *result.notes])
 
 
 @explains(Bootstrap)

@@ -41,6 +41,7 @@ from farr.publish.text.fits import explain_fit, imputation_sentences
 from farr.publish.text.follow_up import explain_groups
 from farr.publish.text.prediction import (
     agreement,
+    diagnosis,  # noqa: F401 (it registers)
     validation,  # noqa: F401 (it registers)
 )
 from farr.publish.text.wording import Wording

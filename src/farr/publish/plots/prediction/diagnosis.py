@@ -15,6 +15,7 @@ from farr.prediction.diagnosis.measures import (
     measure_names,
 )
 from farr.prediction.diagnosis.roc import Roc, roc
+from farr.publish.plots.diagnostics import unit_square
 from farr.publish.plots.figure import Plot
 from farr.publish.plots.forest import ForestRow, forest
 from farr.publish.plots.kinds import PlotKind, PlotKinds, PlotRequest, plot_kinds
@@ -24,11 +25,9 @@ from farr.publish.plots.style import (
     INK,
     RED,
     SIZE,
-    as_percent,
     band,
     legend,
     look,
-    panel,
     wrapped,
 )
 from farr.publish.text.prediction.diagnosis import (
@@ -45,10 +44,7 @@ MOST_POINTS = 4000
 
 
 def _roc_axes() -> tuple[Plot, Axes]:
-    figure, axes = panel("false positives (1 - specificity)", "sensitivity", 4.6, 4.4)
-    axes.axline((0, 0), slope=1, color=GREY, lw=0.8, ls="--")
-    as_percent(axes.xaxis)
-    as_percent(axes.yaxis)
+    figure, axes = unit_square("false positives (1 - specificity)", "sensitivity")
     axes.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.01))
     return figure, axes
 
@@ -151,14 +147,11 @@ def of_accuracy(result: DiagnosticAccuracy, words: Vocabulary) -> Plot:
 
 
 def of_predictive_values(result: DiagnosticAccuracy, words: Vocabulary) -> Plot:
-    figure, axes = panel("chance before the test (prevalence)", "chance after the test", 4.6, 4.4)
-    axes.axline((0, 0), slope=1, color=GREY, lw=0.8, ls="--")
+    figure, axes = unit_square("chance before the test (prevalence)", "chance after the test")
     before = np.linspace(1e-6, 1 - 1e-6, 401)
     for i, term in enumerate(RATIOS):
         band(axes, before, after_result(result.measures[term], before), look(i), shaded=True)
     axes.axvline(result.prevalence, color=GREY, lw=0.8, ls=":")
-    as_percent(axes.xaxis)
-    as_percent(axes.yaxis)
     axes.set(xlim=(0, 1), ylim=(-0.01, 1.01))
     legend(figure, ["Positive result", "Negative result"], "", markers=False)
     return figure.captioned(

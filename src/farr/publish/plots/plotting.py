@@ -95,9 +95,9 @@ def plot(
     if not all(isinstance(name, str) for name in [*names, "" if by is None else by]):
         raise FarrError(
             "x and by are names of predictors, as in ",
-            Option("x", "age"),
+            Option("x", "age", example=True),
             ", ",
-            Option("by", "sex"),
+            Option("by", "sex", example=True),
             ".",
         )
     request, result = PlotRequest(names, by, level, labels, units, per), formula
@@ -118,7 +118,7 @@ def plot(
             allowed = listing(map(repr, kinds), limit=20, last="or")
             raise FarrError(
                 "For these variables, " if isinstance(formula, str) else "For this result, ",
-                Option("kind"),
+                Option("kind", choices=list(kinds)),
                 f" can be {allowed}, not {kind!r:.40}.",
             )
         chosen = kinds[kind]

@@ -7,7 +7,7 @@ import pytest
 import farr
 from farr.core.errors import quietly
 from farr.core.tuning import tuning
-from farr.prediction.resamples import linear_predictor, quick_refits
+from farr.prediction.resamples import predicted_means, quick_refits
 
 
 def study(n=150):
@@ -61,8 +61,16 @@ def test_quick_refits_are_the_refits(case):
     for sample, quick in zip(samples, quick_refits(fit, samples), strict=True):
         again = fit.refit(resample=sample)
         assert np.abs((quick - np.asarray(again.coef)) / np.asarray(again.se)).max() < 1e-8
-        in_sample = linear_predictor(fit, quick)[np.searchsorted(fit.row_index, sample)]
-        assert in_sample == pytest.approx(again.blocks.collect(again.model.linear_predictor))
+        if fit.has_mean:
+            in_sample = predicted_means(fit, quick)[np.searchsorted(fit.row_index, sample)]
+            assert in_sample == pytest.approx(again.fitted())
+
+
+def test_a_far_row_overflows_in_silence():
+    far = study().with_columns(x=pl.when(pl.int_range(pl.len()) == 0).then(-5000).otherwise("x"))
+    fit = farr.glm("ill ~ x", far)
+    assert farr.bootstrap(fit, draws=5).failed == 0
+    assert predicted_means(fit, np.asarray(fit.coef))[0] == 0
 
 
 @pytest.mark.parametrize(

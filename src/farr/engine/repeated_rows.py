@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from farr.data.columns import Floats
+from farr.data.columns import Array, Floats
 from farr.engine.newton import inverse_root
 
 MAX_STEPS = 20  # about 7 are usual
@@ -39,11 +39,13 @@ def cross_products(columns: Floats, weights: Floats) -> Floats:
     return np.asarray((columns * weights[..., None, :]) @ columns.swapaxes(-1, -2))
 
 
+@np.errstate(all="ignore")
 def refitter(rows: RepeatedRows) -> Callable[[Floats], Floats]:
     """From counts, the change in each resample's coefficients; nan if it has no answer."""
     whitening = inverse_root(rows.derivatives(np.ones((1, rows.columns.shape[1]))).information[0])
     columns = whitening.T @ rows.columns  # so that all the rows have unit information
 
+    @np.errstate(all="ignore")
     def changes(counts: Floats) -> Floats:
         information, scores = rows.derivatives(counts)
         information = whitening.T @ information @ whitening
@@ -57,10 +59,10 @@ def refitter(rows: RepeatedRows) -> Callable[[Floats], Floats]:
         found[~(np.abs(found @ columns).max(axis=1) < rows.longest_move)] = np.nan
         return np.asarray(found @ (rows.to_coefficients @ whitening).T)
 
-    return np.errstate(all="ignore")(changes)
+    return changes
 
 
-def _search(gradients: Callable[[Floats], Floats], inverse: Floats, going: Floats) -> Floats:
+def _search(gradients: Callable[[Floats], Floats], inverse: Array, going: Array) -> Floats:
     """Where each gradient vanishes. `inverse` is the first guess at each inverse information."""
     position, found = np.zeros(inverse.shape[:2]), np.full(inverse.shape[:2], np.nan)
     gradient = gradients(position)

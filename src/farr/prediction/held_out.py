@@ -13,7 +13,7 @@ from farr.display.progress import steps
 from farr.formula.frame import Frame
 from farr.models.base.scores import RowScores
 from farr.models.fit import Fit
-from farr.prediction.resamples import linear_predictor, quick_refits
+from farr.prediction.resamples import predicted_means, quick_refits
 from farr.prediction.sampling_units import cause_of
 from farr.prediction.stateful_transforms import learns
 from farr.prediction.validation.predictions import Target, predict_at
@@ -87,8 +87,7 @@ def from_refits(fit: Fit, target: Target, used: Array, folds: Array) -> tuple[Fl
     for fold in steps(count, "Cross-validation"):
         training = folds != fold
         if (coefficients := next(quick)) is not None:
-            linear = linear_predictor(fit, coefficients)[used][~training]
-            predictions[~training] = np.clip(fit.mean.link(linear).mean, *fit.mean.mean_range)
+            predictions[~training] = predicted_means(fit, coefficients)[used][~training]
             continue
         held, constant = np.flatnonzero(~training), set()
         for name, codes in factors.items():

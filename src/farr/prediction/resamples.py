@@ -34,10 +34,11 @@ def quick_refits(fit: Fit, samples: Iterable[Array]) -> Iterator[Floats | None]:
             yield values if is_known else None
 
 
-def linear_predictor(fit: Fit, coefficients: Floats) -> Floats:
+def predicted_means(fit: Fit, coefficients: Floats) -> Floats:
     """Of each of the fit's complete rows, at coefficients that `quick_refits` gave."""
-    (equation,) = fit.coef_index.by_equation(fit.coefficients._replace(values=coefficients))
-    return fit.blocks.collect(lambda frame: equation.linear(fit.model.block(frame)))
+    model, at = fit.mean, fit.coefficients._replace(values=coefficients)
+    means = fit.blocks.collect(lambda frame: model.link(at.linear(model.block(frame))).mean)
+    return np.asarray(np.clip(means, *model.mean_range))
 
 
 def _repeated_rows(fit: Fit) -> RepeatedRows | None:
@@ -48,4 +49,5 @@ def _repeated_rows(fit: Fit) -> RepeatedRows | None:
         return None
     if any(learns(name) for name in fit.recipe.variables):
         return None
-    return fit.model.repeated_rows(fit.blocks.pilot)
+    with np.errstate(all="ignore"):  # a far row's odds may overflow
+        return fit.model.repeated_rows(fit.blocks.pilot)

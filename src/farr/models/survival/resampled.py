@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from farr.data.columns import Floats
+from farr.data.columns import Array, Floats
 from farr.engine.newton import LONGEST_STEP
 from farr.engine.products import Block
 from farr.engine.repeated_rows import Derivatives, RepeatedRows, cross_products
@@ -29,7 +29,7 @@ def repeated_risk_sets(cox: PartialLikelihood, parameters: Floats, frame: Frame)
         resamples, slots = len(counts), len(line)
         cells = cell + 2 * slots * np.arange(resamples)[:, None]
 
-        def by_cell(values: Floats) -> Floats:
+        def by_cell(values: Floats) -> Array:
             sums = np.bincount(cells.ravel(), values.ravel(), 2 * slots * resamples)
             return sums.reshape(-1, 2, slots)
 
@@ -44,7 +44,7 @@ def repeated_risk_sets(cox: PartialLikelihood, parameters: Floats, frame: Frame)
         gone = (np.arange(len(places)) - (ties.cumsum() - ties).take(places)) / tied * cox.efron
         weights = events.take(places) / tied
 
-        def by_slot(steps: Floats) -> Floats:
+        def by_slot(steps: Floats) -> Array:
             return np.bincount(places, steps, len(ties)).reshape(resamples, slots)
 
         def expected(risk: Floats) -> Floats:
@@ -54,7 +54,7 @@ def repeated_risk_sets(cox: PartialLikelihood, parameters: Floats, frame: Frame)
             steps = weights / left
             sums[:, 0] = line.accumulate(by_slot(steps))
             np.subtract(sums[:, 0], by_slot(steps * gone), out=sums[:, 1])
-            return risk * sums.take(cells)
+            return np.asarray(risk * sums.take(cells))
 
         # The information is Breslow's, which is near enough to start from.
         at_risk = over_risk_sets(by_cell(start))

@@ -104,8 +104,8 @@ def test_grades_need_an_order_and_show_every_threshold(order, direction, rules):
     found = farr.roc("ill ~ grade", D, order=order, direction=direction)
     by_rule = {each.rule: each for each, _ in found.shown}
     assert list(by_rule) == rules
-    high = next(each for each in by_rule.values() if each.positive == "high")
-    assert_allclose(high.cells, farr.diagnostic_accuracy("ill ~ I(grade == 'high')", D).cells)
+    expected = farr.diagnostic_accuracy("ill ~ I(grade == 'high')", D).cells
+    assert_allclose([by_rule[(high := found.at("high")).rule].cells, high.cells], [expected] * 2)
 
 
 def test_curves_with_different_gaps_are_compared_on_the_rows_they_share():

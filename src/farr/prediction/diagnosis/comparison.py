@@ -17,7 +17,7 @@ from farr.hypothesis.inputs.complete_cases import inputs, sides
 from farr.hypothesis.result import Alternative, Test, Topic, read_alternative, t_figures
 from farr.inference.measures import Measure
 from farr.prediction.diagnosis.auc import row_deviations, variance_by_cluster, variance_by_person
-from farr.prediction.diagnosis.participants import numbered
+from farr.prediction.diagnosis.participants import cluster_notes, numbered
 from farr.prediction.diagnosis.roc import Roc, refuse_options
 from farr.prediction.diagnosis.scores import ScoredRows, marker_scores
 
@@ -127,6 +127,7 @@ def _compare(
     elif scored.event:
         facts.append(f"Event: {scored.outcome} = {scored.event}")
     if scored.units is not None:
+        notes += cluster_notes(int(scored.units.max()) + 1)
         facts.append(f"Variance: Obuchowski's, for {scored.units_noun}")
     return RocComparison(
         method=f"DeLong's test of {'independent' if shared is None else 'paired'} ROC curves",
@@ -295,20 +296,19 @@ def _areas(names: Sequence[str], curves: Sequence[Roc]) -> pl.DataFrame:
     )
 
 
+def _under_half(scored: ScoredRows) -> Note:
+    turn = "reverse its order" if scored.categories else f"write I(-{scored.name})"
+    text = Message(
+        f"The AUC of {scored.name} is under 0.5, so it may have been compared the wrong way round. "
+        f"To turn it alone, {turn}; for both markers, use ",
+        Option("direction", "lower" if scored.sign > 0 else "higher"),
+        ".",
+    )
+    return Note(text)
+
+
 def _notes(first: Roc, second: Roc, is_paired: bool) -> list[Note]:
-    notes = [
-        Note(
-            Message(
-                f"The AUC of {curve.scored.name} is under 0.5, so it may have been compared the "
-                f"wrong way round. To turn one marker round, write I(-{curve.scored.name}); for "
-                "both, use ",
-                Option("direction", "lower" if curve.scored.sign > 0 else "higher"),
-                ".",
-            )
-        )
-        for curve in (first, second)
-        if curve.estimate < 0.5 and not curve.fit
-    ]
+    notes = [_under_half(c.scored) for c in (first, second) if c.estimate < 0.5 and not c.fit]
     if not (first.fit or second.fit):
         return notes
     one, other = (

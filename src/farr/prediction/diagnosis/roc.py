@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from farr.core.errors import FarrError, Note, announce, check_level
+from farr.core.errors import FarrError, Note, announce, check_choice, check_level
 from farr.core.messages import Message, Option
 from farr.data.sources import Data
 from farr.data.vocabulary import Vocabulary
@@ -97,10 +97,13 @@ class Roc(Printable):
         people = f"With the event: {events}; without: {others}"
         return [*self.scored.facts, people, f"Interval: {method}"]
 
-    def at(self, threshold: float) -> DiagnosticAccuracy:
-        """The accuracy of calling values at or beyond this threshold positive."""
-        (threshold,) = _read_thresholds([threshold])
+    def at(self, threshold: float | str) -> DiagnosticAccuracy:
+        """The accuracy of calling values at or beyond this threshold, or category, positive."""
         scored, table = self.scored, self.table
+        if scored.categories and isinstance(threshold, str):
+            check_choice("threshold", threshold, scored.categories)
+            threshold = scored.categories.index(threshold) + 1
+        (threshold,) = _read_thresholds([threshold])
         first = int(table.risks.searchsorted(scored.sign * threshold))
         sides = (slice(first, None), slice(first))
         cells = by_unit = np.array(

@@ -162,7 +162,8 @@ def marker_scores(
     **options: PerRow,
 ) -> list[ScoredRows]:
     """Each marker's scores, in the rows that have them all. `options` are those of `select`."""
-    check_choice("direction", direction or "higher", ("higher", "lower"))
+    if direction is not None:
+        check_choice("direction", direction, ("higher", "lower"))
     source = open_source(data)
     selection = select([outcome, *markers], [True, *(None for _ in markers)], source, **options)
     rows, (disease, *variables) = selection.rows, selection.variables
@@ -201,8 +202,9 @@ def marker_scores(
         remarks: list[Note] = []
         scores, facts = _as_written(column), []
         if variable.levels:
+            if len(used := _levels_in(variable, column)) < 2:
+                raise FarrError(f"{variable.name} is {used[0]} in every row used, so ranks nobody.")
             categories, remarks = _in_order(variable, source, order, options["subset"])
-            used = _levels_in(variable, column)
             categories = [name for name in categories if name in used]
             places = {name: place for place, name in enumerate(categories, 1)}
             scores = np.array([places.get(name, 0.0) for name in variable.levels], float)[column]

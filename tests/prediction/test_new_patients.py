@@ -136,6 +136,19 @@ def test_the_bootstrap_sees_through_noise():
     assert found.groups["observed"].std() < found.groups["predicted"].std()
 
 
+def test_a_poisson_model_of_risks_gives_none_above_one():
+    found = farr.validate(
+        farr.glm("died ~ age", OLD, "poisson"), NEW.with_columns(pl.col("age") + 30)
+    )
+    assert found.cohort.rows.predicted.max() == 1
+    assert 0.5 < found.auc < 1
+
+
+def test_one_new_cluster_is_judged_by_its_rows():
+    fit = farr.glm("died ~ age + smoking", OLD, cluster="count")
+    same(farr.validate(fit, NEW.with_columns(count=1)), farr.validate(LOGISTIC, NEW))
+
+
 def test_rows_that_are_left_out_are_counted():
     found = farr.validate(LINEAR, NEW)
     assert found.cohort.row_counts.missing == {"bmi": NEW["bmi"].null_count()}
@@ -182,6 +195,11 @@ BAD = {
     "by what time": (COX, NEW, {}),
     "one time above 0": (COX, NEW, {"horizon": [1, 2]}),
     "earlier horizon": (COX, NEW, {"horizon": 99}),
+    "stratum is not followed": (
+        farr.cox("Surv(years, died) ~ age + strata(years > 2)", OLD),
+        None,
+        {"horizon": 4},
+    ),
     "fine_gray": (CAUSE_SPECIFIC, NEW, {"horizon": 4}),
     "competing causes": ("Surv(years, cause == 1) ~ risk", NEW, {"horizon": 4}),
     "from time 0": ("Surv(years / 2, years, died) ~ risk", NEW, {"horizon": 4}),

@@ -13,10 +13,10 @@ from farr.display.progress import steps
 from farr.formula.frame import Frame
 from farr.models.base.scores import RowScores
 from farr.models.fit import Fit
-from farr.prediction.resamples import predicted_means, quick_refits
+from farr.prediction.resamples import quick_refits
 from farr.prediction.sampling_units import cause_of
 from farr.prediction.stateful_transforms import learns
-from farr.prediction.validation.predictions import Target, predict_at
+from farr.prediction.validation.predictions import Target, predict_at, predict_with
 
 # A leverage this near 1 is 1: the row alone decides a coefficient.
 LEVERAGE_TOLERANCE = 1e-10
@@ -87,7 +87,7 @@ def from_refits(fit: Fit, target: Target, used: Array, folds: Array) -> tuple[Fl
     for fold in steps(count, "Cross-validation"):
         training = folds != fold
         if (coefficients := next(quick)) is not None:
-            predictions[~training] = predicted_means(fit, coefficients)[used][~training]
+            predictions[~training] = predict_with(fit, target, coefficients)[used][~training]
             continue
         held, constant = np.flatnonzero(~training), set()
         for name, codes in factors.items():

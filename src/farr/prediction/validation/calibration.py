@@ -90,7 +90,8 @@ def smooth_curve(rows: PredictedOutcomes, sampling: Sampling, level: float) -> p
     fits = (regression_on(rows, x, term, sampling) for term in CURVE_TERMS)
     if (fit := next(filter(None, fits), None)) is None:
         return pl.DataFrame(schema=dict.fromkeys(CURVE_COLUMNS, pl.Float64))
-    grid = np.linspace(*_quantiles(rows, np.array(CURVE_SPAN)), CURVE_POINTS)
+    first, last = _quantiles(rows, np.array(CURVE_SPAN))
+    grid = np.linspace(first, last, CURVE_POINTS)
     times = rows.follow_up.last + 1.5 if rows.follow_up else None
     with quietly():
         found = fit.predict({"x": scale(grid) if scale else grid}, level=level, times=times)

@@ -80,7 +80,8 @@ class Cohort:
 
     def lines(self) -> list[str]:
         lines, follow_up = list(self.facts), self.rows.follow_up
-        if self.events is not None:
+        is_said = self.is_development and follow_up is None  # by the model's own lines
+        if self.events is not None and not is_said:
             by = "" if follow_up is None else f" by {self.horizon_text}"
             lines.append(f"With the event{by}: {self.events:.10g} of {self.people:.10g}")
         if follow_up is not None:
@@ -131,6 +132,13 @@ def _development(function: str, fit: Fit, target: Target) -> Cohort:
     source = fit.model.model_frame.source
     require_honoured(source, (), f"Without new data, {function}")
     rows, units = apparent_predictions(fit, target), units_of(fit)
+    if lost := int(np.count_nonzero(np.isnan(rows.predicted))):
+        raise FarrError(
+            f"The model has no risk for {count(lost, 'row')}, whose stratum is not followed to the "
+            "horizon. Choose an earlier ",
+            Option("horizon"),
+            ".",
+        )
     named = (units.cluster, units.codes) if units.cluster else None
     sampling, cluster, notes = _sampling(source, fit.blocks, rows, named)
     return Cohort(
@@ -157,10 +165,8 @@ def _new(fit: Fit, new: Data, target: Target) -> Cohort:
     notes = [*dropping_notes(blocks), *new_row_notes(fit, source, blocks)]
     is_predicted = np.isfinite(rows.predicted)
     if lost := len(rows) - int(is_predicted.sum()):
-        cause = (
-            "the model's data has no such combination of values"
-            f"{', or no follow-up as long as the horizon' if target.status else ''}."
-        )
+        lacking = "follow-up as long as the horizon, or no " if target.status else ""
+        cause = f"the model's data has no {lacking}such combination of values."
         if lost == len(rows):
             raise FarrError(f"The model gives no prediction for the new rows: {cause}")
         notes.append(Note(f"The figures leave out {count(lost, 'new row')}, for which {cause}"))
@@ -253,7 +259,7 @@ def _sampling(
     are_counts = kind is WeightType.NONE or (
         kind is WeightType.FREQUENCY and rows.predicts is not Predicts.MEAN
     )
-    if named:
+    if named and np.ptp(named[1]):  # within one cluster, the figures are for that one
         return Sampling(named[1], are_counts), named[0], []
     for column in filter(names_a_person, source.names):
         codes = codes_by(source, [column], rows.positions)

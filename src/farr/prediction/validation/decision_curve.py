@@ -71,8 +71,8 @@ class DecisionCurve(Printable):
             columns.append((heading, cells))
         by = f" by {cohort.horizon_text}" if cohort.target.status else ""
         title = f"Decision curve for the predictions of {cohort.quantity.outcome}{by}"
-        parts = [Lines([title]), TextTable(columns, left=(), gap=2), Lines(self.facts)]
-        return Page.of([*parts, note_lines(self.notes)])
+        table = TextTable(columns, left=(), gap=2)
+        return Page.of([Lines([title]), table, Lines(self.facts), note_lines(self.notes)])
 
 
 def decision_curve(

@@ -17,7 +17,7 @@ from farr.prediction.diagnosis.auc import (
     CountsByRisk,
     clustered_variance,
     delong_variance,
-    deviations,
+    row_deviations,
 )
 from farr.prediction.validation.predictions import PredictedOutcomes, Predicts, log_hazard, log_odds
 from farr.prediction.validation.uncertainty import Sampling
@@ -63,7 +63,7 @@ def share_explained(errors: float, spread: float) -> float:
 
 def _rmse(rows: PredictedOutcomes, sampling: Sampling | None) -> Measured:
     squares = np.square(rows.outcome - rows.predicted)
-    rmse = root_mean_square(rows.weights @ squares, rows.weights.sum())
+    rmse = root_mean_square(float(rows.weights @ squares), rows.weights.sum())
     return _with_error(rmse, rows, sampling, (squares - rmse**2) / (2 * rmse or 1))
 
 
@@ -91,7 +91,7 @@ def _auc(rows: PredictedOutcomes, sampling: Sampling | None) -> Measured:
     if sampling is None or math.isnan(auc):
         return Measured(auc)
     if rows.follow_up:
-        return Measured(auc, sampling.error(rows, *(d[table.codes] for d in deviations(table))))
+        return Measured(auc, sampling.error(rows, *row_deviations(table)))
     if sampling.units is None:
         return Measured(auc, math.sqrt(delong_variance(table)))
     return Measured(auc, math.sqrt(clustered_variance(table, rows.known, sampling.units)))
@@ -137,7 +137,7 @@ def _recalibration(rows: PredictedOutcomes, sampling: Sampling | None, slope: bo
     def objective(parameters: Floats) -> Point:
         linear = offset + parameters @ design
         tail = np.exp(-np.abs(linear))
-        value = weights @ (y * linear - np.maximum(linear, 0) - np.log1p(tail))
+        value = float(weights @ (y * linear - np.maximum(linear, 0) - np.log1p(tail)))
         larger = 1 / (1 + tail)
         risk = 0.5 + np.copysign(larger - 0.5, linear)
         return Point(value, weighted @ (y - risk), (weighted * (tail * larger**2)) @ design.T)

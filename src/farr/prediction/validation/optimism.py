@@ -26,7 +26,7 @@ from farr.models.fit import Fit
 from farr.models.frames.clusters import top_level
 from farr.models.refit import FittedData, group_columns
 from farr.prediction.bootstrap import resamples_of
-from farr.prediction.resamples import predicted_means, quick_refits
+from farr.prediction.resamples import quick_refits
 from farr.prediction.sampling_units import SamplingUnits, cause_of
 from farr.prediction.validation.cohort import Cohort, codes_by
 from farr.prediction.validation.new_rows import judged_recipe, rows_in
@@ -35,6 +35,7 @@ from farr.prediction.validation.predictions import (
     apparent_predictions,
     collect,
     predict_at,
+    predict_with,
     predictor_of,
 )
 from farr.prediction.validation.recorded_steps import LearningSteps, as_learned, learning_steps
@@ -137,7 +138,7 @@ def _of_fitted_rows(
 
     def judged(places: Array, picks: Array, coefficients: Floats | None) -> Judged:
         if coefficients is not None:
-            test = rows.with_predictions(predicted_means(fit, coefficients)[counted])
+            test = rows.with_predictions(predict_with(fit, cohort.target, coefficients)[counted])
             return test.some(places), test, False
         data = replace(fit.data, rows=rows.positions[places], draws=picks, renamed=renamed)
         again = fit.refit(resample=data, **_changes(fit, picks))

@@ -20,12 +20,14 @@ from farr.engine.products import Block, Layout
 from farr.engine.rows import Rows
 from farr.formula.frame import Frame, counted
 from farr.formula.values import as_factor
+from farr.inference.measures import RISK_DIFFERENCE, RISK_RATIO
 from farr.models.base.hazard_model import HazardModel
 from farr.models.base.info import no_absolute_risk
 from farr.models.base.prediction import PredictionRequest
 from farr.models.fit import Fit
 from farr.models.frames.outcomes import refuse
 from farr.models.frames.status import Status
+from farr.prediction.resamples import predicted_means
 from farr.prediction.sampling_units import FittedOutcomes, fitted_outcomes, is_binary
 from farr.prediction.stateful_transforms import learns
 from farr.prediction.validation.follow_up import FollowUpToHorizon
@@ -105,9 +107,10 @@ def target_of(fit: object, function: str, horizon: float | None, pooled: bool = 
         raise no_absolute_risk(function)
     if fit.has_mean:
         refuse_horizon(horizon)
-        is_risk = fit.event is not None or (
-            fit.mean.mean_range == (0, 1) and is_binary(fit, fitted_outcomes(fit))
-        )
+        if fit.mean.mean_range == (0, 1):
+            is_risk = fit.event is not None or is_binary(fit, fitted_outcomes(fit))
+        else:  # Poisson regression can model risks
+            is_risk = fit.info.measure in (RISK_RATIO, RISK_DIFFERENCE)
         return Target(Predicts.RISK if is_risk else Predicts.MEAN)
     if not isinstance(fit.model, HazardModel):
         raise FarrError(
@@ -165,11 +168,23 @@ def predictor_of(fit: Fit, target: Target, height: int) -> Predict:
 
     def means(frame: Frame) -> Floats:
         block = Block(layout, frame)
-        mean = fit.mean.population_mean(frame, equation.linear(block))[0]
-        mean = np.clip(mean, *fit.mean.mean_range)  # some links can give a risk above 1
+        mean = _within_range(
+            fit, target, fit.mean.population_mean(frame, equation.linear(block))[0]
+        )
         return np.where(equation.estimable(block), mean, np.nan) if fit.aliased else mean
 
     return means
+
+
+def _within_range(fit: Fit, target: Target, means: Floats) -> Floats:
+    """Some links can give a risk above 1 or a negative mean."""
+    ends = (0, 1) if target.predicts is Predicts.RISK else fit.mean.mean_range
+    return np.asarray(np.clip(means, *ends))
+
+
+def predict_with(fit: Fit, target: Target, coefficients: Floats) -> Floats:
+    """For the fit's complete rows, from coefficients that `quick_refits` gave."""
+    return _within_range(fit, target, predicted_means(fit, coefficients))
 
 
 def _risk_by_horizon(fit: Fit, horizon: float, layout: Layout) -> Predict:

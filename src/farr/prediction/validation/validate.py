@@ -105,8 +105,8 @@ class Validation(HasMeasures, Printable):
         by = f" by {cohort.horizon_text}" if cohort.target.status else ""
         where = " in new data" if self.fit and not self.optimism else ""
         title = f"{kind} of the predictions of {cohort.quantity.outcome}{by}{where}"
-        parts = [Lines([title]), TextTable(columns, gap=2), Lines(self.facts)]
-        return Page.of([*parts, note_lines(self.notes)])
+        table = TextTable(columns, gap=2)
+        return Page.of([Lines([title]), table, Lines(self.facts), note_lines(self.notes)])
 
 
 def validate(
@@ -170,6 +170,8 @@ def validate(
         method = [f"Intervals: {units}"] if units else []
     if unknown := [MEASURES[name].phrase for name, value, *_ in table.rows() if math.isnan(value)]:
         text = "the rows are too few, or the predictions are all equal or separate the outcomes"
+        if rows.follow_up and rows.follow_up.competed.any() and (rows.weights != 1).any():
+            text = "Fine and Gray's model, which would give it, takes no weights"
         notes.append(Note(f"There is no {listing(unknown, last='or')}: {text}."))
     return Validation(
         cohort=cohort,
@@ -185,6 +187,7 @@ def _in_new_rows(cohort: Cohort, critical: float) -> pl.DataFrame:
     table = []
     for name in METHODS[cohort.rows.predicts]:
         (estimate, error), info = measure(name, cohort.rows, cohort.sampling), MEASURES[name]
+        error = error if cohort.people > 1 else math.nan
         margins = critical * error * np.array([-1, 1])
         ends = estimate + margins
         if info.log_from is not None and (distance := estimate - info.log_from):

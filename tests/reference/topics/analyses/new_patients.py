@@ -1,5 +1,6 @@
 """Validation in new rows and by the bootstrap, cross-validated Cox models, and decision curves."""
 
+import math
 from functools import partial
 
 import polars as pl
@@ -12,7 +13,7 @@ ALSO_IN_BLOCKS = True
 R_SETUP = r"""
 library(survival)
 study$cause <- study$status * (1 + (study$stage == 1))
-study$risk <- plogis(-3 + study$age / 20 + study$score / 2)
+study$risk <- plogis(-3 + study$age / 20 + study$score / pi)
 old <- study[1:130, ]
 new <- study[131:240, ]
 tight <- coxph.control(eps = 1e-12, toler.chol = 1e-13)
@@ -169,7 +170,7 @@ NUMERICAL = {"tolerance": 1e-7, "why": "R's errors are from numerical derivative
 def study():
     return table("study").with_columns(
         cause=pl.col("status") * (1 + (pl.col("stage") == 1)),
-        risk=1 / (1 + (3 - pl.col("age") / 20 - pl.col("score") / 2).exp()),
+        risk=1 / (1 + (3 - pl.col("age") / 20 - pl.col("score") / math.pi).exp()),
     )
 
 

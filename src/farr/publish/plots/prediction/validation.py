@@ -1,5 +1,7 @@
 """Calibration plots and decision curves."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
@@ -49,15 +51,15 @@ def of_validation(result: Validation, words: PredictionWords) -> Plot:
         style.as_percent(axes.xaxis)
         style.as_percent(axes.yaxis)
     lines = [
-        f"{MEASURES[name].label} {figures_of(estimate, *ends, False).cell}"
-        for name, estimate, *ends in result.table.select(
+        f"{MEASURES[name].label} {figures_of(estimate, lower, upper, False).cell}"
+        for name, estimate, lower, upper in result.table.select(
             "measure", "estimate", *_FIGURES[1:]
         ).rows()
         if name in _ON_PLOT and np.isfinite(estimate)
     ]
     # In the corner that the curve leaves free.
     is_high = np.nanmean(groups[1][0] - groups[0]) > 0.1 * span
-    place = (
+    place: dict[str, Any] = (
         {"x": 0.98, "y": 0.13, "ha": "right"} if is_high else {"x": 0.03, "y": 0.98, "va": "top"}
     )
     axes.text(s="\n".join(lines), size=SIZE - 1, color=INK, transform=axes.transAxes, **place)

@@ -94,8 +94,8 @@ def logical(truth: Array, missing: Array | None = None) -> Factor:
 def text_factor(values: Sequence[str | None]) -> Factor:
     levels = dictionary_order(set(values))
     code_of = dict(zip((None, *levels), count(MISSING)))
-    codes = np.fromiter(map(code_of.__getitem__, values), code_type(len(levels)), len(values))
-    return Factor(codes, levels, "text")
+    codes = map(code_of.__getitem__, values)
+    return Factor(np.fromiter(codes, code_type(len(levels)), len(values)), levels, "text")
 
 
 # Unicode's collation order for what is not a letter or digit, which R follows in most locales.

@@ -24,7 +24,7 @@ _LONG_CODES = [
 _COMPANIONS = frozenset({7, 8, -2, -3, -4, -5, -6, -7})
 CODES = frozenset({*_LONG_CODES, *(-c for c in _LONG_CODES), 9, -1, -8, -9, -9.9, *_COMPANIONS})
 _CODE_ARRAY = np.array(sorted(CODES), np.float64)
-_SHORT = 2048
+_SHORT = 2**14
 _FIRST_VALUES = 100
 _FEW_CODES = 8  # beyond, bisection beats a comparison with each
 _LOWEST_KEPT = 10
@@ -39,9 +39,7 @@ def value_range(values: Array) -> tuple[float, float]:
     """The minimum and maximum, as far as they could be codes. Most columns need no other look."""
     if not len(values):
         return 0, 0
-    if len(values) <= _SHORT:  # argmax starts sooner than max, but copies a read-only array
-        low, high = values.item(values.argmin()), values.item(values.argmax())
-    else:
+    if len(values) > _SHORT:
         # Read as unsigned integers, the largest is the maximum if no value is negative or NaN.
         # Then no other pass is needed. Otherwise it is the minimum, if the values are floats.
         low = high = values.view(f"u{values.itemsize}").max().view(values.dtype).item()
@@ -50,9 +48,9 @@ def value_range(values: Array) -> tuple[float, float]:
                 low if values.dtype.kind == "f" else values.min().item(),
                 values.max().item(),
             )
-    if math.isnan(high):
-        low, high = np.fmin.reduce(values).item(), np.fmax.reduce(values).item()
-    return low, high
+        if not math.isnan(high):
+            return low, high
+    return np.fmin.reduce(values).item(), np.fmax.reduce(values).item()
 
 
 def codes_among(values: Iterable[float]) -> list[float]:

@@ -166,7 +166,7 @@ class Timeline:
         shape = [len(values) for _, values in self.strata]
         places = np.unravel_index(self.keys[slots] // self.span, shape)
         return {
-            variable.name: pl.Series(level_names(variable, values.values))[place]
+            variable.name: pl.Series(level_names(variable, values.values))[place.astype(np.uint32)]
             for (variable, values), place in zip(self.strata, places, strict=True)
         }
 
@@ -183,7 +183,7 @@ def on_timeline(
     clocks = [variable.name for variable in rows.recipe.outcomes[:-1]]
     rows = rows.read_by(None)
     found = zip(*rows.map(partial(_distinct, clocks, strata)), strict=True)
-    times, *groups = (distinct(np.concatenate(parts)) for parts in found)
+    times, *groups = (distinct(np.concatenate(parts)) if parts[1:] else parts[0] for parts in found)
     apart = np.ones(len(times), bool)
     apart[1:] = times[1:] - times[:-1] > TIED * max(1.0, times.mean())
     variables = [rows.recipe.variables[name] for name in strata]

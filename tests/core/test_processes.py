@@ -37,7 +37,7 @@ def in_pool(folder, method, parent):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="fork is safe only on Linux")
-@pytest.mark.parametrize("parent", ["fit(columns)", "pl.read_csv(sys.argv[2])"])
+@pytest.mark.parametrize("parent", ["fit(sys.argv[2])", "pl.read_csv(sys.argv[2])"])
 def test_a_forked_worker_stops_and_names_spawn(parent, tmp_path):
     assert ['get_context("spawn")' in line for line in in_pool(tmp_path, "fork", parent)] == [
         True

@@ -61,6 +61,8 @@ def diagnostic_accuracy(
     (0.9, 0.084)
 
     :section: Diagnosis, prediction and agreement (1)
+    :purpose: Sensitivity, specificity, predictive values and likelihood ratios of a yes/no test.
+        In typed counts, the positive results are the first row and the diseased the first column.
     :command: farr diagnostic-accuracy "diabetes ~ I(bmi >= 30)" example:cohort
     :sides: Disease ~ Test result
     :counts: table

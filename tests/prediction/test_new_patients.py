@@ -1,5 +1,6 @@
 """Validation and decision curves: what R's stored cases do not show."""
 
+import json
 import pickle
 
 import numpy as np
@@ -241,3 +242,46 @@ def test_sentences_and_plots_use_the_labels():
         assert "death by 4 years" in farr.explain(result, **words)
         assert "death by 4 years" in farr.plot(result, **words).caption
     assert "too low on average" in farr.explain(farr.validate("died ~ I(risk / 2)", COHORT))
+
+
+@pytest.fixture
+def files(tmp_path):
+    OLD.write_csv(old := tmp_path / "old.csv")
+    NEW.write_csv(new := tmp_path / "new.csv")
+    return old, new
+
+
+def test_the_command_reads_new_data_and_never_writes_over_it(run, files):
+    old, new = files
+    command, before = ["validate", "died ~ age + smoking", old, "--new", new], new.read_bytes()
+    found = json.loads(run(*command, "--format", "json").stdout)["table"]
+    assert found[0]["estimate"] == pytest.approx(farr.validate(LOGISTIC, NEW).auc)
+    assert run(*command, "-o", new).exit_code == 2
+    assert new.read_bytes() == before
+
+
+def test_the_command_takes_published_risks(run, files):
+    formula, options = PUBLISHED["competing"]
+    command = ["validate", formula, files[1], "--as-given", "--horizon", 4, "--format", "json"]
+    found = json.loads(run(*command, "--event", 1, "--censored", 0).stdout)["table"]
+    assert found[0]["estimate"] == pytest.approx(farr.validate(formula, NEW, **options).concordance)
+    assert "--family is for a model" in run(*command, "--family", "cox").stderr
+
+
+def test_a_study_file_names_new_data_from_its_own_folder(files):
+    (study := files[0].with_name("study.toml")).write_text(
+        'version = 1\ndata = "old.csv"\n'
+        '[[question]]\nfunction = "validate"\nformula = "died ~ age + smoking"\nnew = "new.csv"\n'
+        '[[question]]\nfunction = "validate"\nformula = "died ~ risk"\nas_given = true\n'
+    )
+    answer = farr.run(study).answer
+    assert farr.explain(farr.validate(LOGISTIC, NEW)).findings[1] in answer
+    assert "given by risk" in answer
+
+
+def test_new_data_has_the_first_files_codes_for_missing_values(run, files):
+    old, new = files
+    NEW.with_columns(NEW["age"].clone().scatter(0, 999)).write_csv(new)
+    command = ["decision-curve", "died ~ age", old, "--new", new]
+    assert "999" in run(*command).stderr
+    assert "New rows: 299 used of 300" in run(*command, "--na", "age=999").stdout

@@ -11,7 +11,7 @@ from farr.cli import fitting, options, results, steps
 from farr.cli.parameters import as_click, flag
 from farr.cli.printing import reporting
 from farr.core.errors import FarrError
-from farr.operations import counts
+from farr.operations import counts, predictions
 from farr.operations.parameters import Parameter
 from farr.operations.patterns import with_predictor_values
 from farr.operations.table import Operation, Takes, model_parameters
@@ -60,6 +60,7 @@ def make_command(operation: Operation) -> click.Command:
     else:
         # The `path` of a function that writes a file is --output.
         parameters += [_option(operation, p) for p in operation.parameters if p.name != "path"]
+        parameters += map(as_click, predictions.as_given_option(operation))
     if operation.formula_help:
         parameters.append(click.Option(["--formula"], help=operation.formula_help))
     if operation.has_fit:
@@ -84,7 +85,7 @@ def _run(operation: Operation, /, output: Path | None, **values: Any) -> None:
     values = options.only_set(values)
     format, path = values.pop("format", None), values.pop("data", None)
     shown = {name: values.pop(name) for name in results.shown_by(operation) if name in values}
-    files = (path, values.get("study"))
+    files = (path, values.get("study"), values.get(predictions.NEW))
     with reporting(format, output, *files, documents=results.is_document(operation)) as printer:
         results.check_request(operation, printer, shown, path)
         inputs = _inputs(operation, path, values)
@@ -95,7 +96,7 @@ def _run(operation: Operation, /, output: Path | None, **values: Any) -> None:
                 values["seed"] = values.pop("random_seed")
             if operation.returns == "Path":
                 values["path"] = output
-            if operation.takes is Takes.FIT:
+            if operation.takes is Takes.FIT and not isinstance(inputs[0], str):
                 values = with_predictor_values(values, operation, inputs[0])
             result = getattr(farr, operation.name)(*inputs, **values)
         results.show(operation, printer, result, inputs, shown)
@@ -108,6 +109,14 @@ def _inputs(operation: Operation, path: str, values: dict[str, Any]) -> list[Any
     if operation.takes is Takes.FORMULA_OR_VALUES:
         return _test_inputs(operation, path, values)
     data = options.take_data(path, values)
+    if values.pop("as_given", False):
+        if options.kept("without"):
+            raise FarrError("--without is for a model. With --as-given, use --subset.")
+        settings = fitting.take_model_options(values)
+        values |= predictions.for_given_predictions(operation, values, settings, fitting.PREFIX)
+        return [values.pop("formula"), data]
+    if predictions.NEW in values:
+        values[predictions.NEW] = predictions.new_data(values[predictions.NEW], data)
     if operation.takes is Takes.DATA and "formula" not in values:
         unused = fitting.take_model_options(values) if operation.formula_help else {}
         if unused or options.kept("without"):

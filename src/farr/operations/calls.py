@@ -1,6 +1,7 @@
 """A question that names a function: checking it, and answering it from the study's data."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from farr.core import public
@@ -13,14 +14,16 @@ from farr.designs.keep import keep
 from farr.formula.parser import parse_expression, parse_formula
 from farr.formula.specials import is_surv
 from farr.formula.syntax import Node
-from farr.operations import table
+from farr.operations import predictions, table
 from farr.operations.fitting import fit_model
 from farr.operations.parameters import DEFAULT_LEVEL, Kind, Parameter
 from farr.operations.table import DESCRIBING, Operation, Takes
-from farr.operations.toml_text import check_keys
+from farr.operations.toml_text import check_keys, check_type
 from farr.publish.report.parts.of_result import ResultWriteUp
 from farr.publish.report.questions import Call, Request
 from farr.publish.text.explain import labelled
+
+Locate = Callable[[str], str | Path]
 
 # What a study file may hold for each kind of parameter. Any other is text.
 _TYPES: Mapping[Kind, Any] = {
@@ -60,6 +63,10 @@ def _types(parameters: list[Parameter]) -> dict[str, Any]:
     return {parameter.name: _TYPES.get(parameter.kind, str) for parameter in parameters}
 
 
+def _keys(entry: Operation) -> list[Parameter]:
+    return [*entry.parameters, *entry.methods, *predictions.as_given_option(entry)]
+
+
 def call_of(keys: Mapping[str, Any]) -> Call:
     """From the keys of a study file's question."""
     entry = operation_of(keys["function"])
@@ -70,7 +77,7 @@ def call_of(keys: Mapping[str, Any]) -> Call:
         own["counts"] = list[Any]
     if entry.has_fit:
         own["fit"] = Mapping[str, Any]
-    check_keys(keys, own | _types([*entry.parameters, *entry.methods]))
+    check_keys(keys, own | _types(_keys(entry)))
     models = entry.models or list(table.models())
     check_keys(fit := keys.get("fit", {}), {"model": str} | _types(table.model_parameters(models)))
     if "model" in fit:
@@ -91,12 +98,30 @@ def uses_data(call: Call) -> bool:
     return bool(call.formula) or operation_of(call.function).takes is Takes.DATA
 
 
-def answer(call: Call, source: Source | None, request: Request) -> ResultWriteUp:
-    """The `request` gives the study's labels, and says whether people have several rows."""
+def _arguments(call: Call, source: Source | None, locate: Locate | None) -> dict[str, Any]:
+    options = dict(call.options)
+    if options.pop("as_given", False):
+        entry = operation_of(call.function)
+        return predictions.for_given_predictions(entry, options, dict(call.fit))
+    if (name := options.get(predictions.NEW)) is not None:
+        check_type(predictions.NEW, name, str)
+        if locate is None:
+            raise FarrError(Option("new"), " names a file, so it needs a study file that is saved.")
+        options[predictions.NEW] = predictions.new_data(locate(name), source)
+    return options
+
+
+def answer(
+    call: Call, source: Source | None, request: Request, locate: Locate | None = None
+) -> ResultWriteUp:
+    """The `request` gives the study's labels, and says whether people have several rows.
+
+    A second file that the call names is read only if `locate` gives its place.
+    """
     if source is not None and uses_data(call):
         source = labelled(source, request.labels, units=request.units, per=request.per)
         _require_people_allowed_for(call, source, request)
-    entry, options = operation_of(call.function), dict(call.options)
+    entry, options = operation_of(call.function), _arguments(call, source, locate)
     asked = {p.name: options.pop(p.name) for p in entry.methods if p.name in options}
     result = public.load(entry.name)(*_inputs(entry, call, source), **options)
     return written_up(entry, result, asked)
@@ -123,7 +148,7 @@ def _inputs(entry: Operation, call: Call, source: Source | None) -> list[Any]:
         raise FarrError(f"{entry.name} needs data, but the study has none.")
     _refuse_identifiers(call, source)
     formulas = _formulas(call)
-    if not (entry.has_fit and formulas):
+    if not (entry.has_fit and formulas) or call.options.get("as_given"):
         return [*formulas, source]
     settings = dict(call.fit)
     models = [settings.pop("model")] if "model" in settings else entry.models

@@ -9,7 +9,7 @@ from farr.core.errors import FarrError, quietly, warn
 from farr.data.files.opening import located
 from farr.data.reading import EXAMPLE_PREFIX, scan
 from farr.data.sources import Source, step_lines
-from farr.operations.calls import answer, uses_data
+from farr.operations.calls import Locate, answer, uses_data
 from farr.operations.steps import apply_step
 from farr.operations.study_keys import as_keys, plan_in, within
 from farr.operations.toml_text import BACKSLASHES, read_toml
@@ -47,7 +47,10 @@ def run(study: str | os.PathLike[str]) -> Report:
                 with within(place):
                     source = apply_step(source, step, later=plan.steps[i + 1 :])
             step_lines(source)  # tests the conditions now, so their faults are not a question's
-        result = answered(source, plan.request)
+        folder = path.resolve().parent
+        result = answered(
+            source, plan.request, lambda name: data_location(replace(plan, data=name), folder)
+        )
     for warning in dict.fromkeys(warnings):
         warn(as_keys(warning))
     data = StudyData.of(source or scan({}), study_file=path)
@@ -83,13 +86,13 @@ def _opened(plan: AnalysisPlan, folder: Path) -> Source:
         return scan(location, **plan.reading)
 
 
-def answered(source: Source | None, request: Request) -> Report:
+def answered(source: Source | None, request: Request, locate: Locate | None = None) -> Report:
     """The document for a study's questions, from its prepared data."""
     answers, numbered = {}, list(enumerate(request.questions, 1))
     for number, question in numbered:
         if isinstance(question, Call):
             with within(f"In question {number}: "):
-                answers[question] = answer(question, source, request)
+                answers[question] = answer(question, source, request, locate)
     try:
         return report_of(source, request, answers)
     except FarrError:

@@ -102,7 +102,7 @@ def decision_curve(
     :command: farr decision-curve "died ~ treatment + age + smoking" example:cohort
         --family binomial
     :models: glm, cox, fine_gray
-    :without: new, event, censored, weights, subset, cluster
+    :without: event, censored, weights, subset, cluster
     :param horizon: For times to an event: the time by which the risk is predicted.
     :param new: Data that the model was not fitted to. Default: its own rows.
     :param thresholds: The risks at which one would treat. Default: 0.01 to 0.99.

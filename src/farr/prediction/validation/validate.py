@@ -146,7 +146,7 @@ def validate(
     :command: farr validate "died ~ treatment + age + smoking" example:cohort --family binomial
         --draws 50
     :models: lm, glm, cox, fine_gray
-    :without: new, event, censored, weights, subset, cluster
+    :without: event, censored, weights, subset, cluster
     :param horizon: For times to an event: the time by which the risk is predicted.
     :param new: Data that the model was not fitted to. Without it, the bootstrap corrects the
         figures of the model's own rows.

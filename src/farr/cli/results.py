@@ -188,7 +188,8 @@ def _table(result: Any) -> Any:
 
 def _details(result: Any, fit: "farr.Fit | None") -> dict[str, Any]:
     if fit is not None:
-        return {**fit_details(fit), "notes": [*fit.notes, *getattr(result, "notes", ())]}
+        notes = [*fit.notes, *getattr(result, "notes", ())]
+        return {**fit_details(fit), "facts": getattr(result, "facts", ()), "notes": notes}
     details = {name: getattr(result, name, None) for name in ("subject", "facts", "notes")}
     if isinstance(result, farr.Test):
         details["level"] = result.conf_level

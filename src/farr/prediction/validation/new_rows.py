@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from farr.core.errors import FarrError, Note, count, listing
-from farr.core.messages import Function, Message
+from farr.core.messages import Function
 from farr.data.codes.declared import DeclaredCodes
 from farr.data.columns import Array
 from farr.data.origin import Keep, origin_of
@@ -118,12 +118,8 @@ def new_row_notes(fit: Fit, new: Source, rows: Rows) -> Iterator[Note]:
     own = origin_of(new).steps
     if fit.recipe.subset or any(isinstance(s, Keep) and s not in own for s in fit.spec.data.steps):
         yield Note(
-            Message(
-                "The conditions that chose the model's rows were not applied to the new ones. "
-                "Any that should hold there too need ",
-                Function("keep"),
-                ".",
-            ),
+            "The conditions that chose the model's rows were not applied to the new ones, which "
+            "should hold only people for whom the model is meant.",
             warns=False,
         )
 

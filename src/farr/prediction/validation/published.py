@@ -27,8 +27,8 @@ from farr.prediction.validation.predictions import (
 )
 
 _FROM_0_TO_1 = Message(
-    "a risk is from 0 to 1. For a percentage write I(risk / 100), and for log odds expit(score). "
-    "For a score that is not a risk, use ",
+    "a risk is from 0 to 1. For a percentage write I(risk / 100), and for log odds "
+    "I(1 / (1 + exp(-score))). For a score that is not a risk, use ",
     Function("roc"),
     ".",
 )

@@ -32,7 +32,12 @@ from farr.prediction.validation.measures import (
     root_mean_square,
     share_explained,
 )
-from farr.prediction.validation.predictions import Predicts, Target, apparent_predictions, target_of
+from farr.prediction.validation.predictions import (
+    PredictionTarget,
+    Predicts,
+    apparent_predictions,
+    target_of,
+)
 from farr.prediction.validation.recorded_steps import require_fixed_outcome
 
 MAX_REFITS = 2000
@@ -163,7 +168,7 @@ def cross_validate(
 
 
 def _by_refitting(
-    fit: Fit, target: Target, used: Array, folds: Array, leaves_one: bool
+    fit: Fit, target: PredictionTarget, used: Array, folds: Array, leaves_one: bool
 ) -> tuple[Performance, FoldFailures]:
     fitted = apparent_predictions(fit, target)
     predictions, losses = from_refits(fit, target, used, folds)

@@ -16,7 +16,7 @@ from farr.models.fit import Fit
 from farr.prediction.resamples import quick_refits
 from farr.prediction.sampling_units import cause_of
 from farr.prediction.stateful_transforms import learns
-from farr.prediction.validation.predictions import Target, predict_at, predict_with
+from farr.prediction.validation.predictions import PredictionTarget, predict_at, predict_with
 
 # A leverage this near 1 is 1: the row alone decides a coefficient.
 LEVERAGE_TOLERANCE = 1e-10
@@ -72,7 +72,9 @@ def from_leverages(fit: Fit) -> Squares:
     return Squares(*fit.blocks.total(summarise))
 
 
-def from_refits(fit: Fit, target: Target, used: Array, folds: Array) -> tuple[Floats, FoldFailures]:
+def from_refits(
+    fit: Fit, target: PredictionTarget, used: Array, folds: Array
+) -> tuple[Floats, FoldFailures]:
     """`folds` numbers each used row's fold from 0. What other folds cannot predict is nan."""
     positions, predictions, losses = (
         fit.row_index[used],

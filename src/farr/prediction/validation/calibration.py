@@ -13,7 +13,7 @@ from farr.inference.score_intervals import wilson_interval
 from farr.inference.wald import critical_value
 from farr.prediction.validation.measures import regression_on, uncertain
 from farr.prediction.validation.predictions import PredictedOutcomes, Predicts, log_hazard, log_odds
-from farr.prediction.validation.uncertainty import Sampling
+from farr.prediction.validation.uncertainty import SamplingScheme
 
 MOST_GROUPS, FEWEST_GROUPS = 10, 3
 PEOPLE_IN_GROUP = 30
@@ -56,7 +56,7 @@ def group_errors(rows: PredictedOutcomes, edges: Floats) -> Floats:
 
 
 def calibration_groups(
-    rows: PredictedOutcomes, edges: Floats, sampling: Sampling, level: float
+    rows: PredictedOutcomes, edges: Floats, sampling: SamplingScheme, level: float
 ) -> pl.DataFrame:
     """A risk's interval is Wilson's, for as many people as would give its standard error."""
     table = []
@@ -78,7 +78,7 @@ def calibration_groups(
     return pl.DataFrame(table, ["rows", *CURVE_COLUMNS], orient="row").fill_nan(None)
 
 
-def smooth_curve(rows: PredictedOutcomes, sampling: Sampling, level: float) -> pl.DataFrame:
+def smooth_curve(rows: PredictedOutcomes, sampling: SamplingScheme, level: float) -> pl.DataFrame:
     """The outcome's regression on a natural spline of the prediction (Austin and others, 2020).
 
     A risk enters as its log odds or, by a horizon, as its complementary log-log.

@@ -29,15 +29,15 @@ from farr.prediction.sampling_units import population_lines, units_of
 from farr.prediction.validation.new_rows import absent_columns, as_new_data, new_row_notes, new_rows
 from farr.prediction.validation.predictions import (
     PredictedOutcomes,
+    PredictionTarget,
     Predicts,
-    Target,
     apparent_predictions,
     collect,
     predictor_of,
     target_of,
 )
 from farr.prediction.validation.published import published_predictions
-from farr.prediction.validation.uncertainty import Sampling
+from farr.prediction.validation.uncertainty import SamplingScheme
 
 
 class PredictedQuantity(NamedTuple):
@@ -55,12 +55,12 @@ class PredictedQuantity(NamedTuple):
 class Cohort:
     fit: Fit | None  # None for published predictions
     quantity: PredictedQuantity
-    target: Target
+    target: PredictionTarget
     vocabulary: Vocabulary
     is_development: bool  # whether the model was fitted to these rows
     rows: PredictedOutcomes
     row_counts: RowCounts
-    sampling: Sampling
+    sampling: SamplingScheme
     cluster: str | None  # what the independent units are, if not rows
     facts: Sequence[str]
     notes: Sequence[Note]
@@ -120,7 +120,7 @@ def cohort_of(
 
 
 def _quantity(
-    formula: str, rows: Rows, event: str | None, target: Target, column: str | None = None
+    formula: str, rows: Rows, event: str | None, target: PredictionTarget, column: str | None = None
 ) -> PredictedQuantity:
     names = list(map(plain_name, rows.recipe.outcomes))
     if target.status is None:
@@ -128,7 +128,7 @@ def _quantity(
     return PredictedQuantity(formula, names[-1], event, names[0], target.horizon, column)
 
 
-def _development(function: str, fit: Fit, target: Target) -> Cohort:
+def _development(function: str, fit: Fit, target: PredictionTarget) -> Cohort:
     source = fit.model.model_frame.source
     require_honoured(source, (), f"Without new data, {function}")
     rows, units = apparent_predictions(fit, target), units_of(fit)
@@ -156,7 +156,7 @@ def _development(function: str, fit: Fit, target: Target) -> Cohort:
     )
 
 
-def _new(fit: Fit, new: Data, target: Target) -> Cohort:
+def _new(fit: Fit, new: Data, target: PredictionTarget) -> Cohort:
     source = as_new_data(fit, open_source(new))
     blocks = new_rows(fit, source, target)
     if not blocks.row_counts.used:
@@ -252,7 +252,7 @@ def codes_by(source: Source, columns: Sequence[str], positions: Array | None = N
 
 def _sampling(
     source: Source, blocks: Rows, rows: PredictedOutcomes, named: tuple[str, Array] | None
-) -> tuple[Sampling, str | None, list[Note]]:
+) -> tuple[SamplingScheme, str | None, list[Note]]:
     """The `named` clusters; or else people, if a column names them and some have several rows."""
     kind = weight_type(blocks)
     # Whole weights count people, but those of a measurement can be precisions.
@@ -260,7 +260,7 @@ def _sampling(
         kind is WeightType.FREQUENCY and rows.predicts is not Predicts.MEAN
     )
     if named and np.ptp(named[1]):  # within one cluster, the figures are for that one
-        return Sampling(named[1], are_counts), named[0], []
+        return SamplingScheme(named[1], are_counts), named[0], []
     for column in filter(names_a_person, source.names):
         codes = codes_by(source, [column], rows.positions)
         if 2 < (people := int(codes.max()) + 1) < len(rows):
@@ -270,7 +270,7 @@ def _sampling(
                 Option("cluster"),
                 ".",
             )
-            return Sampling(codes, are_counts), column, [Note(text, warns=False)]
+            return SamplingScheme(codes, are_counts), column, [Note(text, warns=False)]
     if are_counts:
         require_counts(blocks)
-    return Sampling(None if are_counts else np.arange(len(rows)), are_counts), None, []
+    return SamplingScheme(None if are_counts else np.arange(len(rows)), are_counts), None, []

@@ -20,7 +20,7 @@ from farr.prediction.diagnosis.auc import (
     row_deviations,
 )
 from farr.prediction.validation.predictions import PredictedOutcomes, Predicts, log_hazard, log_odds
-from farr.prediction.validation.uncertainty import Sampling
+from farr.prediction.validation.uncertainty import SamplingScheme
 
 PRECISION = 1e-8  # of Newton's method; the error of its last step is far smaller
 CONSTANT = 1e-12  # a variance below this share of the mean square is only rounding
@@ -28,7 +28,7 @@ CONSTANT = 1e-12  # a variance below this share of the mean square is only round
 
 class Measured(NamedTuple):
     estimate: float
-    std_error: float = math.nan  # nan unless the measure was given a `Sampling`
+    std_error: float = math.nan  # nan unless the measure was given a `SamplingScheme`
 
 
 UNKNOWN = Measured(math.nan)
@@ -46,7 +46,7 @@ def _variance(rows: PredictedOutcomes, values: Floats) -> tuple[Floats, float]:
 
 
 def _with_error(
-    estimate: float, rows: PredictedOutcomes, sampling: Sampling | None, *influence: Floats
+    estimate: float, rows: PredictedOutcomes, sampling: SamplingScheme | None, *influence: Floats
 ) -> Measured:
     if sampling is None:
         return Measured(estimate)
@@ -61,31 +61,31 @@ def share_explained(errors: float, spread: float) -> float:
     return float(1 - errors / spread)
 
 
-def _rmse(rows: PredictedOutcomes, sampling: Sampling | None) -> Measured:
+def _rmse(rows: PredictedOutcomes, sampling: SamplingScheme | None) -> Measured:
     squares = np.square(rows.outcome - rows.predicted)
     rmse = root_mean_square(float(rows.weights @ squares), rows.weights.sum())
     return _with_error(rmse, rows, sampling, (squares - rmse**2) / (2 * rmse or 1))
 
 
-def _r_squared(rows: PredictedOutcomes, sampling: Sampling | None) -> Measured:
+def _r_squared(rows: PredictedOutcomes, sampling: SamplingScheme | None) -> Measured:
     squares = np.square(rows.outcome - rows.predicted)
     centred, variance = _variance(rows, rows.outcome)
     share = share_explained(_mean(rows, squares), variance)
     return _with_error(share, rows, sampling, ((1 - share) * centred**2 - squares) / variance)
 
 
-def _mean_error(rows: PredictedOutcomes, sampling: Sampling | None) -> Measured:
+def _mean_error(rows: PredictedOutcomes, sampling: SamplingScheme | None) -> Measured:
     errors = rows.outcome - rows.predicted
     return _with_error(mean := _mean(rows, errors), rows, sampling, errors - mean)
 
 
-def _linear_slope(rows: PredictedOutcomes, sampling: Sampling | None) -> Measured:
+def _linear_slope(rows: PredictedOutcomes, sampling: SamplingScheme | None) -> Measured:
     (x, variance), y = _variance(rows, rows.predicted), rows.outcome - _mean(rows, rows.outcome)
     slope = _mean(rows, x * y) / variance
     return _with_error(slope, rows, sampling, x * (y - slope * x) / variance)
 
 
-def _auc(rows: PredictedOutcomes, sampling: Sampling | None) -> Measured:
+def _auc(rows: PredictedOutcomes, sampling: SamplingScheme | None) -> Measured:
     """By a horizon it is Uno's (2007): those with a competing cause are among the others."""
     auc = (table := CountsByRisk.of(rows.known)).auc
     if sampling is None or math.isnan(auc):
@@ -97,13 +97,13 @@ def _auc(rows: PredictedOutcomes, sampling: Sampling | None) -> Measured:
     return Measured(auc, math.sqrt(clustered_variance(table, rows.known, sampling.units)))
 
 
-def _brier(rows: PredictedOutcomes, sampling: Sampling | None) -> Measured:
+def _brier(rows: PredictedOutcomes, sampling: SamplingScheme | None) -> Measured:
     event, other, known = np.square(1 - rows.predicted), np.square(rows.predicted), rows.known
     score = float((known.events @ event + known.others @ other) / rows.weights.sum())
     return _with_error(score, rows, sampling, event - score, other - score)
 
 
-def _observed_expected(rows: PredictedOutcomes, sampling: Sampling | None) -> Measured:
+def _observed_expected(rows: PredictedOutcomes, sampling: SamplingScheme | None) -> Measured:
     observed, expected = rows.observed_mean, _mean(rows, rows.predicted)
     if not expected > 0:
         return UNKNOWN
@@ -120,7 +120,9 @@ def uncertain(rows: PredictedOutcomes) -> Array:
     return np.asarray((rows.predicted > 0) & (rows.predicted < 1))
 
 
-def _recalibration(rows: PredictedOutcomes, sampling: Sampling | None, slope: bool) -> Measured:
+def _recalibration(
+    rows: PredictedOutcomes, sampling: SamplingScheme | None, slope: bool
+) -> Measured:
     """Logistic regression on the predicted log odds, with a `slope` or else with one of 1."""
     rows = rows.some(kept := uncertain(rows))
     y, weights, offset = rows.outcome, rows.weights, log_odds(rows.predicted)
@@ -155,16 +157,16 @@ def _recalibration(rows: PredictedOutcomes, sampling: Sampling | None, slope: bo
     return Measured(estimate, sampling.some(kept).error(rows, along * (1 - risk), -along * risk))
 
 
-def _logistic_slope(rows: PredictedOutcomes, sampling: Sampling | None) -> Measured:
+def _logistic_slope(rows: PredictedOutcomes, sampling: SamplingScheme | None) -> Measured:
     return _recalibration(rows, sampling, slope=True)
 
 
-def _logistic_intercept(rows: PredictedOutcomes, sampling: Sampling | None) -> Measured:
+def _logistic_intercept(rows: PredictedOutcomes, sampling: SamplingScheme | None) -> Measured:
     return _recalibration(rows, sampling, slope=False)
 
 
 def regression_on(
-    rows: PredictedOutcomes, x: Floats, term: str, sampling: Sampling | None
+    rows: PredictedOutcomes, x: Floats, term: str, sampling: SamplingScheme | None
 ) -> Fit | None:
     """The outcome's own kind of model, with one `term` in x; None if it cannot be fitted.
 
@@ -191,7 +193,7 @@ def regression_on(
     return None if fit.coefficients.infinite or fit.aliased else fit
 
 
-def _hazard_slope(rows: PredictedOutcomes, sampling: Sampling | None) -> Measured:
+def _hazard_slope(rows: PredictedOutcomes, sampling: SamplingScheme | None) -> Measured:
     rows = rows.some(kept := uncertain(rows))
     line = regression_on(rows, log_hazard(rows.predicted), "x", sampling and sampling.some(kept))
     if line is None:
@@ -199,7 +201,7 @@ def _hazard_slope(rows: PredictedOutcomes, sampling: Sampling | None) -> Measure
     return Measured(float(line.coef["x"]), float(line.se["x"]) if sampling else math.nan)
 
 
-def _concordance(rows: PredictedOutcomes, sampling: Sampling | None) -> Measured:
+def _concordance(rows: PredictedOutcomes, sampling: SamplingScheme | None) -> Measured:
     """Harrell's, to the horizon. A competing cause outlasts every event (Wolbers, 2009)."""
     follow_up, units = rows.follow_up, sampling and sampling.units
     assert follow_up is not None
@@ -234,7 +236,9 @@ MEASURES = {
         "Observed / expected", "ratio of observed to expected events", (0, math.inf), 0
     ),
 }
-METHODS: dict[Predicts, dict[str, Callable[[PredictedOutcomes, Sampling | None], Measured]]] = {
+METHODS: dict[
+    Predicts, dict[str, Callable[[PredictedOutcomes, SamplingScheme | None], Measured]]
+] = {
     Predicts.MEAN: {
         "rmse": _rmse,
         "r_squared": _r_squared,
@@ -258,7 +262,7 @@ METHODS: dict[Predicts, dict[str, Callable[[PredictedOutcomes, Sampling | None],
 }
 
 
-def measure(name: str, rows: PredictedOutcomes, sampling: Sampling | None = None) -> Measured:
+def measure(name: str, rows: PredictedOutcomes, sampling: SamplingScheme | None = None) -> Measured:
     """With a `sampling`, it has a standard error."""
     if rows.follow_up and not rows.follow_up.reaches_horizon:
         return UNKNOWN

@@ -24,14 +24,14 @@ from farr.models.frames.outcomes import named_values
 from farr.models.frames.status import MAX_CAUSES
 from farr.models.frames.weights import WeightType
 from farr.prediction.sampling_units import population_lines
-from farr.prediction.validation.predictions import Target
+from farr.prediction.validation.predictions import PredictionTarget
 from farr.prediction.validation.recorded_steps import with_derived
 from farr.stats.sorted_values import distinct
 
 _SHOWN = 6
 
 
-def judged_recipe(fit: Fit, target: Target) -> Recipe:
+def judged_recipe(fit: Fit, target: PredictionTarget) -> Recipe:
     """What a prediction needs of a row, and its outcome."""
     recipe = fit.recipe
     return replace(
@@ -56,7 +56,7 @@ def absent_columns(source: Source, variables: Iterable[Variable]) -> list[str]:
     return [name for v in variables for name in v.columns if not find_column(name, source.names)]
 
 
-def new_rows(fit: Fit, source: Source, target: Target) -> Rows:
+def new_rows(fit: Fit, source: Source, target: PredictionTarget) -> Rows:
     """With the fit's weights, if the new data has them."""
     recipe, weights = judged_recipe(fit, target), fit.recipe.weights
     if absent := absent_columns(source, recipe.outcomes):

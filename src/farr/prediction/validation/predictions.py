@@ -41,7 +41,7 @@ class Predicts(Enum):
     RISK_BY_HORIZON = auto()
 
 
-class Target(NamedTuple):
+class PredictionTarget(NamedTuple):
     """What is predicted."""
 
     predicts: Predicts
@@ -100,7 +100,9 @@ def log_hazard(risks: Floats) -> Floats:
     return np.asarray(np.log(-np.log1p(-risks)))
 
 
-def target_of(fit: object, function: str, horizon: float | None, pooled: bool = False) -> Target:
+def target_of(
+    fit: object, function: str, horizon: float | None, pooled: bool = False
+) -> PredictionTarget:
     """Stops unless the fit gives each row one mean, or one risk by the horizon."""
     fit = require_fit(fit, function, pooled)
     if fit.info.is_conditional:
@@ -111,7 +113,7 @@ def target_of(fit: object, function: str, horizon: float | None, pooled: bool = 
             is_risk = fit.event is not None or is_binary(fit, fitted_outcomes(fit))
         else:  # Poisson regression can model risks
             is_risk = fit.info.measure in (RISK_RATIO, RISK_DIFFERENCE)
-        return Target(Predicts.RISK if is_risk else Predicts.MEAN)
+        return PredictionTarget(Predicts.RISK if is_risk else Predicts.MEAN)
     if not isinstance(fit.model, HazardModel):
         raise FarrError(
             f"{function} is for a model with one mean or risk for each row, from lm, glm, cox or "
@@ -140,7 +142,7 @@ def refuse_horizon(horizon: float | None) -> None:
         raise FarrError(Option("horizon"), " is for times to an event, in Surv(). Leave it out.")
 
 
-def timed_target(rows: Rows, status: Status, horizon: float | None) -> Target:
+def timed_target(rows: Rows, status: Status, horizon: float | None) -> PredictionTarget:
     clock, *_ = rows.recipe.outcomes
     if rows.recipe.outcomes[2:]:
         raise FarrError(
@@ -156,10 +158,10 @@ def timed_target(rows: Rows, status: Status, horizon: float | None) -> Target:
         )
     if not isinstance(horizon, Real) or isinstance(horizon, bool) or not 0 < horizon < math.inf:
         raise FarrError(Option("horizon"), f" must be one time above 0, not {horizon!r:.40}.")
-    return Target(Predicts.RISK_BY_HORIZON, float(horizon), status)
+    return PredictionTarget(Predicts.RISK_BY_HORIZON, float(horizon), status)
 
 
-def predictor_of(fit: Fit, target: Target, height: int) -> Predict:
+def predictor_of(fit: Fit, target: PredictionTarget, height: int) -> Predict:
     """The fit's prediction for each row of a frame, from a table of this height; nan for none."""
     layout, equation = Layout(fit.design, height), fit.equation
     if target.horizon is not None:
@@ -176,13 +178,13 @@ def predictor_of(fit: Fit, target: Target, height: int) -> Predict:
     return means
 
 
-def _within_range(fit: Fit, target: Target, means: Floats) -> Floats:
+def _within_range(fit: Fit, target: PredictionTarget, means: Floats) -> Floats:
     """Some links can give a risk above 1 or a negative mean."""
     ends = (0, 1) if target.predicts is Predicts.RISK else fit.mean.mean_range
     return np.asarray(np.clip(means, *ends))
 
 
-def predict_with(fit: Fit, target: Target, coefficients: Floats) -> Floats:
+def predict_with(fit: Fit, target: PredictionTarget, coefficients: Floats) -> Floats:
     """For the fit's complete rows, from coefficients that `quick_refits` gave."""
     return _within_range(fit, target, predicted_means(fit, coefficients))
 
@@ -206,7 +208,7 @@ def _risk_by_horizon(fit: Fit, horizon: float, layout: Layout) -> Predict:
     return risks
 
 
-def predict_at(trained: Fit, target: Target, table: Table, positions: Array) -> Floats:
+def predict_at(trained: Fit, target: PredictionTarget, table: Table, positions: Array) -> Floats:
     """For some rows of the table that `trained` was fitted to a sample of."""
     strata = trained.recipe.strata
     recipe = replace(trained.recipe.for_prediction(), effects=trained.recipe.effects, strata=strata)
@@ -228,7 +230,7 @@ def predict_at(trained: Fit, target: Target, table: Table, positions: Array) -> 
     return predictions
 
 
-def collect(rows: Rows, target: Target, predict: Predict) -> PredictedOutcomes:
+def collect(rows: Rows, target: PredictionTarget, predict: Predict) -> PredictedOutcomes:
     """The rows that have weight, with their predictions, which may be nan."""
     status, clock = target.status, rows.recipe.outcomes[0].name
 
@@ -261,6 +263,6 @@ def collect(rows: Rows, target: Target, predict: Predict) -> PredictedOutcomes:
     return PredictedOutcomes(target.predicts, predicted, outcome, weights, positions, follow_up)
 
 
-def apparent_predictions(fit: Fit, target: Target) -> PredictedOutcomes:
+def apparent_predictions(fit: Fit, target: PredictionTarget) -> PredictedOutcomes:
     """For the rows that the model was fitted to."""
     return collect(fit.blocks, target, predictor_of(fit, target, fit.table.height))

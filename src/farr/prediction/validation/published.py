@@ -19,8 +19,8 @@ from farr.models.frames.model_frame import ModelFrame, model_frame_of
 from farr.models.frames.status import read_causes, read_status
 from farr.prediction.validation.predictions import (
     PredictedOutcomes,
+    PredictionTarget,
     Predicts,
-    Target,
     collect,
     refuse_horizon,
     timed_target,
@@ -36,7 +36,7 @@ _FROM_0_TO_1 = Message(
 
 class PublishedPredictions(NamedTuple):
     model_frame: ModelFrame
-    target: Target
+    target: PredictionTarget
     event: str | None
     rows: PredictedOutcomes
 
@@ -65,11 +65,11 @@ def published_predictions(
     elif censored is not None:
         raise FarrError(Option("censored"), " is for times to an event, in Surv(). Leave it out.")
     elif event is None and _is_measurement(model_frame):
-        target, level = Target(Predicts.MEAN), None
+        target, level = PredictionTarget(Predicts.MEAN), None
     else:
         read, levels = outcomes.binomial_outcome(model_frame, event, whole=True)
         model_frame = outcomes.read_with(model_frame, read)
-        target, level = Target(Predicts.RISK), levels and levels.level
+        target, level = PredictionTarget(Predicts.RISK), levels and levels.level
     if not is_timed:
         refuse_horizon(horizon)
     given = partial(_given, recipe.predictors[0].name, target.predicts is not Predicts.MEAN)
@@ -80,7 +80,7 @@ def published_predictions(
 
 def _timed(
     model_frame: ModelFrame, horizon: float | None, event: object, censored: object
-) -> Target:
+) -> PredictionTarget:
     rows = model_frame.rows
     status = read_status(rows, event) if censored is None else read_causes(rows, event, censored)
     if status.has_competing_causes and status.censored_codes is None:

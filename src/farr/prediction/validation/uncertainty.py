@@ -9,13 +9,13 @@ from farr.data.columns import Array, Floats
 from farr.prediction.validation.predictions import PredictedOutcomes, Predicts
 
 
-class Sampling(NamedTuple):
+class SamplingScheme(NamedTuple):
     """Each row's independent unit; or None if every person is one."""
 
     units: Array | None
     counts_people: bool  # whether the weights do
 
-    def some(self, rows: Array) -> "Sampling":
+    def some(self, rows: Array) -> "SamplingScheme":
         return self if self.units is None else self._replace(units=self.units[rows])
 
     def error(

@@ -32,7 +32,7 @@ _CALLS = {
 }
 
 
-def _quoted(value: object) -> str:
+def quoted(value: object) -> str:
     """Double quotes where they are safe, as Windows knows no others."""
     text = str(value)
     if re.fullmatch(r"[\w.,:=/+-]+", text):
@@ -64,7 +64,7 @@ def _option(option: Option) -> str:
         return f"{spelt} {value[0]},"  # without its comma, it would be a count of lines
     if value is None:
         return f"no {spelt}"
-    return f"--no-{spelt[2:]}" if value is False else f"{spelt} {_quoted(as_typed(value))}"
+    return f"--no-{spelt[2:]}" if value is False else f"{spelt} {quoted(as_typed(value))}"
 
 
 def _function(function: Function) -> str:
@@ -73,7 +73,7 @@ def _function(function: Function) -> str:
         return " ".join([_CALLS[function.name], *options])
     if operation(function.name) is None:
         return str(function)
-    arguments = [_quoted(as_typed(argument)) for argument in function.arguments]
+    arguments = [quoted(as_typed(argument)) for argument in function.arguments]
     return " ".join(["farr", function.name.replace("_", "-"), *arguments, *options])
 
 
@@ -83,7 +83,7 @@ def _refit(refit: Refit) -> str:
         formula = refit.formula or click.get_current_context().params.get("formula")
         command = _function(Function(refit.model, (formula,) if formula else (), refit.options))
         return f"{command}, with the same data and options for its rows"
-    changes = [f"the formula {_quoted(refit.formula)}"] if refit.formula else []
+    changes = [f"the formula {quoted(refit.formula)}"] if refit.formula else []
     for option in refit.options:
         changes.append(f"and no {_flag(option.name)}" if option.value is False else _option(option))
     return " ".join(changes)

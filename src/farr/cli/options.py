@@ -111,7 +111,7 @@ def output(*more_formats: str) -> list[Parameter]:
     ]
 
 
-def _by_column(texts: Sequence[str] | None) -> Any:
+def words_by_column(texts: Sequence[str] | None) -> Any:
     """Values for all columns, or by column as in age=998,999,bmi=-9. "<=5" names no column."""
     from farr.data.files.missing_words import EVERY_COLUMN
 
@@ -138,14 +138,14 @@ def take_data(path: str, values: dict[str, Any]) -> Any:
     sample, seed = values.pop("sample", None), values.pop("seed", None)
     if (sample is None) != (seed is None):
         raise FarrError("--sample and --seed go together, so that the draw can be repeated.")
-    values["na"] = _by_column(values.get("na"))
+    values["na"] = words_by_column(values.get("na"))
     client = None
     if address := kept("scheduler"):
         from farr.data.streams.cluster import connect
 
         client = get_current_context().with_resource(connect(address))
     read_options = ReadOptions(*(values.pop(field.name, None) for field in fields(ReadOptions)))
-    source = with_real(open_source(path, read_options, client), _by_column(kept("real")))
+    source = with_real(open_source(path, read_options, client), words_by_column(kept("real")))
     if sample is not None:
         from farr.data.sampling import sampled
 

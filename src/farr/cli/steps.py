@@ -154,6 +154,11 @@ OPTIONS = [
 NAMES = tuple(_STEPS)
 
 
+def read_step(name: str, text: str) -> Any:
+    """The value of a step's call, from the text of its option."""
+    return _STEPS[name][0](text)
+
+
 class Command(click.Command):
     """Click gathers the values of each option apart, so their order is recorded here."""
 
@@ -171,7 +176,7 @@ def prepared(source: Any, values: dict[str, Any]) -> Any:
         from farr.data.sources import StepCall
         from farr.operations.steps import apply_step
 
-        calls = [StepCall(name, _STEPS[name][0](next(texts[name]))) for name in order]
+        calls = [StepCall(name, read_step(name, next(texts[name]))) for name in order]
         for place, call in enumerate(calls):
             source = apply_step(source, call, later=calls[place + 1 :])
         meta["farr.prepared"] = source

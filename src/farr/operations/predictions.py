@@ -36,10 +36,14 @@ def for_given_predictions(
 
 
 def new_data(location: str | Path, first: Any) -> Any:
-    """It has the `first` file's codes for missing values and, if of its kind, its spelling."""
+    return farr.scan(location, **new_read_options(location, first))
+
+
+def new_read_options(location: str | Path, first: Any) -> dict[str, Any]:
+    """The `first` file's codes for missing values and, if of its kind, its spelling."""
     from farr.data.origin import origin_of
 
     origin = origin_of(first)
     alike = origin.path and origin.path.suffix.lower() == Path(location).suffix.lower()
     names = ("na", "encoding", "decimal", "dates") if alike else ("na",)
-    return farr.scan(location, **{name: getattr(origin.read_options, name) for name in names})
+    return {name: getattr(origin.read_options, name) for name in names}

@@ -10,6 +10,8 @@ from farr.data.files.opening import located
 from farr.data.reading import EXAMPLE_PREFIX, scan
 from farr.data.sources import Source, step_lines
 from farr.operations.calls import Locate, answer, uses_data
+from farr.operations.code import scripts
+from farr.operations.code.asked import AskedCall
 from farr.operations.steps import apply_step
 from farr.operations.study_keys import as_keys, plan_in, within
 from farr.operations.toml_text import BACKSLASHES, read_toml
@@ -93,8 +95,10 @@ def answered(source: Source | None, request: Request, locate: Locate | None = No
         if isinstance(question, Call):
             with within(f"In question {number}: "):
                 answers[question] = answer(question, source, request, locate)
+    asked = [AskedCall(call, request, source, part.result) for call, part in answers.items()]
+    code = scripts(asked) if asked else None
     try:
-        return report_of(source, request, answers)
+        return report_of(source, request, answers, code)
     except FarrError:
         for number, question in numbered if numbered[1:] else ():
             if not isinstance(question, Call):  # each is asked alone, to find which is at fault

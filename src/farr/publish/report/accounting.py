@@ -31,8 +31,12 @@ from farr.models.frames.weights import WeightType
 from farr.publish.plots.figure import default_style
 from farr.publish.plots.flow_diagram import Arm, of_flow
 from farr.publish.privacy import in_words, typed_in
-from farr.publish.report.code.preparation import applied_steps, data_names, is_prepared
-from farr.publish.report.code.python_code import supplied_columns
+from farr.publish.report.code.preparation import (
+    AnalysedData,
+    applied_steps,
+    data_names,
+    supplied_columns,
+)
 from farr.publish.report.document import Block, Heading, Picture, Prose
 from farr.publish.report.participants import described_columns, participant_tables
 from farr.publish.report.study import Study
@@ -100,7 +104,7 @@ def _flow_of_people(fit: Fit, id: str | None) -> Flow:
     if id is not None:
         return flow(fit, id=id)
     is_split = any(isinstance(step, SplitTime) for step in fit.spec.data.steps)
-    if is_prepared(fit) or fit.rows.outside_subset:
+    if AnalysedData.of_fit(fit).is_prepared or fit.rows.outside_subset:
         for name in filter(names_a_person, fit.data.names):
             found = flow(fit, id=name)
             has_one_row = found.steps[-1].people == found.steps[-1].remaining
@@ -112,7 +116,8 @@ def _flow_of_people(fit: Fit, id: str | None) -> Flow:
 def _flow(study: Study, id: str | None) -> Flow:
     fit = study.fit
     found = _flow_of_people(fit, id)
-    keeps = (applied for applied in applied_steps(fit) if isinstance(applied.step, Keep))
+    data = AnalysedData.of_fit(fit)
+    keeps = (applied for applied in applied_steps(data) if isinstance(applied.step, Keep))
 
     def name(step: FlowStep) -> str:
         """A report also withholds the fit's clusters, which `flow` does not know to be people."""
@@ -120,7 +125,7 @@ def _flow(study: Study, id: str | None) -> Flow:
             applied = next(keeps)
             if reason := cast(Keep, applied.step).reason:
                 return reason
-            node, public = cast(Node, applied.node), applied.in_words(fit)
+            node, public = cast(Node, applied.node), applied.in_words(data)
             return condition_in_words(node, study.wording.words) if public == node.text else public
         if step.kind == "subset" and (subset := fit.recipe.subset):
             is_supplied = subset.name in supplied_columns(fit)

@@ -14,7 +14,7 @@ from farr.models.frames.weights import WeightType
 from farr.publish.privacy import in_words
 from farr.publish.report.accounting import condition_name
 from farr.publish.report.analysis.cut_points import cut_points
-from farr.publish.report.code.python_code import supplied_columns
+from farr.publish.report.code.preparation import supplied_columns
 from farr.publish.report.follow_up import has_rate_intervals
 from farr.publish.report.study import Study, hazard_name
 from farr.publish.report.study_designs import design_methods

@@ -51,11 +51,11 @@ class Report(Printable):
     request: Request
     answer: str
     blocks: Sequence[Block]
+    python_code: str = ""
+    r_code: str = ""
     # These are of its outcomes and exposures.
     fits: Mapping[str, Fit] = field(default_factory=dict)  # every model behind its figures
     methods: str = ""
-    python_code: str = ""
-    r_code: str = ""
     estimates: pl.DataFrame = field(default_factory=pl.DataFrame)
     study_data: StudyData | None = None
 
@@ -219,12 +219,18 @@ def report(
 
 
 def report_of(
-    data: Data | Fit, request: Request, answers: Mapping[Call, WriteUp] | None = None
+    data: Data | Fit,
+    request: Request,
+    answers: Mapping[Call, WriteUp] | None = None,
+    code: tuple[str, str] | None = None,
 ) -> Report:
-    """One document for all of the request's questions. `answers` are those of its calls."""
+    """One document for all of the request's questions.
+
+    `answers` are those of its calls, and `code` is their Python and R.
+    """
     answers = answers or {}
     if answers and not request.associations:
-        return _of_calls(request, list(answers.values()))
+        return _of_calls(request, list(answers.values()), code)
     studies = studies_of(data, request)
     primary, named = studies[0], sections.by_name(studies)
     own = [StudyWriteUp(s, name if studies[1:] else "Estimates") for name, s in named.items()]
@@ -241,6 +247,8 @@ def report_of(
                 results += _section(part)
         paragraphs = methods(studies)
         in_farr, in_r = python_code(primary, request.title, request.id), r_code(primary)
+        if code:
+            in_farr, in_r = f"{in_farr}\n\n{code[0]}", f"{in_r}\n\n{code[1]}"
         opening = [*sections.opening(studies), Heading("Methods"), *map(Prose, paragraphs)]
         fits = {
             f"{name}: {kind}" if studies[1:] else kind: fit
@@ -285,14 +293,20 @@ def _section(part: WriteUp) -> list[Block]:
     return [Heading(part.title), *part.opening(), *part.results()]
 
 
-def _of_calls(request: Request, parts: Sequence[WriteUp]) -> Report:
+def _of_calls(
+    request: Request, parts: Sequence[WriteUp], code: tuple[str, str] | None = None
+) -> Report:
     with quietly():
         blocks = [block for part in parts for block in _section(part)]
+    blocks += supplement.code_section(*code) if code else []
+    in_farr, in_r = code or ("", "")
     said = (b.text for b in blocks if isinstance(b, Prose) and b.style == "answer")
     return Report(
         title=request.title or ("Results" if parts[1:] else parts[0].title),
         request=request,
         answer=" ".join(said),
+        python_code=in_farr,
+        r_code=in_r,
         blocks=numbered(blocks if parts[1:] or request.title else blocks[1:]),
     )
 

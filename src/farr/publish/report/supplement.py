@@ -30,6 +30,10 @@ def closing(study: Study, python_code: str, r_code: str) -> Iterator[Block]:
     if study.omissions:
         yield Heading("Parts that could not be made")
         yield _items(study, [("", text, "") for text in study.omissions])
+    yield from code_section(python_code, r_code)
+
+
+def code_section(python_code: str, r_code: str) -> Iterator[Block]:
     yield Heading("To reproduce it")
     yield Code("Farr", python_code)
     yield Code("R", r_code)

@@ -1,12 +1,12 @@
-"""The steps that prepared a fit's data, each with the rows that it was applied to."""
+"""The steps that prepared the data, each with the rows that it was applied to."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import NamedTuple, Self
 
 from farr.core.errors import FarrError
-from farr.data.origin import Derive, Keep, PivotLonger, RealCodes
+from farr.data.origin import DataOrigin, Derive, Keep, PivotLonger, RealCodes, origin_of
 from farr.data.sources import Source, Step, root_and_wrappers
-from farr.data.study_design import StudyDesign
+from farr.data.study_design import StudyDesign, design_of, imputations_of
 from farr.data.table import Table
 from farr.designs import match, propensity
 from farr.designs.derive import DerivedSource
@@ -25,6 +25,33 @@ from farr.publish.privacy import grouping_columns, node_in_code
 # The steps that change columns or rows in ways that are written out in both languages.
 DESIGNS = (Survey, propensity.Propensity, match.Match, Impute, ImputedSets)
 PREPARING = (Derive, Keep, PivotLonger, *DESIGNS)
+
+
+class AnalysedData(NamedTuple):
+    """The data of an analysis, as its code must make it again."""
+
+    source: Source
+    origin: DataOrigin
+    design: StudyDesign | None
+    grouping: Collection[str]  # columns that identify by their role, as clusters do
+    supplied: Sequence[str] = ()  # passed as values, and so not in the data
+
+    @classmethod
+    def of(cls, source: Source, grouping: Collection[str]) -> Self:
+        return cls(source, origin_of(source), design_of(source), grouping)
+
+    @classmethod
+    def of_fit(cls, fit: Fit) -> Self:
+        grouping, supplied = grouping_columns(fit), supplied_columns(fit)
+        return cls(fit.data.source, fit.spec.data, fit.study_design, grouping, supplied)
+
+    @property
+    def is_prepared(self) -> bool:
+        return any(isinstance(step, (*PREPARING, SplitTime)) for step in self.origin.steps)
+
+    @property
+    def has_design(self) -> bool:
+        return bool(self.design or imputations_of(self.source))
 
 
 class AppliedStep(NamedTuple):
@@ -71,17 +98,17 @@ class AppliedStep(NamedTuple):
     def table(self) -> Table:
         return table_with(self.before, self.column_of.values())
 
-    def in_code(self, fit: Fit, cell: Callable[[str, int], str]) -> str:
+    def in_code(self, data: AnalysedData, cell: Callable[[str, int], str]) -> str:
         """Its expression, with any identifier taken from the rows as they then were."""
         assert self.node is not None
         if not any(part.kind in ("string", "number") for part in self.node.walk()):
             return self.node.text
-        return node_in_code(self.table, grouping_columns(fit), self.node, cell)
+        return node_in_code(self.table, data.grouping, self.node, cell)
 
-    def in_words(self, fit: Fit) -> str:
-        """Its expression, without identifiers, among them the fit's clusters."""
+    def in_words(self, data: AnalysedData) -> str:
+        """Its expression, without identifiers, among them the clusters."""
         assert self.node is not None
-        return public_text(self.node, self.table, grouping_columns(fit))
+        return public_text(self.node, self.table, data.grouping)
 
 
 def table_with(source: Source, names: Iterable[str]) -> Table:
@@ -94,21 +121,45 @@ def data_names(fit: Fit) -> list[str]:
     return [*origin.names, *(name for step in origin.steps for name in made_by(step))]
 
 
-def is_prepared(fit: Fit) -> bool:
-    return any(isinstance(step, (*PREPARING, SplitTime)) for step in fit.spec.data.steps)
+def _subset_keeps_all(fit: Fit) -> bool:
+    """Whether no row was lost to the subset, either as outside it or as not known to be in it."""
+    subset, row_counts = fit.recipe.subset, fit.rows
+    return not (subset and (row_counts.outside_subset or row_counts.missing[subset.public_name]))
 
 
-def applied_steps(fit: Fit, repeats: bool = False) -> list[AppliedStep]:
-    """An error if the fit no longer has its data, without which identifiers cannot be told."""
+def row_options(fit: Fit) -> dict[str, str]:
+    """Each as an expression. One that was given as values is named as a column would be."""
+    options = fit.spec.row_options
+    return {
+        role: text
+        for role, text in options.items()
+        if role != "subset" or not _subset_keeps_all(fit)
+    }
+
+
+def needed_columns(fit: Fit) -> list[str]:
+    names, subset = fit.table.names, fit.recipe.subset
+    keeps_all = subset and _subset_keeps_all(fit) and subset.name == "subset"
+    return [name for name in names if not (keeps_all and name == "subset")]
+
+
+def supplied_columns(fit: Fit) -> list[str]:
+    """What was passed as values, and so is not in the data."""
+    names = data_names(fit)
+    return [name for name in needed_columns(fit) if name not in names]
+
+
+def applied_steps(data: AnalysedData, repeats: bool = False) -> list[AppliedStep]:
+    """An error if a fit no longer has its data, without which identifiers cannot be told."""
     steps = []
-    for wrapper in root_and_wrappers(fit.data)[1]:
+    for wrapper in root_and_wrappers(data.source)[1]:
         # A pooled fit's design is that of its first set, in which nothing is missing.
-        after = (isinstance(wrapper, StudyDesign) and fit.study_design) or wrapper
+        after = (isinstance(wrapper, StudyDesign) and data.design) or wrapper
         steps += [AppliedStep(step, wrapper.source, after) for step in wrapper.steps]
         if repeats and isinstance(wrapper, DerivedSource) and wrapper.is_repeat:
             again = Derive(wrapper.name, wrapper.node.text)
             steps.append(AppliedStep(again, wrapper.source, wrapper, is_repeat=True))
-    if tuple(applied.step for applied in steps if not applied.is_repeat) != fit.spec.data.steps:
+    if tuple(applied.step for applied in steps if not applied.is_repeat) != data.origin.steps:
         raise FarrError("The fit no longer has the data that its steps were applied to.")
     return steps
 

@@ -18,10 +18,11 @@ from farr.models.fit import Fit
 from farr.publish.privacy import formula_in_code, in_code, typed_in
 from farr.publish.report.code.preparation import (
     DESIGNS,
+    AnalysedData,
     AppliedStep,
     applied_steps,
     data_names,
-    is_prepared,
+    row_options,
 )
 from farr.publish.report.study import Study
 
@@ -30,7 +31,7 @@ _ANY_DATA = "data = ...  # the table that was analysed"
 
 
 @dataclass(frozen=True, repr=False)
-class _Code:
+class Verbatim:
     """An argument that is written as it stands."""
 
     text: str
@@ -52,34 +53,6 @@ def call(start: str, *arguments: str, **options: Any) -> str:
     )
 
 
-def _subset_keeps_all(fit: Fit) -> bool:
-    """Whether no row was lost to the subset, either as outside it or as not known to be in it."""
-    subset, row_counts = fit.recipe.subset, fit.rows
-    return not (subset and (row_counts.outside_subset or row_counts.missing[subset.public_name]))
-
-
-def row_options(fit: Fit) -> dict[str, str]:
-    """Each as an expression. One that was given as values is named as a column would be."""
-    options = fit.spec.row_options
-    return {
-        role: text
-        for role, text in options.items()
-        if role != "subset" or not _subset_keeps_all(fit)
-    }
-
-
-def needed_columns(fit: Fit) -> list[str]:
-    names, subset = fit.table.names, fit.recipe.subset
-    keeps_all = subset and _subset_keeps_all(fit) and subset.name == "subset"
-    return [name for name in names if not (keeps_all and name == "subset")]
-
-
-def supplied_columns(fit: Fit) -> list[str]:
-    """What was passed as values, and so is not in the data."""
-    names = data_names(fit)
-    return [name for name in needed_columns(fit) if name not in names]
-
-
 def _step_code(step: Step, is_lazy: bool) -> list[str]:
     """Data that `is_lazy` is never read into a frame, which would lose the record of its steps."""
     match step:
@@ -92,8 +65,8 @@ def _step_code(step: Step, is_lazy: bool) -> list[str]:
     raise TypeError(f"There is no Python code for the step {type(step).__name__}.")
 
 
-def _applied_code(fit: Fit, applied: AppliedStep) -> list[str]:
-    written = partial(_with_cells, partial(applied.in_code, fit), "farr.read(data)")
+def _applied_code(data: AnalysedData, applied: AppliedStep) -> list[str]:
+    written = partial(with_cells, partial(applied.in_code, data), "farr.read(data)")
     match applied.step:
         case Derive(name) if name.isascii() and name.isidentifier() and not iskeyword(name):
             return [call("data = farr.derive", "data", f"{name}={python_literal(written())}")]
@@ -129,26 +102,26 @@ def _design_code(applied: AppliedStep) -> str:
     }
     if isinstance(applied.after, TreatmentDesign):
         write = partial(formula_in_code, applied.after.fit, str(options.pop("formula")))
-        arguments.insert(0, python_literal(_with_cells(write, "farr.read(data)")))
+        arguments.insert(0, python_literal(with_cells(write, "farr.read(data)")))
     if options.get("caliper") == math.inf:
         options["caliper"] = None
     keywords = (f"{name}={python_literal(value)}" for name, value in options.items())
     return call(f"data = farr.{step.function}", *arguments, *keywords)
 
 
-def reading(fit: Fit, steps: int | None = None) -> list[str]:
+def reading(data: AnalysedData, steps: int | None = None, is_lazy: bool = False) -> list[str]:
     """The code for the data after so many of its steps, by default all."""
-    origin = fit.spec.data
+    origin, is_lazy = data.origin, is_lazy or data.is_prepared
     try:
-        if is_prepared(fit):
-            applied = applied_steps(fit)[:steps]
-            preparing = [line for step in applied for line in _applied_code(fit, step)]
+        if is_lazy:
+            applied = applied_steps(data)[:steps]
+            preparing = [line for step in applied for line in _applied_code(data, step)]
         else:
             preparing = [line for step in origin.steps for line in _step_code(step, is_lazy=False)]
     except FarrError:  # the data has gone since the fit
         return [_ANY_DATA]
     if origin.path is not None:
-        reader = "scan" if is_prepared(fit) else "read"
+        reader = "scan" if is_lazy else "read"
         lines = [
             call(
                 f"data = farr.{reader}",
@@ -159,21 +132,21 @@ def reading(fit: Fit, steps: int | None = None) -> list[str]:
     elif origin.example is not None:
         lines = [call("data = farr.example", python_literal(origin.example))]
     else:
-        lines = ["data = ...  # the table before these steps" if is_prepared(fit) else _ANY_DATA]
+        lines = ["data = ...  # the table before these steps" if data.is_prepared else _ANY_DATA]
     lines += preparing
-    if supplied := supplied_columns(fit):
+    if supplied := data.supplied:
         lines.append(
-            f"# Add the values that were given apart as columns: {python_literal(supplied)}"
+            f"# Add the values that were given apart as columns: {python_literal(list(supplied))}"
         )
     return lines
 
 
-def _expression(fit: Fit, expression: str, is_formula: bool = False) -> str | _Code:
+def _expression(fit: Fit, expression: str, is_formula: bool = False) -> str | Verbatim:
     write = partial(formula_in_code if is_formula else in_code, fit, expression)
-    return _with_cells(write, "farr.read(data)" if is_prepared(fit) else "data")
+    return with_cells(write, "farr.read(data)" if AnalysedData.of_fit(fit).is_prepared else "data")
 
 
-def _with_cells(write: Callable[[Callable[[str, int], str]], str], frame: str) -> str | _Code:
+def with_cells(write: Callable[[Callable[[str, int], str]], str], frame: str) -> str | Verbatim:
     """An expression in which any typed identifier is taken from a cell of the `frame`."""
     cells = []
 
@@ -185,7 +158,7 @@ def _with_cells(write: Callable[[Callable[[str, int], str]], str], frame: str) -
     if not cells:
         return text
     template = text.replace("{", "{{").replace("}", "}}").replace("\0", "{!r}")
-    return _Code(f"{python_literal(template)}.format({', '.join(cells)})")
+    return Verbatim(f"{python_literal(template)}.format({', '.join(cells)})")
 
 
 def named_analyses(primary: Study) -> list[tuple[str, Study]]:
@@ -198,7 +171,10 @@ def named_analyses(primary: Study) -> list[tuple[str, Study]]:
 
 
 def python_code(study: Study, title: str | None, id: str | None = None) -> str:
-    lines, analyses = ["import farr", "", *reading(study.fit)], named_analyses(study)
+    lines, analyses = (
+        ["import farr", "", *reading(AnalysedData.of_fit(study.fit))],
+        named_analyses(study),
+    )
     for i, (name, each) in enumerate(analyses, 1):
         lines += ["", f"# {name}"] if analyses[1:] else []
         lines += _analysis(each, title if i == 1 else None, id)
@@ -237,7 +213,7 @@ def _analysis(study: Study, title: str | None, id: str | None) -> Iterator[str]:
         "title": title,
         "independent": study.independent,
     }
-    real = None if is_prepared(fit) else fit.spec.data.real
+    real = None if AnalysedData.of_fit(fit).is_prepared else fit.spec.data.real
     data = "data" if real is None else f"farr.scan(data, real={python_literal(real)})"
     formula = python_literal(_expression(fit, fit.formula, is_formula=True))
     yield call(f"fit = farr.{fit.spec.model}", formula, data, **options)

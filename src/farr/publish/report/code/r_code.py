@@ -1,7 +1,7 @@
 """The R script that gives a report's estimates."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -15,8 +15,9 @@ from farr.formula.parser import parse_expression
 from farr.models.base.links import Identity
 from farr.models.fit import Fit
 from farr.publish.report.analysis.subset_constants import SUMMARIES
-from farr.publish.report.code.python_code import named_analyses, row_options
-from farr.publish.report.code.r_data import data_lines, r_options
+from farr.publish.report.code.preparation import row_options
+from farr.publish.report.code.python_code import named_analyses
+from farr.publish.report.code.r_data import fitted_data_lines, r_options
 from farr.publish.report.code.r_designs import stacked_definition
 from farr.publish.report.code.r_formulas import expression, outcome_of
 from farr.publish.report.code.r_imputation import POOL, in_each_set
@@ -67,38 +68,51 @@ def _variables(fit: Fit) -> list[str]:
 
 
 def _preparation(studies: Sequence[Study]) -> Iterator[str]:
-    written, fits, listed = list[str](), list[Fit](), set[str]()
+    by, fits, listed = list[str](), list[Fit](), set[str]()
     for study in studies:
-        earlier = list(study.earlier_models.values())
-        written += [name for fit in (study.fit, *earlier) for name in _variables(fit)]
-        written += [*row_options(study.fit).values(), *study.by]
-        fits += [study.fit, *study.subgroup_fits.values(), *earlier]
+        by += study.by
+        fits += [study.fit, *study.subgroup_fits.values(), *study.earlier_models.values()]
         listed |= study.listed_columns
+    yield from preparation_lines(fits, listed, by)
+    if not any(fit.info.models_incidence for fit in fits) and any(s.other_hazard for s in studies):
+        yield FINE_GRAY
+
+
+def preparation_lines(
+    fits: Sequence[Fit], listed: Collection[str], by: Sequence[str] = ()
+) -> Iterator[str]:
+    """The packages, data and functions that these fits need. `by` are further expressions."""
+    written = [*(w for fit in fits for w in (*_variables(fit), *row_options(fit).values())), *by]
     calls = {n.value for w in written for n in parse_expression(w).walk() if n.kind == "call"}
-    libraries = [r_call(study.fit).library for study in studies]
-    if has_survey(studies[0].fit):
+    libraries = [r_call(fit).library for fit in fits]
+    if has_survey(fits[0]):
         libraries.append("survey")
     if calls & {"ns", "bs"}:
         libraries.append("splines")
     yield from (f"library({library})" for library in dict.fromkeys(libraries) if library)
     yield 'options(contrasts = c("contr.treatment", "contr.treatment"))'
-    yield from data_lines(fits, written, listed)
-    if any(study.fit.info.models_incidence or study.other_hazard for study in studies):
+    yield from fitted_data_lines(fits, written, listed)
+    if any(fit.info.models_incidence for fit in fits):
         yield FINE_GRAY
     if isinstance(design := fits[0].study_design, PropensitySource) and any(map(is_stacked, fits)):
         yield stacked_definition(design.estimand)
 
 
 def _complete_cases(study: Study) -> Iterator[str]:
-    lines = "\n".join(_rows_used(study.fit))
-    if study.fit.imputed is None:
+    return rows_lines(study.fit)
+
+
+def rows_lines(fit: Fit, without: Sequence[int] = ()) -> Iterator[str]:
+    """Marks the rows that the fit used, but for those that it is then refitted `without`."""
+    lines = "\n".join(_rows_used(fit, without))
+    if fit.imputed is None:
         yield lines
     else:
         yield f"invisible({in_each_set(lines)})"
         yield "d <- sets[[1]]$d"
 
 
-def _rows_used(fit: Fit) -> Iterator[str]:
+def _rows_used(fit: Fit, without: Sequence[int]) -> Iterator[str]:
     variables = _variables(fit)
     yield from visit_lines(fit)
     if fit.info.categories:
@@ -116,15 +130,21 @@ def _rows_used(fit: Fit) -> Iterator[str]:
     yield f"{used_rows(fit)} <- with(d, {' & '.join(conditions)})"
     if not (fit.study_design and fit.study_design.kind is DesignKind.MATCHED):  # ties may differ
         yield f"stopifnot(sum({used_rows(fit)}) == {fit.rows.used})"
+    if without:
+        yield f"{used_rows(fit)}[c({', '.join(map(str, without))})] <- FALSE"
     if has_survey(fit):
         yield f"design <- subset(whole, .row %in% d$.row[{used_rows(fit)}])"
         yield f"design$variables <- d[{used_rows(fit)}, ]"
 
 
 def _fitted(study: Study, name: str, fit: Fit) -> str:
-    """For imputed data, a list of the models of each set."""
-    code = f"{name} <- {model_call(fit, study.fit, study.level)}"
-    return code if study.fit.imputed is None else f"{name} <- {in_each_set(code)}"
+    return fitting_line(name, fit, study.fit, study.level)
+
+
+def fitting_line(name: str, fit: Fit, whole: Fit, level: float) -> str:
+    """On the rows of `whole`. For imputed data, a list of the models of each set."""
+    code = f"{name} <- {model_call(fit, whole, level)}"
+    return code if whole.imputed is None else f"{name} <- {in_each_set(code)}"
 
 
 def _models(study: Study) -> Iterator[str]:
@@ -146,8 +166,7 @@ def _df(fit: Fit) -> str:
     return f"{'model$nevent' if fit.is_timed else fit.rows.used} - length(b)"
 
 
-def _compare_function(study: Study) -> Iterator[str]:
-    fit, scale, tail = study.fit, study.wording.scale, (1 - study.level) / 2
+def estimate_function(fit: Fit) -> Iterator[str]:
     yield "# A sum of coefficients times the multipliers w, its error and its degrees of freedom"
     if fit.imputed is None:
         yield "estimate <- function(model, w) {"
@@ -168,6 +187,11 @@ def _compare_function(study: Study) -> Iterator[str]:
     yield "}"
     if fit.imputed is not None:
         yield POOL
+
+
+def _compare_function(study: Study) -> Iterator[str]:
+    fit, scale, tail = study.fit, study.wording.scale, (1 - study.level) / 2
+    yield from estimate_function(fit)
     yield "# That estimate, with its interval"
     yield "compare <- function(model, ...) {"
     yield "  w <- c(...); one <- estimate(model, w)"
@@ -181,10 +205,10 @@ def _compare_function(study: Study) -> Iterator[str]:
 
 def _multipliers(fit: Fit, row: np.ndarray) -> str:
     kept = np.flatnonzero((np.abs(row) > 1e-12 * np.abs(row).max()) & fit.coefficients.kept)
-    return ", ".join(f"{text(_coefficient_name(fit, i))} = {row[i]:.12g}" for i in kept.tolist())
+    return ", ".join(f"{text(coefficient_name(fit, i))} = {row[i]:.12g}" for i in kept.tolist())
 
 
-def _coefficient_name(fit: Fit, place: int) -> str:
+def coefficient_name(fit: Fit, place: int) -> str:
     """R names a coefficient after its variables, as the script writes them."""
     name = fit.coef_index.names[place]
     for variable in fit.recipe.predictors:

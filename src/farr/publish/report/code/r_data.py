@@ -1,4 +1,4 @@
-"""R code that reads and prepares a fit's data, with Farr's types and order of levels."""
+"""R code that reads and prepares the data, with Farr's types and order of levels."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -22,14 +22,9 @@ from farr.hypothesis.inputs.complete_cases import no_rows_of
 from farr.models.fit import Fit
 from farr.publish.report.analysis.subset_constants import SUMMARIES
 from farr.publish.report.code import preparation, r_reading
-from farr.publish.report.code.preparation import AppliedStep
-from farr.publish.report.code.python_code import (
-    needed_columns,
-    reading,
-    row_options,
-    supplied_columns,
-)
-from farr.publish.report.code.r_formulas import expression
+from farr.publish.report.code.preparation import AnalysedData, AppliedStep, row_options
+from farr.publish.report.code.python_code import reading
+from farr.publish.report.code.r_formulas import expression, outcome_of
 from farr.publish.report.code.r_imputation import IMPUTING, imputation_lines
 from farr.publish.report.code.r_steps import step_definitions, step_lines
 from farr.publish.report.code.r_values import column, definitions, example_of, symbol, text, vector
@@ -67,13 +62,13 @@ class _Start(NamedTuple):
     steps: Sequence[AppliedStep] = ()
 
 
-def _start(fit: Fit, tables: Mapping[str, Table]) -> _Start:
-    every = _Start(fit.data.source, tables, len(fit.spec.data.steps))
-    supplied, has_design = supplied_columns(fit), fit.study_design or fit.imputed
-    if not preparation.is_prepared(fit) or (supplied and not has_design):
+def _start(data: AnalysedData, tables: Mapping[str, Table]) -> _Start:
+    every = _Start(data.source, tables, len(data.origin.steps))
+    supplied = data.supplied
+    if not data.is_prepared or (supplied and not data.has_design):
         return every
     try:
-        before, steps = preparation.split_for_r(preparation.applied_steps(fit, repeats=True))
+        before, steps = preparation.split_for_r(preparation.applied_steps(data, repeats=True))
         if not steps:
             return every
         source = steps[0].before
@@ -84,7 +79,7 @@ def _start(fit: Fit, tables: Mapping[str, Table]) -> _Start:
     return _Start(source, dict.fromkeys(names, table), before, steps)
 
 
-def data_lines(
+def fitted_data_lines(
     fits: Sequence[Fit], expressions: Iterable[str], listed: Collection[str]
 ) -> Iterator[str]:
     """The first fit is the report's. The others, for subgroups, use more columns.
@@ -92,18 +87,33 @@ def data_lines(
     Only columns that are `listed` in the report have their levels written out.
     """
     fit, ordered = fits[0], _ordered_columns(fits, listed)
-    tables, known = dict.fromkeys(needed_columns(fit), fit.table), preparation.data_names(fit)
+    tables = dict.fromkeys(preparation.needed_columns(fit), fit.table)
+    known = preparation.data_names(fit)
     for table in (other.table for other in fits[1:]):
         tables |= {name: table for name in table.names if name in known}
-    start = _start(fit, tables)
+    return data_lines(AnalysedData.of_fit(fit), tables, expressions, ordered, outcome_of(fit))
+
+
+def data_lines(
+    data: AnalysedData,
+    tables: Mapping[str, Table],
+    expressions: Iterable[str],
+    ordered: set[str],
+    outcome: str = "",
+) -> Iterator[str]:
+    """`tables` holds each needed column. Those that are `ordered` have their levels written out.
+
+    Only imputation needs the `outcome`, which is R code.
+    """
+    start = _start(data, tables)
     of_model = [node for written in expressions for node in parse_expression(written).walk()]
     of_steps = [node for step in start.steps for top in step.nodes for node in top.walk()]
     nodes = [*of_steps, *of_model]
-    path = _readable_path(fit, start)
+    path = _readable_path(data, start)
     if path:
-        yield from r_reading.read_lines(path, fit.spec.data.read_options, start.tables)
+        yield from r_reading.read_lines(path, data.origin.read_options, start.tables)
     else:
-        yield from _export_lines(fit, start)
+        yield from _export_lines(data, start)
     yield from definitions({**tables, **start.tables}, nodes)
     yield from _function_definitions(nodes)
     is_labelled = bool(path and r_reading.is_labelled(path))
@@ -123,15 +133,15 @@ def data_lines(
         if isinstance(step.step, IMPUTING):  # the later steps are done within each set
             yield from lines
             lines, imputing = [], step
-        lines += step_lines(fit, step)
-    if supplied := supplied_columns(fit):
+        lines += step_lines(data, step)
+    if supplied := data.supplied:
         lines.append(f"# Add to d the values that were given apart: {vector(supplied)}")
     # Levels are set last, since the steps make some columns and leave some levels empty.
     made = {name for step in start.steps for name in preparation.made_by(step.step)}
     unset = ordered & (made | (tables.keys() - _converted_columns(nodes, list(tables))))
     factors = {n: t for n, t in tables.items() if n in unset and _is_factor(t, n)}
     lines += [*_type_conversions(factors, of_model, ordered, is_labelled=False), *aliases]
-    yield from imputation_lines(fit, imputing, lines) if imputing else lines
+    yield from imputation_lines(data, imputing, lines, outcome) if imputing else lines
 
 
 def _is_factor(table: Table, name: str) -> bool:
@@ -149,10 +159,10 @@ def _function_definitions(nodes: Sequence[Node]) -> Iterator[str]:
     yield from r_definitions(calls)
 
 
-def _readable_path(fit: Fit, start: _Start) -> Path | None:
+def _readable_path(data: AnalysedData, start: _Start) -> Path | None:
     """The data's file, if R can start from it."""
-    origin = fit.spec.data
-    if origin.path is None or (supplied_columns(fit) and not start.steps) or _durations(fit, start):
+    origin = data.origin
+    if origin.path is None or (data.supplied and not start.steps) or _durations(data, start):
         return None
     if not all(isinstance(step, RealCodes) for step in origin.steps[: start.steps_before]):
         return None
@@ -160,10 +170,10 @@ def _readable_path(fit: Fit, start: _Start) -> Path | None:
     return origin.path if is_alike else None
 
 
-def _export_lines(fit: Fit, start: _Start) -> Iterator[str]:
-    durations = _durations(fit, start)
+def _export_lines(data: AnalysedData, start: _Start) -> Iterator[str]:
+    durations = _durations(data, start)
     export = [
-        *"\n".join(reading(fit, start.steps_before)).split("\n"),
+        *"\n".join(reading(data, start.steps_before)).split("\n"),
         f"table = farr.read(data)[{python_literal(list(start.tables))}]",
         *(["import polars as pl"] if durations else []),
         *(_IN_DAYS.format(python_literal(name)) for name in durations),
@@ -174,9 +184,9 @@ def _export_lines(fit: Fit, start: _Start) -> Iterator[str]:
     yield from r_reading.read_lines(Path(_EXPORT), ReadOptions(), {})
 
 
-def _durations(fit: Fit, start: _Start) -> list[str]:
+def _durations(data: AnalysedData, start: _Start) -> list[str]:
     """Columns of durations or times of day, which R reads in seconds and CSV cannot hold."""
-    stored = set(fit.spec.data.names).intersection(start.source.names)
+    stored = set(data.origin.names).intersection(start.source.names)
     names = [n for n, table in start.tables.items() if n in stored and not _is_factor(table, n)]
     try:  # the fit's table holds them as days, so only its source still has their type
         examples = list(map(no_rows_of, start.source.load(names))) if names else []

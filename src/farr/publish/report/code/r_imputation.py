@@ -7,10 +7,7 @@ from farr.data.columns import Factor
 from farr.designs.imputation.donors import ImputationMethod, method_for
 from farr.designs.imputation.impute import Impute, ImputedSource
 from farr.designs.imputation.imputed import ImputedSets
-from farr.models.fit import Fit
-from farr.publish.privacy import grouping_columns
-from farr.publish.report.code.preparation import AppliedStep
-from farr.publish.report.code.r_formulas import outcome_of
+from farr.publish.report.code.preparation import AnalysedData, AppliedStep
 from farr.publish.report.code.r_values import column, quote_reserved, symbol, text, vector
 
 IMPUTING = (Impute, ImputedSets)
@@ -28,8 +25,10 @@ def in_each_set(code: str) -> str:
     return f"lapply(sets, with, {{\n{indent(code, '  ')}\n}})"
 
 
-def imputation_lines(fit: Fit, applied: AppliedStep, later: Sequence[str]) -> Iterator[str]:
-    """`later` is the code that prepares one completed set."""
+def imputation_lines(
+    data: AnalysedData, applied: AppliedStep, later: Sequence[str], outcome: str
+) -> Iterator[str]:
+    """`later` is the code that prepares one completed set, and `outcome` the model's, in R."""
     yield "# Each imputed set is an environment, which holds its own data as d."
     yield "prepare <- function(d) {"
     yield from (indent(line, "  ") for line in later)
@@ -40,11 +39,11 @@ def imputation_lines(fit: Fit, applied: AppliedStep, later: Sequence[str]) -> It
         yield f"completed <- split(d, factor({number}, setdiff({number}, 0)))"
     else:
         assert isinstance(applied.after, ImputedSource)
-        yield from _mice_lines(fit, applied.after)
+        yield from _mice_lines(data, applied.after, outcome)
     yield "sets <- lapply(completed, prepare)"
 
 
-def _mice_lines(fit: Fit, imputed: ImputedSource) -> Iterator[str]:
+def _mice_lines(data: AnalysedData, imputed: ImputedSource, outcome: str) -> Iterator[str]:
     step, drawn = imputed.step, imputed.drawn
     columns = {name: values for name, values in imputed.used.items() if name != step.by}
     yield "# mice's random draws differ from Farr's, so the results agree only up to chance."
@@ -53,7 +52,7 @@ def _mice_lines(fit: Fit, imputed: ImputedSource) -> Iterator[str]:
         if (method := method_for(values)) is ImputationMethod.MATCHING:
             continue
         order = ""
-        if method is ImputationMethod.ORDINAL and name not in grouping_columns(fit):
+        if method is ImputationMethod.ORDINAL and name not in data.grouping:
             assert isinstance(values, Factor)
             order = f", levels = {vector(values.levels)}, ordered = TRUE"
         yield f"known${symbol(name)} <- factor({column(name)}{order})"
@@ -63,7 +62,7 @@ def _mice_lines(fit: Fit, imputed: ImputedSource) -> Iterator[str]:
             yield f"known$.stratum <- factor({column(survey.strata)})"
     if imputed.hazards:
         yield "# The event and the cumulative hazard stand for the outcome."
-        yield f"null <- coxph({quote_reserved(outcome_of(fit))} ~ 1, prepare(d)$d)"
+        yield f"null <- coxph({quote_reserved(outcome)} ~ 1, prepare(d)$d)"
         yield 'known$.event <- null$y[, "status"]; known$.hazard <- known$.event - residuals(null)'
     yield f"completed <- rep(list(d), {drawn.sets}); set.seed({step.seed % 2**31})"
     yield f"for (rows in split(seq_len(nrow(d)), {column(step.by) if step.by else 1})) {{"

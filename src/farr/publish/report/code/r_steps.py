@@ -8,8 +8,7 @@ from farr.designs.match import MatchedSource
 from farr.designs.propensity import PropensitySource
 from farr.designs.survey import SurveySource
 from farr.display.page import one_line
-from farr.models.fit import Fit
-from farr.publish.report.code.preparation import AppliedStep
+from farr.publish.report.code.preparation import AnalysedData, AppliedStep
 from farr.publish.report.code.r_designs import match_lines, propensity_lines, survey_lines
 from farr.publish.report.code.r_values import cell, column, quote_reserved, text, vector
 
@@ -24,18 +23,18 @@ def step_definitions(calls: Collection[str]) -> list[str]:
     return [code for name, code in _FOR_TEXT.items() if name in calls]
 
 
-def step_lines(fit: Fit, applied: AppliedStep) -> Iterator[str]:
+def step_lines(data: AnalysedData, applied: AppliedStep) -> Iterator[str]:
     for spelt, actual in applied.column_of.items():
         if spelt != actual:
             yield f"{column(spelt)} <- {column(actual)}"
     match applied.step:
         case Derive(name):
-            yield f"{column(name)} <- with(d, {quote_reserved(applied.in_code(fit, cell))})"
+            yield f"{column(name)} <- with(d, {quote_reserved(applied.in_code(data, cell))})"
         case Keep(reason):
             assert isinstance(applied.after, KeptSource)
             if reason:
                 yield f"# {one_line(reason)}"
-            condition = quote_reserved(applied.in_code(fit, cell))
+            condition = quote_reserved(applied.in_code(data, cell))
             yield f"d <- d[with(d, {condition}) %in% TRUE, , drop = FALSE]"
             yield f"stopifnot(nrow(d) == {applied.after.selection.remaining})"
         case PivotLonger() as step:

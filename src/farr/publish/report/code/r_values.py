@@ -57,6 +57,17 @@ def vector(values: Iterable[Any]) -> str:
     return f"c({', '.join(map(text, values))})"
 
 
+def literal(value: Any) -> str:
+    """A plain value: a list becomes a vector, and a mapping a list."""
+    if isinstance(value, Mapping):
+        return f"list({', '.join(f'{symbol(k)} = {literal(v)}' for k, v in value.items())})"
+    if isinstance(value, list | tuple):
+        return f"c({', '.join(map(literal, value))})"
+    if value is None or isinstance(value, bool):
+        return {None: "NULL", True: "TRUE", False: "FALSE"}[value]
+    return f"{value:.15g}".replace("inf", "Inf") if isinstance(value, int | float) else text(value)
+
+
 def _is_plain(name: str) -> bool:
     return bool(re.fullmatch(r"[A-Za-z][A-Za-z0-9_.]*", name)) and name not in _RESERVED
 

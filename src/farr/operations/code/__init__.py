@@ -1,0 +1,32 @@
+"""The Python and R code of a question that names a function."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from farr.core.errors import quietly
+from farr.data.sources import Source
+from farr.operations.code.asked import AskedCall
+from farr.operations.code.python_calls import python_script
+from farr.operations.code.r_calls import r_script
+from farr.publish.report.questions import Call
+from farr.publish.report.study_file import AnalysisPlan
+
+
+def code_of(
+    call: Call, plan: AnalysisPlan, source: Source | None, result: Any = None
+) -> tuple[str, str]:
+    """In Python, and in R. `source` is the prepared data, or None if the call uses none.
+
+    The code names the event and the reference that were taken, so giving the `result` saves time.
+    """
+    return scripts([AskedCall(call, plan.request, source, result)])
+
+
+def scripts(calls: Sequence[AskedCall]) -> tuple[str, str]:
+    """For calls on one study's data. Each call's R code stands alone, as it changes its data."""
+    with quietly():
+        in_r = [
+            (f"# ---- {asked.entry.title} ----\n" if calls[1:] else "") + r_script(asked)
+            for asked in calls
+        ]
+        return python_script(calls), "\n\n".join(in_r)

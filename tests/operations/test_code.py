@@ -144,7 +144,7 @@ CASES = [
     case("kappa", INTERVAL, counts=[[[9, 3, 1], [2, 8, 2], [0, 4, 7]]], weighting="quadratic"),
     case("icc", INTERVAL, PAIR, form="consistency", average=True),
     case("bland_altman", INTERVAL, PAIR),
-    case("power_means", "power", difference=5, sd=12, n=50, sides=1, design="paired"),
+    case("power_means", "power", difference=-5, sd=12, n=50, sides=1, design="paired"),
     case("power_means", None, difference=5, sd=12, power=0.9, dropout=0.1),
     case("power_proportions", "power", p1=0.3, p2=0.2, n=200, alpha=0.01),
     case("power_correlation", "power", r=0.3, n=50),
@@ -157,6 +157,12 @@ CASES = [
     case("decision_curve", "net_benefit", LOGISTIC, thresholds=[0.2, 0.3]),
     case("means", INTERVAL, "sbp ~ sex + (1 | clinic)", variable="sex"),
     case("validate", None, "died ~ I(age / 100)", as_given=True, fit={"subset": "age > 40"}),
+    case("kaplan_meier", INTERVAL, "Surv(years) ~ sex"),
+    case("means", BOTH, "died ~ factor(count)", variable="factor(count)", pairs="tukey"),
+    case("contrast", BOTH, LOGISTIC, first={"smoking": "never"}, second={"smoking": "current"}),
+    case("marginal", None, LOGISTIC, variable="treatment", fit={"weights": "count"}),
+    case("roc", None, "died ~ ns(age, 2)"),
+    case("anova", P, f"{TIMES} + age", type=2),
     case("e_value", None, ratio=3.9, interval=[1.8, 8.7]),
     case("plot", "", "sbp ~ sex", title="Blood pressure"),
     case("table_one", None, top=STEPS, columns=["age", "is old"], by="sex", overall=False),
@@ -212,6 +218,8 @@ def of_case(number):
 def tidy(result):
     if isinstance(result, Plot):
         return pl.DataFrame({"caption": [result.caption]})
+    if hasattr(result, "is_log"):  # as it prints
+        return result.tidy(exponentiate=result.is_log)
     return result if isinstance(result, pl.DataFrame) else result.tidy()
 
 

@@ -17,7 +17,7 @@ from farr.operations.parameters import Kind
 from farr.operations.table import Operation
 from farr.publish.privacy import grouping_columns, node_in_code
 from farr.publish.report.code.preparation import AnalysedData, table_with
-from farr.publish.report.questions import Call, Request, names_in
+from farr.publish.report.questions import Call, Request
 
 _OF_PEOPLE = ("cluster", "id")  # options whose columns identify, whatever they are called
 _EXPRESSIONS = (Kind.COLUMN, Kind.COLUMNS, Kind.CONDITION)
@@ -106,6 +106,5 @@ class AskedCall:
 
     def nodes_of(self, option: str) -> list[Node]:
         value = self.call.options.get(option)
-        is_list = any(p.name == option and p.kind is Kind.COLUMNS for p in self.entry.parameters)
-        is_one = isinstance(value, str) and (not is_list or find_column(value, self.names))
-        return list(map(self.node_of, [value] if is_one else names_in(option, value)))
+        texts = [value] if isinstance(value, str) else value or ()
+        return list(map(self.node_of, texts))

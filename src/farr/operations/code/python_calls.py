@@ -66,12 +66,8 @@ def _keywords(asked: AskedCall, options: Mapping[str, Any]) -> Iterator[str]:
         return _without_identifiers(asked, value, [asked.node_of(value)])
 
     for name, value in options.items():
-        if value is not None and asked.holds_expressions(name):
-            parts = (
-                [node.text for node in asked.nodes_of(name)] if name in asked.call.options else []
-            )
-            value = safe(parts if parts[1:] and isinstance(value, str) else value)
-        yield f"{name}={python_literal(value)}"
+        is_expression = value is not None and asked.holds_expressions(name)
+        yield f"{name}={python_literal(safe(value) if is_expression else value)}"
 
 
 def _call_lines(asked: AskedCall) -> Iterator[str]:

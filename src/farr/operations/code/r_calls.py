@@ -83,8 +83,13 @@ def _values(asked: AskedCall, inputs: RInputs) -> tuple[dict[str, Any], list[str
         defaults["is_simple_logistic"] = _is_simple_logistic(fits[0])
         code["fits"] = ", ".join(_fit_names(fits))
         code["rows"] = f"d[{r_models.used_rows(fits[0])}, ]"
-        code["scale"] = "" if fits[0].info.link is Identity else ', type = "response"'
+        # Or else emmeans would take as.numeric(), around the outcome, for a transformation.
+        link = ', type = "response", options = list(tran2 = NULL)'
+        code["scale"] = "" if fits[0].info.link is Identity else link
         code["scale"] += ', lmer.df = "satterthwaite"' * bool(fits[0].model.grouping)
+    if "variable" in options:  # R's packages take the column of factor(x)
+        columns = asked.columns_in(asked.nodes_of("variable"))
+        options["variable"] = columns[0] if len(columns) == 1 else options["variable"]
     if "center" in defaults:  # R takes the function itself
         code["center"] = options.get("center", defaults["center"])
     return defaults | options | {name: _RCode(text) for name, text in code.items()}, given
@@ -120,8 +125,10 @@ def _filled(template: RTemplate, values: Mapping[str, Any], given: Sequence[str]
 
 
 def _is_plain(fit: Fit) -> bool:
-    """Whether R's own functions of the fit have Farr's errors."""
+    """Whether R's own functions of the fit give Farr's figures."""
     if fit.study_design or fit.imputed is not None or r_models.variance_of(fit):
+        return False
+    if fit.recipe.weights or (fit.recipe.outcomes[1:] and not fit.is_timed):  # R averages otherwise
         return False
     if fit.model.grouping:
         return fit.spec.options.get("df") != "kenward-roger"
@@ -129,9 +136,9 @@ def _is_plain(fit: Fit) -> bool:
 
 
 def _is_simple_logistic(fit: Fit) -> bool:
-    """Of one row for each person, with nothing that a bootstrap would have to learn again."""
+    """With nothing that a bootstrap would have to learn again."""
     recipe = fit.recipe
-    has_more = recipe.weights or recipe.offsets or recipe.offset_option or fit.spec.data.steps
+    has_more = recipe.offsets or recipe.offset_option or fit.spec.data.steps
     are_columns = all(variable.name in variable.columns for variable in recipe.predictors)
     return bool(fit.event and fit.info.link is Logit and are_columns and not has_more)
 

@@ -16,14 +16,18 @@ from farr.formula.terms import expand
 from farr.formula.variables import bind_variable
 from farr.formula.withheld import comparisons, names_individuals
 from farr.hypothesis.inputs.follow_up import follow_up
+from farr.hypothesis.result import Test
 from farr.operations.code.asked import AskedCall
 from farr.operations.table import TypedCounts
 from farr.operations.typed_text import as_typed
+from farr.prediction.diagnosis.measures import DiagnosticAccuracy
+from farr.prediction.diagnosis.roc import Roc
 from farr.publish.report.code.r_data import data_lines
 from farr.publish.report.code.r_values import cell, literal, quote_reserved, symbol, vector
 
 # The options that stand for a bar in the formula.
 _BLOCKS = {"mantel_haenszel_test": "strata", "friedman_test": "id", "icc": "id"}
+_SURV = {1: ["time"], 2: ["time", "status"], 3: ["start", "time", "status"]}
 
 
 class RInputs(NamedTuple):
@@ -95,7 +99,7 @@ def _roles(asked: AskedCall) -> tuple[str, dict[str, Node]]:
     if outcome := parsed.left:
         names = ["y"]
         if is_surv(outcome):
-            names = ["start", "time", "status"][-len(outcome.children) :]
+            names = _SURV[len(outcome.children)]
         elif outcome.is_call("Pair", "cbind"):
             names = ["x", "x2"]
         parts = [outcome] if names == ["y"] else outcome.children
@@ -121,7 +125,9 @@ def _event(asked: AskedCall) -> str:
         event, source = options.get("event"), asked.data.source
         return follow_up(asked.formulas[0], source, event, ANY_DESIGN, causes, **rows).status.level
     result = asked.result
-    return str(getattr(result, "topic", getattr(result, "scored", result)).event or "")
+    if isinstance(result, Test):
+        return result.topic.event
+    return str((result.scored if isinstance(result, Roc) else result).event)
 
 
 def _variables(asked: AskedCall, roles: dict[str, Node], event: str) -> Iterator[tuple[str, str]]:
@@ -129,8 +135,8 @@ def _variables(asked: AskedCall, roles: dict[str, Node], event: str) -> Iterator
     plain = [node for node in roles.values() if not node.is_call("strata")]
     binder, table, _ = load(asked.data.source, plain, {})
     options = asked.call.options
-    is_test = "y" in roles and "x2" not in roles
-    groups = getattr(getattr(asked.result, "topic", None), "groups", ()) if is_test else ()
+    has_groups = isinstance(asked.result, Test) and "y" in roles and "x2" not in roles
+    groups = asked.result.topic.groups if has_groups else ()
     for name, node in roles.items():
         code = _in_r(asked, node)
         example = bind_variable(node, binder).evaluate(table.no_rows) if node in plain else None
@@ -143,7 +149,7 @@ def _variables(asked: AskedCall, roles: dict[str, Node], event: str) -> Iterator
             elif any(parameter.name == "censored" for parameter in asked.entry.parameters):
                 censored = split_list(as_typed(options.get("censored", 0)))
                 code = f"ifelse({operand} %in% {vector(censored)}, 0, 2 - ({code}))"
-        elif name == "x" and hasattr(asked.result, "positive"):
+        elif name == "x" and isinstance(asked.result, DiagnosticAccuracy):
             positive = asked.result.positive
             code = (
                 f"factor({operand} == {literal(positive) if is_text else positive}, c(FALSE, TRUE))"
@@ -162,12 +168,14 @@ def formula_inputs(asked: AskedCall) -> RInputs:
     is_survey = design is not None and design.kind is DesignKind.SURVEY
     if imputations_of(asked.data.source) or (design and not is_survey):
         return RInputs("a design")
+    if isinstance(asked.result, Roc) and asked.result.scored.fit:
+        return RInputs("a model")
     event = _event(asked)
     columns, weights = dict(_variables(asked, roles, event)), asked.nodes_of("weights")
     if weights:
         columns["w"] = _in_r(asked, weights[0])
     listed = [node for name, node in roles.items() if name != "z" and not node.is_call("strata")]
-    lines = ["library(survival)"] * ("status" in roles) + ["library(survey)"] * is_survey
+    lines = ["library(survival)"] * ("time" in roles) + ["library(survey)"] * is_survey
     lines += _data_lines(asked, listed, [*roles.values(), *weights, *asked.nodes_of("subset")])
     if is_survey:
         columns[".row"] = ".row"
@@ -176,7 +184,7 @@ def formula_inputs(asked: AskedCall) -> RInputs:
     lines.append(_frame(asked, "rows", columns))
     lines.append(f"rows <- {complete if keeps_levels else f'droplevels({complete})'}")
     used = ["subset", "event", "censored", "positive", _BLOCKS.get(asked.entry.name, "")]
-    used += ["reference"] * hasattr(asked.result, "topic")
+    used += ["reference"] * isinstance(asked.result, Test)
     if is_survey:
         lines += ["design <- subset(whole, .row %in% rows$.row)", "design$variables <- rows"]
     elif asked.entry.counts and len(roles) < 3 + ("z" in roles):
@@ -195,7 +203,7 @@ def _count_lines(asked: AskedCall, names: list[str], weights: str) -> Iterator[s
     elif "y" in names and "x" in names:
         names = ["x", "y", *names[2:]]
     yield f"counts <- xtabs({weights}~ {' + '.join(names)}, rows)" + (
-        "[2:1, 2:1]" if hasattr(asked.result, "positive") else ""
+        "[2:1, 2:1]" if isinstance(asked.result, DiagnosticAccuracy) else ""
     )
     if asked.entry.counts is TypedCounts.EVENTS:
         rows = "counts" if names[1:] else "rbind(counts)"

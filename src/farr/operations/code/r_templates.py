@@ -26,7 +26,6 @@ R_NAMES = {
     "alpha": "sig.level",
     "conf_int": "conf.int",
     "conf_type": "conf.type",
-    "difference": "delta",
     "draws": "B",
     "level": "conf.level",
     "odds_ratio": "or",
@@ -72,6 +71,7 @@ _AREA = "curve <- " + _ROC.format("x") + "\npROC::ci.auc(curve{level=})"
 _ICC = "psych::ICC(rows, lmer = FALSE, alpha = 1 - {{level}})$results[{} + 3 * {{average}}, ]"
 _BLOCKED, _WIDE = r"y ~ x \| z", 'tapply(rows$y, rows[c("z", "x")], identity)'
 _ROUNDED = "# Farr rounds a size up.\n"
+_T_PLAN = _ROUNDED + "power.t.test(type = {design}, alternative = {sides}{sd=}"
 _PLAN = "{n=}{power=}{alpha=}, tol = 1e-10)"
 _WILSON = (
     "half_width <- function(n) {\n"
@@ -108,11 +108,8 @@ def _distribution(family: str) -> list[RTemplate]:
 TEMPLATES: Mapping[str, list[RTemplate]] = {
     # Plan a study
     "power_means": [
-        _T(
-            _ROUNDED
-            + "power.t.test(type = {design}, alternative = {sides}{difference=}{sd=}"
-            + _PLAN
-        )
+        _T(_T_PLAN + ", delta = abs({difference})" + _PLAN, when={"difference": ...}),
+        _T(_T_PLAN + _PLAN),
     ],
     "power_proportions": [_T(_ROUNDED + "power.prop.test(alternative = {sides}{p1=}{p2=}" + _PLAN)],
     "power_correlation": [_T(_ROUNDED + "pwr::pwr.r.test(r = {r}{n=}{power=}{alpha=})")],
@@ -311,10 +308,10 @@ TEMPLATES: Mapping[str, list[RTemplate]] = {
     "contrast": [
         _T(
             "mean_at <- function(values) {\n"
-            '  emmeans::emmeans(fit, "1", at = c(values, {at}), data = {rows})\n}\n'
+            '  emmeans::emmeans(fit, "1", at = c(values, {at}), data = {rows}{scale})\n}\n'
             "both <- rbind(mean_at({first}), mean_at({second}))\n"
             "found <- emmeans::contrast(both, list(difference = c(1, -1)))\n"
-            'summary(found, infer = TRUE, adjust = "none", level = {level}{scale})',
+            'summary(found, infer = TRUE, adjust = "none", level = {level})',
             "lm|glm",
         )
     ],

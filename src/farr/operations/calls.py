@@ -123,7 +123,7 @@ def answer(
         _require_people_allowed_for(call, source, request)
     entry, options = operation_of(call.function), _arguments(call, source, locate)
     asked = {p.name: options.pop(p.name) for p in entry.methods if p.name in options}
-    result = public.load(entry.name)(*_inputs(entry, call, source), **options)
+    result = public.load(entry.name)(*inputs_for(entry, call, source), **options)
     return written_up(entry, result, asked)
 
 
@@ -138,7 +138,7 @@ def written_up(entry: Operation, result: Any, asked: Mapping[str, Any]) -> Resul
     return ResultWriteUp(entry.title, result, entry.without, level, tables)
 
 
-def _inputs(entry: Operation, call: Call, source: Source | None) -> list[Any]:
+def inputs_for(entry: Operation, call: Call, source: Source | None) -> list[Any]:
     """What the function takes first."""
     if call.counts is not None and call.formula:
         raise FarrError("Give either a formula or counts, not both.")

@@ -29,4 +29,5 @@ def scripts(calls: Sequence[AskedCall]) -> tuple[str, str]:
             (f"# ---- {asked.entry.title} ----\n" if calls[1:] else "") + r_script(asked)
             for asked in calls
         ]
-        return python_script(calls), "\n\n".join(in_r)
+        heading = ["# Each section that follows stands alone, and reads the data again."]
+        return python_script(calls), "\n\n".join(heading + in_r if calls[1:] else in_r)

@@ -11,7 +11,7 @@ from farr.formula.parser import parse_expression, parse_formula
 from farr.formula.syntax import Node, column_node
 from farr.formula.withheld import looked_for
 from farr.models.fit import Fit
-from farr.operations.calls import _inputs, answer, operation_of, uses_data
+from farr.operations.calls import answer, inputs_for, operation_of, uses_data
 from farr.operations.fitting import fit_model
 from farr.operations.parameters import Kind
 from farr.operations.table import Operation
@@ -61,7 +61,7 @@ class AskedCall:
     def fits(self) -> list[Fit]:
         """Before any rows are left out by number."""
         if not self.entry.is_model:
-            inputs = _inputs(self.entry, self.call, self.source)
+            inputs = inputs_for(self.entry, self.call, self.source)
             return [fit for fit in inputs if isinstance(fit, Fit)]
         if "without" not in self.call.options:
             return [self.result]

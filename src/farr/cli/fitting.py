@@ -1,7 +1,6 @@
 """The options that choose and fit a model, in every command that fits one."""
 
 from collections.abc import Collection, Sequence
-from functools import partial
 from typing import Any
 
 import click
@@ -10,7 +9,7 @@ import farr
 from farr.cli import options
 from farr.cli.parameters import as_click, flag
 from farr.cli.printing import rows_details
-from farr.core.errors import listing, quietly
+from farr.core.errors import listing
 from farr.operations import table
 from farr.operations.fitting import fit_model
 
@@ -47,12 +46,8 @@ def take_model_options(values: dict[str, Any]) -> dict[str, Any]:
 def fitted(
     formula: str, data: Any, settings: dict[str, Any], names: Sequence[str] = ()
 ) -> "farr.Fit":
-    """As `fit_model`, but without the rows of --without."""
-    fit = partial(fit_model, formula, data, names=names, prefix=PREFIX)
-    if without := options.kept("without"):
-        with quietly():
-            settings = settings | {"subset": farr.influence(fit(settings)).without(*without)}
-    return fit(settings)
+    """As `fit_model`, with the rows of --without left out."""
+    return fit_model(formula, data, settings | {"without": options.kept("without")}, names, PREFIX)
 
 
 def fit_details(fit: "farr.Fit") -> dict[str, Any]:

@@ -7,9 +7,10 @@ from collections.abc import Iterator, Mapping
 
 import click
 
-from farr.cli import commands, predict
+from farr.cli import commands, page, predict
 from farr.operations.table import by_section, operation, operations
 
+_BY_HAND = {"app": page.make_command, "predict": predict.make_command}  # not public functions
 _JOINTS = {
     "CONDITION": ", with & between the conditions",
     **{f"{form},...": ", with commas between the items" for form in ("A,B", "N,N", "T,T", "V,V")},
@@ -30,18 +31,18 @@ class _Commands(Mapping[str, click.Command]):
     """Each command is made from its operation when it is asked for."""
 
     def __getitem__(self, name: str) -> click.Command:
-        if name == "predict":
-            return predict.make_command()
+        if name in _BY_HAND:
+            return _BY_HAND[name]()
         entry = operation(name.replace("-", "_"))
         if entry is None or commands.command_name(entry) != name:
             raise KeyError(name)
         return commands.make_command(entry)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(["predict", *map(commands.command_name, operations().values())])
+        return iter([*_BY_HAND, *map(commands.command_name, operations().values())])
 
     def __len__(self) -> int:
-        return len(operations()) + 1
+        return len(operations()) + len(_BY_HAND)
 
 
 class _Sectioned(click.Group):
@@ -54,7 +55,7 @@ class _Sectioned(click.Group):
         return name, command, arguments
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        entries = [predict.PREDICT, *operations().values()]
+        entries = [page.APP, predict.PREDICT, *operations().values()]
         width = max(len(entry.name) for entry in entries)
         for title, section in by_section(entries).items():
             with formatter.section(title):

@@ -11,9 +11,9 @@ from click import Path as PathType
 
 import farr
 from farr.cli import steps
-from farr.cli.parameters import as_click
+from farr.cli.parameters import as_click, reader
 from farr.core.errors import FarrError
-from farr.operations.parameters import DEFAULT_LEVEL, HELP, TIMES
+from farr.operations.parameters import DEFAULT_LEVEL, HELP, TIMES, WITHOUT
 
 
 def option(*names: str, **settings: Any) -> Option:
@@ -31,13 +31,6 @@ def _lines(context: Context, parameter: Parameter, text: str | None) -> int | li
     except ValueError:
         raise BadParameter("give a number, or line numbers such as 2,40.") from None
     return None if text is None else numbers if "," in text or not numbers else numbers[0]
-
-
-def _row_numbers(text: str) -> list[int]:
-    try:
-        return [int(piece) for piece in text.split(",")]
-    except ValueError:
-        raise BadParameter("give row numbers with commas between them, such as 2,40.") from None
 
 
 def _separator(context: Context, parameter: Parameter, text: str | None) -> str | None:
@@ -88,9 +81,7 @@ DATA_OPTIONS = (
     _kept("--unit", multiple=True, metavar="COLUMN=UNIT", help="Such as lwt=lb."),
     _kept("--per", multiple=True, metavar="COLUMN=STEP", help="A slope's step in words: age=10."),
 )
-without = _kept(
-    "--without", type=_row_numbers, metavar="N,N,...", help="Leave out these rows, counted from 1."
-)
+without = _kept("--without", type=reader(WITHOUT.kind), metavar="N,N,...", help=WITHOUT.help)
 level = option("--level", default=DEFAULT_LEVEL, help=HELP["level"])
 times = as_click(TIMES)
 

@@ -23,11 +23,13 @@ def reader(kind: Kind) -> Callable[[str], Any]:
 # What stands for a value in the help.
 _METAVARS = {
     Kind.INTEGER: "INTEGER",
+    Kind.INTEGERS: "N,N,...",
     Kind.NUMBER: "FLOAT",
     Kind.NUMBERS: "N,N,...",
     Kind.NUMBER_OR_NUMBERS: "N,N,...",
     Kind.COLUMN: "COLUMN",
     Kind.COLUMNS: "A,B,...",
+    Kind.DATA: "FILE",
     Kind.CONDITION: "CONDITION",
     Kind.LEVEL: "LEVEL",
     Kind.LEVELS: "A,B,...",

@@ -12,7 +12,7 @@ from farr.cli.fitting import fit_details
 from farr.cli.parameters import as_click
 from farr.cli.printing import DOCUMENTS, Printer, rows_details
 from farr.core.errors import FarrError
-from farr.operations.parameters import DEFAULT_LEVEL
+from farr.operations.parameters import DEFAULT_LEVEL, METHODS
 from farr.operations.table import Operation, Takes
 
 ROWS_SHOWN = 40
@@ -37,7 +37,7 @@ def is_document(operation: Operation) -> bool:
 def _method_options(operation: Operation) -> list[click.Parameter]:
     """Those that stand for a method of the result."""
     own: dict[str, list[click.Parameter]] = {"Fit": _RATIOS} | {n: [_EVERY_STEP] for n in _CURVES}
-    return [*map(as_click, operation.methods), *own.get(operation.returns, [])]
+    return [*map(as_click, METHODS.get(operation.returns, ())), *own.get(operation.returns, [])]
 
 
 def shown_by(operation: Operation) -> list[str]:

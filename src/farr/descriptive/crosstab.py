@@ -151,6 +151,8 @@ def crosstab(
     [25.0, 75.0, 50.0, 50.0]
 
     :section: Describe (3)
+    :title: Cross-tabulation
+    :sides: Outcome ~ Groups
     :purpose: Count by one or two variables.
     :command: farr crosstab "diabetes ~ smoking" example:cohort
     :counts: table

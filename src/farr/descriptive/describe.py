@@ -59,6 +59,7 @@ def describe(
     ('age', 'female', None)
 
     :section: Describe (1)
+    :title: Summary statistics
     :purpose: A first look at a file: every column's size, gaps and spread.
     :command: farr describe example:cohort --by sex
     :param by: Describe each group.

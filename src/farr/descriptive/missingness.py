@@ -149,6 +149,7 @@ def missingness(data: Data, columns: Names = None) -> Missingness:
     [0, 56]
 
     :section: Describe
+    :title: Missing values
     :purpose: Count missing values, their patterns, and how people with gaps differ.
     :command: farr missingness example:cohort --columns age,sex,bmi,cholesterol
     """

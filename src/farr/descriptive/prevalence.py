@@ -101,6 +101,7 @@ def prevalence(
     ['sex', 'n', 'events', 'estimate', 'std_error', 'conf_low', 'conf_high']
 
     :section: Describe (6)
+    :sides: Outcome ~ Groups
     :purpose: The share with a condition: by group, in a survey, or age-standardised.
     :command: farr prevalence "diabetes ~ sex" example:cohort
     :param age: The age groups to standardise over: a column, or cut() of one.

@@ -125,6 +125,7 @@ def balance(data: Data, *, columns: str | Sequence[str] | None = None) -> Balanc
     True
 
     :section: Describe
+    :title: Balance of covariates
     :purpose: Compare treated and controls, before and after weighting or matching.
     :command: farr balance example:cohort --match "treatment ~ age + sbp_before; event=drug"
     :param columns: More columns to compare.

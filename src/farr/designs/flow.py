@@ -78,6 +78,7 @@ def flow(data: Data | Fit, *, id: str | None = None) -> Flow:
     ['All rows', 'Under 80', 'Has bmi']
 
     :section: Describe
+    :title: Flow of participants
     :purpose: Count the rows that each exclusion leaves out.
     :command: farr flow example:cohort --keep "Under 80: age < 80" --formula "sbp ~ bmi"
     :formula: Also count the rows that this model leaves out.

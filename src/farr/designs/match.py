@@ -62,6 +62,14 @@ def match(
     >>> data = farr.match("treatment ~ age + sbp_before", "example:cohort", event="drug")
     >>> "clustered by matched_set" in farr.lm("sbp ~ treatment", data).robust
     True
+
+    :title: Propensity matching
+    :purpose: Match each treated row to similar controls, and leave out the rest.
+    :sides: Treatment ~ Confounders
+    :param caliper: The greatest distance, in standard deviations of the score's logit.
+    :param ratio: The controls for each treated row.
+    :param exact: Matches share their values of these.
+    :param event: Which value is the treatment.
     """
     width = np.inf if caliper is None else caliper
     if not isinstance(width, Real) or isinstance(width, bool) or not width > 0:

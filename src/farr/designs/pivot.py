@@ -46,6 +46,13 @@ def pivot_longer(
     >>> wide = {"arm": ["a", "b"], "pain_week2": [5, 6], "pain_week10": [3, 2]}
     >>> farr.read(farr.pivot_longer(wide, "pain")).rows()[:2]
     [(1, 'a', 'week2', 5), (1, 'a', 'week10', 3)]
+
+    :title: A row for each visit
+    :purpose: For data with a column for each visit.
+    :param columns: How their names start: sbp gathers sbp_0, sbp_6 and so on.
+    :param names_to: The new column of visits.
+    :param id: The column that identifies people.
+    :without: visits
     """
     source = open_source(data, honours={DesignKind.IMPUTED})
     if not isinstance(visits, list | tuple | range | None) or not isinstance(names_to, str):

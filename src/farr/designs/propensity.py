@@ -63,6 +63,13 @@ def propensity(
     >>> data = farr.propensity("treatment ~ age + sbp_before", "example:cohort", event="drug")
     >>> farr.lm("sbp ~ treatment", data).robust
     'robust, allowing for the estimated propensity score'
+
+    :title: Propensity weights
+    :purpose: Weight the rows, so that the treated and the untreated are alike.
+    :sides: Treatment ~ Confounders
+    :param estimand: Make both groups like everyone (ATE), the treated (ATT), or their overlap.
+    :param trim: Such as 0.05, to leave out scores under 0.05 and over 0.95.
+    :param event: Which value is the treatment.
     """
     spelt = {name.lower(): name for name in POPULATIONS}.get(str(estimand).lower(), estimand)
     check_choice("estimand", spelt, POPULATIONS)

@@ -57,6 +57,14 @@ def split_time(
     >>> split = farr.split_time("Surv(t, died)", {"t": [7], "died": [1]}, at=[5])
     >>> farr.read(split).select("start", "t", "died", "period").rows()
     [(0.0, 5.0, 0, 1), (5.0, 7.0, 1, 2)]
+
+    :title: A row for each period of follow-up
+    :purpose: For rates, or hazard ratios, that change with time.
+    :sides: Surv ~
+    :param at: The times at which to split, such as 1, 5.
+    :param landmark: Or else start at this time, with those who are still followed.
+    :param censored: The status that means no event, unless it is 0/1, 1/2 or true/false.
+    :param names_to: The new column of periods.
     """
     source = open_source(data)
     if at is None and landmark is None:

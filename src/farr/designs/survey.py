@@ -62,6 +62,16 @@ def survey(
     >>> data = farr.survey("example:survey", "weight", strata="stratum", psu="psu")
     >>> farr.lm("sbp ~ age", data).robust
     'by linearisation (20 strata, 60 sampling units)'
+
+    :title: Survey
+    :purpose: For a sample with weights. Every analysis then honours its design.
+    :param weights: The sampling weights.
+    :param strata: If the sample was stratified.
+    :param psu: The primary sampling units, such as clusters.
+    :param population: Each stratum's number of units, or its sampling fraction.
+    :param replicates: Replicate weights, in place of strata and units.
+    :param method: How the replicates were made.
+    :param lonely: The rule for a stratum with one unit.
     """
     source = open_source(data, honours={DesignKind.IMPUTED})
 

@@ -85,6 +85,7 @@ def check(fit: Fit) -> Check:
     True
 
     :section: Check a model (1)
+    :title: Checks of a model
     :purpose: Look for what could mislead in a fit.
     :command: farr check "sbp ~ treatment * sex + ns(age, 3) + smoking" example:cohort
     """

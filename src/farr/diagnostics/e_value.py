@@ -99,6 +99,7 @@ def e_value(
     (7.26, 3.0)
 
     :section: Check a model
+    :title: E-value
     :purpose: The confounding that would explain a ratio away.
     :command: farr e-value 3.9 --interval 1.8,8.7
     :param ratio: A risk, odds or hazard ratio.

@@ -139,6 +139,7 @@ def influence(fit: Fit) -> Influence:
     3
 
     :section: Check a model (2)
+    :title: Influential rows
     :purpose: Each row's leverage and influence.
     :command: farr influence "sbp ~ treatment * sex + ns(age, 3) + smoking" example:cohort
     :without: plot

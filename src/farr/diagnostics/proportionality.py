@@ -68,6 +68,8 @@ def ph_test(fit: Fit, *, transform: Transform = "km") -> Proportionality:
     ['treatment', 'age', 'GLOBAL']
 
     :section: Check a model (4)
+    :title: Test of proportional hazards
+    :sides: Surv ~ Predictors
     :purpose: Test whether hazard ratios change with time.
     :command: farr ph-test "Surv(years, died) ~ treatment + age" example:cohort
     :models: cox
@@ -92,6 +94,7 @@ def po_test(fit: Fit) -> Proportionality:
     [1, 1, 2]
 
     :section: Check a model (5)
+    :title: Test of proportional odds
     :purpose: Test whether odds ratios differ between the cuts of an ordered outcome.
     :command: farr po-test "response ~ treatment + age" example:cohort
     :models: ordinal

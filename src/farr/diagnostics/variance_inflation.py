@@ -47,6 +47,7 @@ def vif(fit: Fit) -> Inflation:
     [1, 1, 2]
 
     :section: Check a model (3)
+    :title: Variance inflation factors
     :purpose: Variance inflation, by term.
     :command: farr vif "died ~ treatment + age + smoking" example:cohort --family binomial
     :without: plot

@@ -140,6 +140,7 @@ def means(
     ['sex', 'estimate', 'std_error', 'conf_low', 'conf_high']
 
     :section: Ask a model (4)
+    :title: Adjusted means
     :purpose: Adjusted means or risks by group.
     :command: farr means "sbp ~ treatment * sex + ns(age, 3) + smoking" example:cohort smoking
         --pairs tukey

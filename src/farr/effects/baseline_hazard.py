@@ -25,6 +25,7 @@ def baseline_hazard(fit: Fit, *, centered: bool = True) -> pl.DataFrame:
     ['sex', 'time', 'hazard']
 
     :section: Ask a model (10)
+    :sides: Surv ~ Predictors
     :purpose: A Cox model's cumulative hazard.
     :command: farr baseline-hazard "Surv(years, died) ~ treatment + age" example:cohort
     :models: cox

@@ -96,6 +96,7 @@ def dose_response(
     (3, 2)
 
     :section: Ask a model (6)
+    :title: Dose-response curve
     :purpose: A predictor's curve against a reference value.
     :command: farr dose-response "sbp ~ treatment * sex + ns(age, 3) + smoking" example:cohort age
         --reference 50

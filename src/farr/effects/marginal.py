@@ -144,6 +144,7 @@ def marginal(
     ['male divided by female']
 
     :section: Ask a model (5)
+    :title: Marginal effects
     :purpose: Risk differences and ratios, by standardisation.
     :command: farr marginal "died ~ treatment + age + smoking" example:cohort
         --family binomial treatment --measure ratio

@@ -71,6 +71,7 @@ def shapiro_test(
     0.307
 
     :section: Compare measurements (7)
+    :title: Shapiro-Wilk test
     :purpose: Test for a departure from normality.
     :command: farr shapiro-test "crp ~ sex" example:cohort
     :sides: Measurement ~ Groups
@@ -141,6 +142,7 @@ def levene_test(
     (2.0, 1997.0)
 
     :section: Compare measurements (8)
+    :title: Levene's test
     :purpose: Test whether groups differ in spread.
     :command: farr levene-test "crp ~ smoking" example:cohort
     :sides: Measurement ~ Groups

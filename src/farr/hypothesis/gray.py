@@ -31,6 +31,8 @@ def gray_test(
     2.0
 
     :section: Compare counts and survival (12)
+    :title: Gray's test
+    :sides: Surv ~ Groups
     :purpose: Compare the incidence of one of competing causes between groups.
     :command: farr gray-test "Surv(years, cause) ~ treatment" example:cohort
         --derive "cause = died * (1 + (care == 'nursing'))" --event 1

@@ -51,6 +51,8 @@ def logrank_test(
     2.0
 
     :section: Compare counts and survival (11)
+    :title: Log-rank test
+    :sides: Surv ~ Groups
     :purpose: Compare survival between groups.
     :command: farr logrank-test "Surv(years, died) ~ treatment + strata(sex)" example:cohort
     :without: plot

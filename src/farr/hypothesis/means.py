@@ -261,6 +261,8 @@ def t_test(
     0.05
 
     :section: Compare measurements (1)
+    :title: t-test
+    :sides: Measurement ~ Groups, or else two paired measurements
     :purpose: Compare one or two means.
     :command: farr t-test "sbp ~ sex" example:cohort
     :param reference: The group to subtract. Default: the second.
@@ -327,6 +329,8 @@ def oneway_test(
     (2.0, 1997.0)
 
     :section: Compare measurements (2)
+    :title: One-way ANOVA
+    :sides: Measurement ~ Groups
     :purpose: Compare several means.
     :command: farr oneway-test "sbp ~ smoking" example:cohort
     :without: plot

@@ -54,6 +54,8 @@ def prop_test(
     0.8993
 
     :section: Compare counts and survival (2)
+    :title: Test of proportions
+    :sides: Outcome ~ Groups
     :purpose: The z-test of one or more proportions.
     :command: farr prop-test "died ~ sex" example:cohort
     :param reference: The group to subtract. Default: the second.
@@ -193,6 +195,8 @@ def binom_test(
     0.0982
 
     :section: Compare counts and survival (1)
+    :title: Exact binomial test
+    :sides: Outcome ~
     :command: farr binom-test "died ~ 1" example:cohort
     :counts: events
     """

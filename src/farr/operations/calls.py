@@ -30,6 +30,7 @@ _TYPES: Mapping[Kind, Any] = {
     Kind.FLAG: bool,
     Kind.INTEGER: int,
     Kind.INTEGER_OR_CHOICE: int | str,
+    Kind.INTEGERS: list[int],
     Kind.NUMBER: float,
     Kind.NUMBERS: list[float],
     Kind.NUMBER_OR_NUMBERS: float | list[float],
@@ -78,10 +79,9 @@ def call_of(keys: Mapping[str, Any]) -> Call:
     if entry.has_fit:
         own["fit"] = Mapping[str, Any]
     check_keys(keys, own | _types(_keys(entry)))
-    models = entry.models or list(table.models())
-    check_keys(fit := keys.get("fit", {}), {"model": str} | _types(table.model_parameters(models)))
+    check_keys(fit := keys.get("fit", {}), _types(entry.fit_parameters))
     if "model" in fit:
-        check_choice("model", fit["model"], models)
+        check_choice("model", fit["model"], entry.fit_parameters[0].choices)
     needed = [parameter.name for parameter in entry.parameters if parameter.required]
     if entry.takes in (Takes.FORMULA, Takes.FIT, Takes.FITS):
         needed.append("formula")
@@ -123,7 +123,11 @@ def answer(
         _require_people_allowed_for(call, source, request)
     entry, options = operation_of(call.function), _arguments(call, source, locate)
     asked = {p.name: options.pop(p.name) for p in entry.methods if p.name in options}
-    result = public.load(entry.name)(*inputs_for(entry, call, source), **options)
+    inputs = inputs_for(entry, call, source)
+    if "without" in asked:
+        result = fit_model(inputs[0], source, options | {"without": asked["without"]}, [entry.name])
+    else:
+        result = public.load(entry.name)(*inputs, **options)
     return written_up(entry, result, asked)
 
 

@@ -1,10 +1,11 @@
 """Fitting the model that an operation is then applied to."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import farr
-from farr.core.errors import FarrError
+from farr.core.errors import FarrError, quietly
 from farr.core.messages import Option
 from farr.operations import table
 
@@ -40,7 +41,7 @@ def fit_model(
     from farr.models.registry import model_function
 
     models, settings = table.models(), dict(settings)
-    family = settings.get("family")
+    family, without = settings.get("family"), settings.pop("without", None)
     if family and family.lower() in models:
         model = settings.pop("family").lower()
     elif len(names) == 1:
@@ -54,5 +55,9 @@ def fit_model(
         remedy = (" is not for ", Option("family", family, example=True))
         remedy = remedy if family else (" needs ", Option("family"))
         raise FarrError(Option(prefix + unused[0]), *remedy, ".")
-    fit: farr.Fit = model_function(model)(formula, data, **settings)
+    fitter = partial(model_function(model), formula, data)
+    if without:
+        with quietly():
+            settings["subset"] = farr.influence(fitter(**settings)).without(*without)
+    fit: farr.Fit = fitter(**settings)
     return fit

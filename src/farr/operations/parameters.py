@@ -11,11 +11,13 @@ class Kind(Enum):
     FLAG = auto()
     INTEGER = auto()
     INTEGER_OR_CHOICE = auto()
+    INTEGERS = auto()
     NUMBER = auto()
     NUMBERS = auto()
     NUMBER_OR_NUMBERS = auto()
     COLUMN = auto()  # or an expression that gives one
     COLUMNS = auto()
+    DATA = auto()  # the name of a second file
     CONDITION = auto()  # an expression that is true or false in each row
     LEVEL = auto()
     LEVELS = auto()
@@ -45,6 +47,7 @@ _KINDS = {
     for kind, names in {
         Kind.COLUMN: "weights offset cluster strata variable id",
         Kind.COLUMNS: "columns",
+        Kind.DATA: "new",
         Kind.CONDITION: "subset",
         Kind.LEVEL: "event reference control",
         Kind.LEVELS: "order",
@@ -55,6 +58,7 @@ _KINDS = {
     }.items()
     for name in names.split()
 }
+_COLUMN_IF_TEXT = {"age", "arm", "by", "exposure", "matched", "population", "psu", "time", "visit"}
 _KINDS_BY_TYPE = {
     frozenset(types): kind
     for types, kind in [
@@ -113,6 +117,7 @@ HELP_OF_TESTS = HELP | {
 }
 
 TIMES = Parameter("times", Kind.NUMBERS, "Also give the estimates at these times.")
+WITHOUT = Parameter("without", Kind.INTEGERS, "Leave out these rows, counted from 1.")
 _PAIRS = ("tukey", "holm", "bonferroni", "none")
 # Options that stand for a method of the result, by the name of its class.
 METHODS = {
@@ -138,10 +143,10 @@ def parameter(name: str, types: list[ast.expr], default: ast.expr | None, help: 
     typed = _KINDS_BY_TYPE.get(frozenset(others))
     if choices:
         kind = Kind.INTEGER_OR_CHOICE if typed is Kind.INTEGER else Kind.CHOICE
-    elif typed in (Kind.FLAG, Kind.INTEGER, Kind.NUMBER):
+    elif typed in (Kind.FLAG, Kind.INTEGER, Kind.NUMBER) or (typed and name == "at"):
         kind = typed
     else:
-        kind = _KINDS.get(name) or typed or Kind.TEXT
+        kind = _KINDS.get(name) or typed or (Kind.COLUMN if name in _COLUMN_IF_TEXT else Kind.TEXT)
     value = ast.literal_eval(default) if isinstance(default, ast.Constant | ast.UnaryOp) else None
     if name == "level" and value is None:
         value = DEFAULT_LEVEL

@@ -39,6 +39,11 @@ def read_pattern(settings: list[str], fit: "farr.Fit | None") -> dict[str, Any]:
     return {name: column.item() for name, column in columns.items()}
 
 
+def read_values(text: str) -> list[Any]:
+    """Those of one predictor."""
+    return read_settings([f"values={text}"], None)["values"].to_list()
+
+
 def with_predictor_values(
     values: dict[str, Any], operation: Operation, fit: "farr.Fit"
 ) -> dict[str, Any]:
@@ -49,8 +54,7 @@ def with_predictor_values(
         if parameter.kind is Kind.PATTERN:
             typed[name] = read_pattern([text] if parameter.required else text, fit)
         elif parameter.kind is Kind.VALUES:
-            (column,) = read_settings([f"{values['variable']}={text}"], fit).values()
-            typed[name] = column.to_list()
+            typed[name] = read_values(text)
         elif parameter.kind is Kind.TERMS:
             typed[name] = list(text)
     return typed

@@ -29,6 +29,7 @@ from farr.operations.parameters import (
     HELP_OF_TESTS,
     METHODS,
     OMITTED,
+    WITHOUT,
     Kind,
     Parameter,
     parameter,
@@ -37,6 +38,7 @@ from farr.operations.parameters import (
 DESCRIBING = "Describe"
 # In the order of a study. Any other section comes after them.
 SECTIONS = (
+    "Without code",
     "Plan a study",
     DESCRIBING,
     "Compare measurements",
@@ -85,6 +87,7 @@ class Operation(NamedTuple):
     formula_help: str = ""
     sides: tuple[str, str] = ("Outcome", "Predictors")
     title: str = ""
+    description: str = ""  # the docstring, up to its example
 
     @property
     def has_fit(self) -> bool:
@@ -97,7 +100,16 @@ class Operation(NamedTuple):
 
     @property
     def methods(self) -> tuple[Parameter, ...]:
-        return METHODS.get(self.returns, ())
+        return METHODS.get(self.returns, ()) + (WITHOUT,) * self.is_model
+
+    @property
+    def fit_parameters(self) -> list[Parameter]:
+        """Those that choose and fit the model that it is applied to."""
+        if not self.has_fit:
+            return []
+        names = self.models or tuple(models())
+        model = Parameter("model", Kind.CHOICE, "By default, by the outcome.", choices=names)
+        return [model, *model_parameters(names)]
 
     @property
     def is_model(self) -> bool:
@@ -121,14 +133,18 @@ def _inputs(arguments: ast.arguments) -> tuple[Takes, int]:
 @cache
 def operation(name: str) -> Operation | None:
     """The operation of this name, if there is one."""
-    if name not in public.modules():
+    has_section = name in public.modules() and ":section:" in source.module_text(name)
+    return entry if has_section and (entry := described(name)) and entry.section else None
+
+
+@cache
+def described(name: str) -> Operation | None:
+    """Any public function in an operation's form, as the page needs for steps."""
+    text = source.module_text(name) if name in public.modules() else ""
+    if (function := source.definition(name, text)) is None:
         return None
-    text = source.module_text(name)
-    function = source.definition(name, text) if ":section:" in text else None
-    docstring = (function and ast.get_docstring(function)) or ""
+    docstring = ast.get_docstring(function) or ""
     fields = source.fields(docstring)
-    if function is None or "section" not in fields:
-        return None
     signature = function.args
     takes, taken = _inputs(signature)
     required = [None] * (len(signature.args) - len(signature.defaults))
@@ -147,7 +163,7 @@ def operation(name: str) -> Operation | None:
         if argument.arg not in {*OMITTED, "formula", "data", "conf_level", *without}
         or (argument.arg == "per" and "param per" in fields)  # a rate's, not a slope's step
     )
-    section, _, rank = fields["section"].removesuffix(")").partition(" (")
+    section, _, rank = fields.get("section", "").removesuffix(")").partition(" (")
     left, _, right = fields.get("sides", "Outcome ~ Predictors").partition("~")
     return Operation(
         name,
@@ -165,6 +181,7 @@ def operation(name: str) -> Operation | None:
         fields.get("formula", ""),
         (left.strip(), right.strip()),
         fields.get("title", name.replace("_", " ").capitalize()),
+        docstring.partition(">>>")[0],
     )
 
 

@@ -39,6 +39,7 @@ def _integer_or_word(text: str) -> int | str:
 READERS: Mapping[Kind, Callable[[str], Any]] = {
     Kind.INTEGER: _integer,
     Kind.INTEGER_OR_CHOICE: _integer_or_word,
+    Kind.INTEGERS: lambda text: list(map(_integer, text.split(","))),
     Kind.NUMBER: number,
     Kind.NUMBERS: _numbers,
     Kind.NUMBER_OR_NUMBERS: _number_or_numbers,

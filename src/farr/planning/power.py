@@ -47,6 +47,7 @@ def power_means(
     (123, 246, 122.01)
 
     :section: Plan a study (1)
+    :title: Sample size or power: means
     :purpose: Sample size or power, for means.
     :command: farr power-means --difference 5 --sd 12 --power 0.9
     :param difference: The true difference: treatment minus control. With a margin, often 0.
@@ -101,6 +102,7 @@ def power_proportions(
     0.7402
 
     :section: Plan a study (2)
+    :title: Sample size or power: proportions
     :purpose: Sample size or power, for proportions.
     :command: farr power-proportions --p1 0.3 --p2 0.2 --power 0.8
     :param p1: The proportion among controls or, for one sample, under the null.
@@ -163,6 +165,7 @@ def power_correlation(
     85
 
     :section: Plan a study (3)
+    :title: Sample size or power: a correlation
     :purpose: Sample size or power, for a correlation.
     :command: farr power-correlation --r 0.3 --power 0.8
     :param r: The true correlation.
@@ -206,6 +209,7 @@ def power_survival(
     (247, 412)
 
     :section: Plan a study (4)
+    :title: Sample size or power: survival
     :purpose: Events, sample size or power, for survival.
     :command: farr power-survival --hazard-ratio 0.7 --power 0.8
     :param hazard_ratio: The true hazard ratio: treatment over control.

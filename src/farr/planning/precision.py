@@ -31,6 +31,7 @@ def precision_mean(
     141
 
     :section: Plan a study (5)
+    :title: Sample size for a precise mean
     :purpose: Sample size to estimate a mean.
     :command: farr precision-mean --sd 12 --half-width 2
     :param sd: The SD of the measurement.
@@ -72,6 +73,7 @@ def precision_proportion(
     705
 
     :section: Plan a study (6)
+    :title: Sample size for a precise proportion
     :purpose: Sample size to estimate a proportion or sensitivity.
     :command: farr precision-proportion --p 0.2 --half-width 0.05
     :param p: The expected proportion. If it is unknown, 0.5 is the safest.

@@ -115,6 +115,7 @@ def cross_validate(
     13.52
 
     :section: Check a model (7)
+    :title: Cross-validation
     :purpose: How well the model predicts rows that it has not seen.
     :command: farr cross-validate "died ~ treatment + age + smoking" example:cohort
         --family binomial --folds 5

@@ -112,6 +112,7 @@ def distribution(
     1.96
 
     :section: Plan a study (9)
+    :title: Probability distribution
     :purpose: A tail area or a quantile of a distribution.
     :command: farr distribution t --df 10 --above 2.1
     :param family: The distribution.

@@ -85,6 +85,7 @@ def mean_cumulative_count(
     2
 
     :section: Describe (8)
+    :sides: Surv ~ Groups
     :command: farr mean-cumulative-count "Surv(years, died) ~ sex" example:cohort --id id
     :param id: The column that identifies people.
     """

@@ -77,6 +77,7 @@ def cumulative_incidence(
     2
 
     :section: Describe (6)
+    :sides: Surv ~ Groups
     :command: farr cumulative-incidence "Surv(years, cause) ~ treatment" example:cohort
         --derive "cause = died * (1 + (care == 'nursing'))" --event 1 --times 1,5
     :param weights: Counts of people, or sampling weights.

@@ -188,6 +188,8 @@ def kaplan_meier(
     ['treatment', 'time', 'n_risk', 'events_so_far']
 
     :section: Describe (5)
+    :title: Kaplan-Meier curves
+    :sides: Surv ~ Groups
     :command: farr kaplan-meier "Surv(years, died) ~ treatment" example:cohort --times 1,5
     :param weights: Counts of people, or sampling weights.
     :param conf_type: The scale on which intervals are made.

@@ -73,6 +73,8 @@ def rates(
     ['sex', 'events', 'person_time', 'estimate']
 
     :section: Describe (7)
+    :title: Incidence rates
+    :sides: Surv ~ Groups
     :purpose: Events per person-time: by group, compared, or age-standardised.
     :command: farr rates "Surv(years, died) ~ sex" example:cohort --per 100
     :param per: Rates are for this much person-time, in the unit of the time.

@@ -83,6 +83,13 @@ def impute(
     >>> fit = farr.lm("sbp ~ age + bmi", farr.impute("example:cohort", ["sbp", "age", "bmi"]))
     >>> fit.rows.used, fit.robust
     (2000, "pooled over 20 imputed sets by Rubin's rules")
+
+    :title: Multiple imputation
+    :purpose: Fill in missing values several times, and pool each model over the sets.
+    :param columns: Those that are imputed, and imputed from. Default: all but identifiers.
+    :param m: Default: the percentage of incomplete rows, from 20 to 100.
+    :param by: Impute within each group, such as a trial's arms.
+    :without: shift
     """
     source = open_source(data, honours=ANY_STEP)
     if imputations_of(source):

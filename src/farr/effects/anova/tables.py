@@ -106,6 +106,7 @@ def anova(fit: Fit, *others: Fit, type: int = 1) -> Anova:
     39.54
 
     :section: Ask a model (1)
+    :title: ANOVA or likelihood-ratio tests
     :purpose: Test the terms of one model, or compare several nested ones.
     :command: farr anova "sbp ~ age" "sbp ~ age + smoking" example:cohort
     :without: plot

@@ -57,6 +57,7 @@ def random_effects(fit: Fit) -> GroupDepartures:
     :purpose: Each group's departure from the fixed effects.
     :command: farr random-effects "sbp ~ arm * week + (1 | site/id)" example:visits
     :models: lm, glm
+    :without: table
     """
     require_fit(fit, "random_effects")
     if not (factors := mixed_model(fit, "random_effects").random_effects):

@@ -125,6 +125,7 @@ def bland_altman(
     (-2.7, [-20.6, 15.2])
 
     :section: Diagnosis, prediction and agreement (22)
+    :title: Bland-Altman limits of agreement
     :purpose: Limits of agreement between two methods of measurement.
     :command: farr bland-altman "~ sbp + sbp_before" example:cohort
     :sides: ~ Two methods

@@ -66,6 +66,7 @@ def icc(
     0.75
 
     :section: Diagnosis, prediction and agreement (21)
+    :title: Intraclass correlation
     :purpose: The reliability of measurements by several raters.
     :command: farr icc "~ sbp_before + sbp" example:cohort
     :sides: ~ Raters

@@ -69,6 +69,8 @@ def chisq_test(
     6.8804
 
     :section: Compare counts and survival (3)
+    :title: Chi-square test
+    :sides: Outcome ~ Groups
     :purpose: The chi-square test of association or of fit.
     :command: farr chisq-test "diabetes ~ smoking" example:cohort
     :counts: table
@@ -204,6 +206,8 @@ def trend_test(
     7.5
 
     :section: Compare counts and survival (5)
+    :title: Test for trend
+    :sides: Outcome ~ Ordered groups
     :purpose: The chi-square test for a trend in proportions.
     :command: farr trend-test "died ~ smoking" example:cohort
     :counts: events
@@ -253,6 +257,8 @@ def mcnemar_test(
     0.0662
 
     :section: Compare counts and survival (6)
+    :title: McNemar's test
+    :sides: Second of the pair ~ First of the pair
     :purpose: McNemar's test of paired outcomes.
     :command: farr mcnemar-test "I(sbp > 140) ~ I(sbp_before > 140)" example:cohort
     :counts: pairs
@@ -325,6 +331,8 @@ def mantel_haenszel_test(
     3.8723
 
     :section: Compare counts and survival (7)
+    :title: Mantel-Haenszel test
+    :sides: Outcome ~ Exposure
     :purpose: Test an association within strata.
     :command: farr mantel-haenszel-test "died ~ treatment | sex" example:cohort
     :counts: strata

@@ -56,6 +56,8 @@ def fisher_test(
     0.2429
 
     :section: Compare counts and survival (4)
+    :title: Fisher's exact test
+    :sides: Outcome ~ Exposure
     :purpose: Fisher's exact test.
     :command: farr fisher-test "died ~ sex" example:cohort
     :counts: compared

@@ -54,6 +54,7 @@ def odds_ratio(
     7.5
 
     :section: Compare counts and survival (8)
+    :sides: Outcome ~ Exposure
     :purpose: The odds ratio of a 2 x 2 table.
     :command: farr odds-ratio "died ~ sex" example:cohort
     :counts: compared
@@ -116,6 +117,7 @@ def risk_ratio(
     [1.043, 8.629]
 
     :section: Compare counts and survival (9)
+    :sides: Outcome ~ Exposure
     :purpose: The risk ratio of a 2 x 2 table.
     :command: farr risk-ratio "died ~ sex" example:cohort
     :counts: compared
@@ -172,6 +174,7 @@ def risk_difference(
     [0.0524, 0.3339]
 
     :section: Compare counts and survival (10)
+    :sides: Outcome ~ Exposure
     :purpose: The risk difference of a 2 x 2 table.
     :command: farr risk-difference "died ~ sex" example:cohort
     :counts: compared

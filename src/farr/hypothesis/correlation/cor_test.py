@@ -173,6 +173,8 @@ def cor_test(
     (0.8, 0.1333)
 
     :section: Compare measurements (5)
+    :title: Correlation
+    :sides: ~ Two measurements
     :purpose: Test a correlation.
     :command: farr cor-test "~ sbp + age" example:cohort
     :param continuity: Correct for continuity.
@@ -223,6 +225,7 @@ def cor(
     0.6
 
     :section: Describe (4)
+    :title: Correlation matrix
     :purpose: The correlations between numeric columns.
     :command: farr cor example:cohort --columns age,sbp,bmi
     :param use: The rows that have both values, or every value.

@@ -77,6 +77,7 @@ def dunn_test(
     ['former', 'current', 'current']
 
     :section: Compare measurements (5)
+    :title: Dunn's pairwise tests
     :purpose: Compare pairs of groups by ranks, after Kruskal-Wallis.
     :command: farr dunn-test "crp ~ smoking" example:cohort
     :sides: Measurement ~ Groups

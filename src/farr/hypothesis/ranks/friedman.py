@@ -42,6 +42,7 @@ def friedman_test(
     6.5
 
     :section: Compare measurements (6)
+    :title: Friedman's test
     :purpose: Compare repeated measurements by ranks.
     :command: farr friedman-test "~ sbp_before + sbp" example:cohort
     :sides: ~ Measurements

@@ -278,6 +278,8 @@ def wilcoxon_test(
     (1.0, 0.1143)
 
     :section: Compare measurements (3)
+    :title: Wilcoxon or Mann-Whitney test
+    :sides: Measurement ~ Groups, or else two paired measurements
     :purpose: Rank-sum and signed-rank tests.
     :command: farr wilcoxon-test "crp ~ sex" example:cohort
     :param reference: The group to subtract. Default: the second.
@@ -336,6 +338,8 @@ def kruskal_test(
     2.0
 
     :section: Compare measurements (4)
+    :title: Kruskal-Wallis test
+    :sides: Measurement ~ Groups
     :purpose: Compare several groups by ranks.
     :command: farr kruskal-test "crp ~ smoking" example:cohort
     :without: plot

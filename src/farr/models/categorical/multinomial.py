@@ -52,6 +52,7 @@ def multinomial(
     ['rehabilitation:(Intercept)', 'rehabilitation:age', 'nursing:(Intercept)', 'nursing:age']
 
     :section: Fit a model (4)
+    :title: Multinomial regression
     :purpose: Fit a multinomial logistic regression to unordered categories.
     :command: farr multinomial "care ~ age + sex" example:cohort --reference home
     """

@@ -61,6 +61,7 @@ def ordinal(
     ['treatmentdrug', 'age', 'none|partial', 'partial|full']
 
     :section: Fit a model (3)
+    :title: Ordinal regression
     :command: farr ordinal "response ~ treatment + age" example:cohort --order none,partial,full
     """
     check_choice("link", link, _LINKS)

@@ -71,6 +71,7 @@ def gee(
     'odds ratio'
 
     :section: Fit a model (2)
+    :title: Generalised estimating equations
     :purpose: Fit generalised estimating equations to repeated or clustered rows.
     :command: farr gee "dizzy ~ arm + week" example:visits --cluster id
     :param cluster: The patient, clinic or other cluster of each row.

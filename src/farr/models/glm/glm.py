@@ -91,6 +91,7 @@ def glm(
     ('odds ratio', 'yes')
 
     :section: Fit a model (2)
+    :title: Logistic or Poisson regression
     :purpose: Fit a logistic regression, or another generalised linear model.
     :command: farr glm "diabetes ~ age + bmi" example:cohort --family binomial
     :param family: binomial, quasibinomial, poisson, quasipoisson, negative_binomial, gamma or

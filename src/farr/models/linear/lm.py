@@ -69,6 +69,7 @@ def lm(
     (1.3146, 0.6872)
 
     :section: Fit a model (1)
+    :title: Linear regression
     :command: farr lm "sbp ~ treatment + age + sex" example:cohort
     :without: ratios
     """

@@ -68,6 +68,8 @@ def cox(
     ('hazard ratio', '1')
 
     :section: Fit a model (5)
+    :title: Cox regression
+    :sides: Surv ~ Predictors
     :purpose: Fit a Cox regression to times to an event.
     :command: farr cox "Surv(years, died) ~ treatment + age + strata(sex)" example:cohort
     :param ties: How events at the same time are handled. exact is for times that are truly

@@ -64,6 +64,8 @@ def fine_gray(
     'subdistribution hazard ratio'
 
     :section: Fit a model (6)
+    :title: Fine-Gray regression
+    :sides: Surv ~ Predictors
     :purpose: Fit a Fine-Gray regression to the incidence of one of competing causes.
     :command: farr fine-gray "Surv(years, cause) ~ treatment + age" example:cohort
         --derive "cause = died * (1 + (care == 'nursing'))" --event 1

@@ -29,6 +29,7 @@ DPI = 200
 FONT = "DejaVu Sans"  # Matplotlib brings it, so plots look the same everywhere
 COMPRESSION = 3  # of PNG files
 DATES = {"svg": "Date", "pdf": "CreationDate"}  # the metadata that would vary by run
+FORMATS = ("png", *DATES)
 _STYLE_LOCK = threading.RLock()  # rcParams are shared by all threads
 _IS_STYLED = ContextVar("is_styled", default=False)
 # A title at a fixed height spares measuring both axes of every panel at every pass.
@@ -126,9 +127,13 @@ class Plot(Figure):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a .png, .svg or .pdf file, whole or not at all."""
         target = Path(path).expanduser() if isinstance(path, str | os.PathLike) else Path()
-        if (form := target.suffix.lower()[1:]) not in ("png", *DATES):
+        if (form := target.suffix.lower()[1:]) not in FORMATS:
             raise FarrError(f"A plot is saved as .png, .svg or .pdf, so it cannot be {path!s:.80}.")
-        write_whole(target, self.png() if form == "png" else self._vector(form))
+        write_whole(target, self.rendered(form))
+
+    def rendered(self, form: str) -> bytes:
+        """As one of `FORMATS`."""
+        return self.png() if form == "png" else self._vector(form)
 
 
 @contextmanager

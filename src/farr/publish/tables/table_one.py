@@ -59,6 +59,7 @@ def table_one(
     'Age, mean (SD)'
 
     :section: Describe (2)
+    :title: Table 1
     :purpose: Describe the participants, as a journal's first table does.
     :command: farr table-one example:cohort --columns age,sex,bmi --by treatment -o table1.docx
     :param by: The groups to set side by side.

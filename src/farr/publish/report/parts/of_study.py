@@ -14,6 +14,8 @@ from farr.publish.tables.journal_table import JournalTable
 
 
 class StudyWriteUp(WriteUp):
+    parts = ("participants", "methods", "supplement")
+
     def __init__(self, study: Study, heading: str = "Estimates") -> None:
         self.study, self.title, self.heading = study, study.title, heading
 

@@ -10,6 +10,7 @@ class WriteUp:
     """Each part is made when it is asked for, so that the answer need not wait for the rest."""
 
     title: str
+    parts: tuple[str, ...] = ()  # those below that it has, besides its opening and results
 
     def opening(self) -> Sequence[Block]:
         """The answer in words, and what qualifies it."""

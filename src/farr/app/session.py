@@ -1,0 +1,93 @@
+"""The study that is open, with its history. It lives in the server, so a reload loses nothing."""
+
+from collections.abc import Callable, Sequence
+from itertools import count
+from typing import NamedTuple
+from weakref import WeakValueDictionary
+
+from farr.app.remedies import offers_for
+from farr.app.results import Recent, Results
+from farr.app.state import Change, Offer, State
+from farr.core.errors import FarrError
+from farr.core.threads import stop_if_abandoned
+from farr.operations.study_keys import MOST_QUESTIONS, MOST_STEPS
+from farr.publish.plots.figure import Plot
+
+MOST_UNDONE = 200
+
+
+class Stop(NamedTuple):
+    """What Farr asks or refuses, with its answers."""
+
+    text: str
+    offers: Sequence[Offer] = ()
+
+
+class Stopped(Exception):
+    def __init__(self, text: str, offers: Sequence[Offer] = ()) -> None:
+        self.stop = Stop(text, offers)
+
+
+class Session:
+    def __init__(self) -> None:
+        self.history, self.undone = [Change(State(), "", "data")], list[Change]()
+        self.saved = self.state.plan.text()
+        self.revision = 0  # a form that was drawn before the last change is refused
+        self.said = ""  # what was last done, until it has been shown
+        self.stop: Stop | None = None  # until it is answered, or the user moves on
+        self.results, self.pictures = Results(), Recent(40)
+        self.offers: dict[int, Offer] = {}
+        self.plots: WeakValueDictionary[int, Plot] = WeakValueDictionary()
+        self._numbers: Callable[[], int] = count(1).__next__
+
+    @property
+    def state(self) -> State:
+        return self.history[-1].state
+
+    @property
+    def is_saved(self) -> bool:
+        return not self.state.has_work or self.state.plan.text() == self.saved
+
+    def number_of_offer(self, offer: Offer) -> int:
+        self.offers[number := self._numbers()] = offer
+        return number
+
+    def number_of_plot(self, plot: Plot) -> int:
+        known = (number for number, other in self.plots.items() if other is plot)
+        self.plots[number := next(known, 0) or self._numbers()] = plot
+        return number
+
+    def make(self, change: Change) -> str:
+        """Keeps the change if it works, and returns the address to show."""
+        state = change.state
+        if len(state.questions) > MOST_QUESTIONS or len(state.plan.steps) > MOST_STEPS:
+            limits = f"{MOST_QUESTIONS} results and {MOST_STEPS} steps"
+            raise Stopped(f"A study can have {limits}. Remove one, or save it and start another.")
+        try:
+            state.plan.text()
+            if state.file:
+                self.results.labelled(state)
+            if change.question is not None:
+                self.results.answer(state, change.question).part("results")
+        except FarrError as error:
+            raise Stopped(error.message, offers_for(error.message, change)) from None
+        stop_if_abandoned()
+        self.history, self.undone = [*self.history[-MOST_UNDONE:], change], []
+        return self._moved(change.said, change.then)
+
+    def undo(self) -> str:
+        if not self.history[1:]:
+            raise Stopped("There is nothing to undo.")
+        self.undone.append(change := self.history.pop())
+        return self._moved(f"Undone: {change.said}", change.then)
+
+    def redo(self) -> str:
+        if not self.undone:
+            raise Stopped("There is nothing to redo.")
+        self.history.append(change := self.undone.pop())
+        return self._moved(change.said, change.then)
+
+    def _moved(self, said: str, then: str) -> str:
+        self.revision, self.said, self.stop = self.revision + 1, said, None
+        self.offers.clear()
+        return then

@@ -61,6 +61,7 @@ def roc_test(
     "DeLong's test of paired ROC curves"
 
     :section: Diagnosis, prediction and agreement (3)
+    :title: Comparison of ROC curves
     :purpose: Compare the ROC curves of two markers.
     :command: farr roc-test "diabetes ~ age + bmi" example:cohort
     :sides: Disease ~ Two test results

@@ -249,6 +249,7 @@ def roc(
     0.678
 
     :section: Diagnosis, prediction and agreement (2)
+    :title: ROC curve
     :purpose: The ROC curve of a marker or a model, and its area.
     :command: farr roc "diabetes ~ bmi" example:cohort --thresholds 25,30
     :sides: Disease ~ Test result

@@ -142,6 +142,7 @@ def validate(
     0.65
 
     :section: Diagnosis, prediction and agreement (20)
+    :title: Validation of a prediction model
     :purpose: How well a model or a published score predicts for new people.
     :command: farr validate "died ~ treatment + age + smoking" example:cohort --family binomial
         --draws 50

@@ -15,7 +15,7 @@ from farr.cli.main import app
 from farr.formula.functions.catalogue import LEARNED, ROWWISE
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
 MODULES = [
     m.name for m in pkgutil.walk_packages(farr.__path__, "farr.") if "__main__" not in m.name
 ]
@@ -58,12 +58,12 @@ def test_docstrings():
 
 
 def test_the_reference_names_every_formula_function():
-    reference = (ROOT / "docs" / "formulas.md").read_text("utf-8")
+    reference = (ROOT / "docs/reference/formulas.md").read_text("utf-8")
     assert [name for name in [*ROWWISE, *LEARNED] if f"`{name}(" not in reference] == []
 
 
 def test_the_reference_lists_every_public_name_and_command_once():
-    reference = (ROOT / "docs" / "reference.md").read_text("utf-8")
+    reference = (ROOT / "docs/reference/index.md").read_text("utf-8")
     assert sorted(re.findall(r"^\| `(\w+)` \|", reference, re.M)) == sorted(farr.__all__)
     assert sorted(re.findall(r"\| `farr ([\w-]+)` \|", reference)) == sorted(app.commands)
 

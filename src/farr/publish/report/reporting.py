@@ -22,8 +22,6 @@ from farr.models.fit import Fit
 from farr.publish.privacy import with_public_names
 from farr.publish.report import sections, supplement
 from farr.publish.report.analysis.studies import pairs_of, studies_of
-from farr.publish.report.code.python_code import python_code
-from farr.publish.report.code.r_code import r_code
 from farr.publish.report.document import (
     Block,
     Heading,
@@ -233,7 +231,10 @@ def report_of(
         return _of_calls(request, list(answers.values()), code)
     studies = studies_of(data, request)
     primary, named = studies[0], sections.by_name(studies)
-    own = [StudyWriteUp(s, name if studies[1:] else "Estimates") for name, s in named.items()]
+    own = [
+        StudyWriteUp(study, name if studies[1:] else "Estimates", request.title)
+        for name, study in named.items()
+    ]
     results, checks = list[Block](), list[Block]()
     with quietly():
         results += own[0].participants()
@@ -246,7 +247,7 @@ def report_of(
             else:
                 results += _section(part)
         paragraphs = methods(studies)
-        in_farr, in_r = python_code(primary, request.title, request.id), r_code(primary)
+        in_farr, in_r = own[0].code()
         if code:
             in_farr, in_r = f"{in_farr}\n\n{code[0]}", f"{in_r}\n\n{code[1]}"
         opening = [*sections.opening(studies), Heading("Methods"), *map(Prose, paragraphs)]

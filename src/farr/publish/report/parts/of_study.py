@@ -5,6 +5,8 @@ from functools import cached_property
 
 from farr.diagnostics.check import Check
 from farr.publish.report import accounting, sections, supplement
+from farr.publish.report.code.python_code import python_code
+from farr.publish.report.code.r_code import r_code
 from farr.publish.report.document import Block, Prose
 from farr.publish.report.methods import methods
 from farr.publish.report.parts.write_up import WriteUp
@@ -16,8 +18,11 @@ from farr.publish.tables.journal_table import JournalTable
 class StudyWriteUp(WriteUp):
     parts = ("participants", "methods", "supplement")
 
-    def __init__(self, study: Study, heading: str = "Estimates") -> None:
+    def __init__(
+        self, study: Study, heading: str = "Estimates", document_title: str | None = None
+    ) -> None:
         self.study, self.title, self.heading = study, study.title, heading
+        self.document_title = document_title
 
     @cached_property
     def estimates(self) -> JournalTable:
@@ -43,6 +48,10 @@ class StudyWriteUp(WriteUp):
 
     def supplement(self) -> Sequence[Block]:
         return [*supplement.supplement(self.study), *variation_notes(self.study)]
+
+    def code(self) -> tuple[str, str]:
+        study = self.study
+        return python_code(study, self.document_title, study.wording.words.people), r_code(study)
 
     def check(self) -> Check | None:
         return self.study.checks

@@ -30,5 +30,9 @@ class WriteUp:
         """Notes on the fit, and its checks in full."""
         return []
 
+    def code(self) -> tuple[str, str]:
+        """The Python and the R that give its figures."""
+        return "", ""
+
     def check(self) -> Check | None:
         return None

@@ -37,7 +37,8 @@ def blocks(page, language):
 def test_page(page, run):
     for study in blocks(page, "toml")[:1]:
         Path("study.toml").write_text(study, "utf-8")
-    session = "\n".join(blocks(page, "pycon"))
+    # To doctest a blank line ends an example. FLAGS ignore those that the example prints.
+    session = re.sub(r"\n\s*\n", "\n", "".join(blocks(page, "pycon")))
     test = doctest.DocTestParser().get_doctest(session, {"farr": farr}, page.name, str(page), 0)
     assert doctest.DocTestRunner(optionflags=FLAGS).run(test).failed == 0
     for block in blocks(page, "console"):

@@ -33,8 +33,10 @@ class Random:
     """The stream of R's `set.seed(seed)`. Any mix of calls gives what the same calls give in R.
 
     >>> rng = farr.Random(1)
-    >>> rng.sample(10, 3).tolist(), rng.rnorm(2).round(4).tolist()
-    ([9, 4, 7], [1.3298, 1.2724])
+    >>> rng.sample(10, 3)
+    array([9, 4, 7])
+    >>> rng.rnorm(2)
+    array([1.32979926, 1.27242932])
     """
 
     @checked
@@ -78,8 +80,8 @@ class Random:
     def rnorm(self, n: int, mean: Any = 0, sd: Any = 1) -> Floats:
         """Normal draws. Agrees with R's `rnorm`. `mean` and `sd` are one number or `n`.
 
-        >>> farr.Random(1).rnorm(2, 120, 10).round(2).tolist()
-        [113.74, 121.84]
+        >>> farr.Random(1).rnorm(2, 120, 10)
+        array([113.73546189, 121.83643324])
         """
         from scipy.special import ndtri
 
@@ -94,8 +96,8 @@ class Random:
     def runif(self, n: int, min: Any = 0, max: Any = 1) -> Floats:
         """Uniform draws. Agrees with R's `runif`. `min` and `max` are one number or `n`.
 
-        >>> farr.Random(1).runif(2).round(4).tolist()
-        [0.2655, 0.3721]
+        >>> farr.Random(1).runif(2)
+        array([0.26550866, 0.3721239 ])
         """
         low, high = _per_draw(n, min=min, max=max)
         if (high < low).any():
@@ -241,7 +243,7 @@ def sampled(data: Data, n: int, seed: int) -> Source:
 def sample(data: Data, n: int, seed: int, replace: bool = False) -> pl.DataFrame:
     """Draw `n` rows. Agrees with R's `set.seed(seed); d[sample(nrow(d), n, replace), ]`.
 
-    >>> farr.sample({"id": range(1, 11)}, 3, seed=1)["id"].to_list()
+    >>> list(farr.sample({"id": range(1, 11)}, 3, seed=1)["id"])
     [9, 4, 7]
     """
     return read(SampledSource(open_source(data), n, seed, replace))

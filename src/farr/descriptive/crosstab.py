@@ -147,8 +147,12 @@ def crosstab(
     `chisq_test` compares with. Levels with no rows are left out.
     Under a study design, the sample's counts stand beside weighted percentages.
 
-    >>> farr.crosstab([[10, 30], [5, 5]], percent="row").tidy()["percent"].to_list()
-    [25.0, 75.0, 50.0, 50.0]
+    >>> farr.crosstab([[10, 30], [5, 5]], percent="row")
+    Counts of a 2 x 2 table, with percentages of the row
+              column 1     column 2        Total
+    row 1  10  (25.0%)  30  (75.0%)  40 (100.0%)
+    row 2   5  (50.0%)   5  (50.0%)  10 (100.0%)
+    Total  15  (30.0%)  35  (70.0%)  50 (100.0%)
 
     :section: Describe (3)
     :title: Cross-tabulation

@@ -54,9 +54,13 @@ def describe(
     Under a study design, counts are of the sample, and all else is weighted. Of imputed data,
     figures are averages over the sets.
 
-    >>> found = farr.describe("example:cohort", ["age", "smoking"], by="sex").tidy()
-    >>> found.select("variable", "group", "level").row(0)
-    ('age', 'female', None)
+    >>> farr.describe("example:cohort", ["age", "smoking"], by="sex")
+    Rows: 2000 used of 2000
+    Measurements
+         sex        n  missing   mean     sd  min  q1  median  q3  max
+    age  female  1033        0  59.73  11.56   33  51      60  68   86
+         male     967        0  60.34  11.44   31  52      60  69   88
+    ...
 
     :section: Describe (1)
     :title: Summary statistics
@@ -174,7 +178,7 @@ def cut(
     `breaks` are the edges, or a number of equal intervals. A value outside them becomes null,
     with a warning.
 
-    >>> farr.cut([17, 25, 31], [0, 18.5, 25, 100], right=False).to_list()
+    >>> list(farr.cut([17, 25, 31], [0, 18.5, 25, 100], right=False))
     ['[0,18.5)', '[25,100)', '[25,100)']
     """
     check_choice("right", right, [True, False])

@@ -145,8 +145,12 @@ def missingness(data: Data, columns: Names = None) -> Missingness:
     `.comparison()` the two groups. Name the `columns` of an analysis to see what it would lose.
     Counts are of the sample, and never weighted. The columns must fit in memory.
 
-    >>> farr.missingness("example:cohort", ["age", "bmi"]).tidy()["missing"].to_list()
-    [0, 56]
+    >>> farr.missingness("example:cohort", ["age", "bmi"])
+    56 of 2000 rows (2.8%) lack a value.
+    By variable
+         Missing    %
+    bmi       56  2.8
+    ...
 
     :section: Describe
     :title: Missing values

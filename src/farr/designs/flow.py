@@ -74,8 +74,12 @@ def flow(data: Data | Fit, *, id: str | None = None) -> Flow:
     With `id`, the column that identifies people, it counts those too. `plot` draws the diagram.
 
     >>> adults = farr.keep("example:cohort", {"Under 80": "age < 80"})
-    >>> farr.flow(farr.lm("sbp ~ bmi", adults)).tidy()["step"].to_list()
-    ['All rows', 'Under 80', 'Has bmi']
+    >>> farr.flow(farr.lm("sbp ~ bmi", adults))
+    Flow of participants
+    step      excluded  remaining
+    All rows         0       2000
+    Under 80        93       1907
+    Has bmi         54       1853
 
     :section: Describe
     :title: Flow of participants

@@ -32,8 +32,13 @@ def keep(data: Data, conditions: Mapping[str, str] | Sequence[str] | str) -> Any
     is missing is excluded, and counted apart. Rows are then numbered among those kept.
 
     >>> data = farr.keep("example:cohort", {"Under 80": "age < 80", "Not obese": "bmi < 30"})
-    >>> farr.flow(data).tidy()["remaining"].to_list()
-    [2000, 1907, 1445]
+    >>> farr.flow(data)
+    Flow of participants
+    step       excluded  unknown  remaining
+    All rows          0        0       2000
+    Under 80         93        0       1907
+    Not obese       462       54       1445
+    unknown: of those excluded, the rows for which the condition was missing.
     """
     given: Any = [conditions] if isinstance(conditions, str) else conditions
     pairs = list(given.items()) if isinstance(given, Mapping) else [(None, c) for c in given or ()]

@@ -44,8 +44,18 @@ def pivot_longer(
     of lists. `id` identifies the wide rows; if the data has no such column, they are numbered.
 
     >>> wide = {"arm": ["a", "b"], "pain_week2": [5, 6], "pain_week10": [3, 2]}
-    >>> farr.read(farr.pivot_longer(wide, "pain")).rows()[:2]
-    [(1, 'a', 'week2', 5), (1, 'a', 'week10', 3)]
+    >>> farr.read(farr.pivot_longer(wide, "pain"))
+    shape: (4, 4)
+    ┌─────┬─────┬────────┬──────┐
+    │ id  ┆ arm ┆ visit  ┆ pain │
+    │ --- ┆ --- ┆ ---    ┆ ---  │
+    │ i64 ┆ str ┆ enum   ┆ i64  │
+    ╞═════╪═════╪════════╪══════╡
+    │ 1   ┆ a   ┆ week2  ┆ 5    │
+    │ 1   ┆ a   ┆ week10 ┆ 3    │
+    │ 2   ┆ b   ┆ week2  ┆ 6    │
+    │ 2   ┆ b   ┆ week10 ┆ 2    │
+    └─────┴─────┴────────┴──────┘
 
     :title: A row for each visit
     :purpose: For data with a column for each visit.

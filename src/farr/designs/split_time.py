@@ -55,8 +55,16 @@ def split_time(
     are followed past it are kept, and their follow-up starts there.
 
     >>> split = farr.split_time("Surv(t, died)", {"t": [7], "died": [1]}, at=[5])
-    >>> farr.read(split).select("start", "t", "died", "period").rows()
-    [(0.0, 5.0, 0, 1), (5.0, 7.0, 1, 2)]
+    >>> farr.read(split)
+    shape: (2, 5)
+    ┌─────┬──────┬─────┬───────┬────────┐
+    │ t   ┆ died ┆ id  ┆ start ┆ period │
+    │ --- ┆ ---  ┆ --- ┆ ---   ┆ ---    │
+    │ f64 ┆ i64  ┆ i64 ┆ f64   ┆ i64    │
+    ╞═════╪══════╪═════╪═══════╪════════╡
+    │ 5.0 ┆ 0    ┆ 1   ┆ 0.0   ┆ 1      │
+    │ 7.0 ┆ 1    ┆ 1   ┆ 5.0   ┆ 2      │
+    └─────┴──────┴─────┴───────┴────────┘
 
     :title: A row for each period of follow-up
     :purpose: For rates, or hazard ratios, that change with time.

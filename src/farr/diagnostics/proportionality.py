@@ -64,8 +64,13 @@ def ph_test(fit: Fit, *, transform: Transform = "km") -> Proportionality:
     The change that is looked for is a straight line in time after its `transform`.
 
     >>> fit = farr.cox("Surv(years, died) ~ treatment + age", "example:cohort")
-    >>> farr.ph_test(fit).tidy()["term"].to_list()
-    ['treatment', 'age', 'GLOBAL']
+    >>> farr.ph_test(fit)
+    Test of proportional hazards, with time as the Kaplan-Meier curve
+               Chisq  Df  p-value
+    treatment  1.112   1    0.292
+    age        0.342   1    0.559
+    GLOBAL     2.375   2    0.305
+    ...
 
     :section: Check a model (4)
     :title: Test of proportional hazards
@@ -90,8 +95,13 @@ def po_test(fit: Fit) -> Proportionality:
     tests by the likelihood ratio. In sparse categories it finds departures too readily.
 
     >>> fit = farr.ordinal("response ~ treatment + age", "example:cohort")
-    >>> farr.po_test(fit).tidy()["df"].to_list()
-    [1, 1, 2]
+    >>> farr.po_test(fit)
+    Score test of proportional odds
+               Chisq  Df  p-value
+    treatment  0.560   1    0.454
+    age        1.192   1    0.275
+    GLOBAL     3.225   2    0.199
+    ...
 
     :section: Check a model (5)
     :title: Test of proportional odds

@@ -43,8 +43,13 @@ def vif(fit: Fit) -> Inflation:
 
     It describes the predictors, so it uses the model's own covariance and never a robust one.
 
-    >>> farr.vif(farr.lm("sbp ~ age + bmi + smoking", "example:cohort")).tidy()["df"].to_list()
-    [1, 1, 2]
+    >>> farr.vif(farr.lm("sbp ~ age + bmi + smoking", "example:cohort"))
+    Generalised variance inflation factors
+    term       gvif  df  adjusted
+    age      1.0359   1    1.0178
+    bmi      1.0465   1    1.0230
+    smoking  1.0298   2    1.0074
+    ...
 
     :section: Check a model (3)
     :title: Variance inflation factors

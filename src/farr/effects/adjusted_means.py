@@ -61,8 +61,11 @@ class Means(Estimates):
         With `reverse`, each later group is set against each earlier one, as drug against placebo.
 
         >>> fit = farr.lm("sbp ~ age + sex", "example:cohort")
-        >>> farr.means(fit, "sex").pairs().tidy()["contrast"].to_list()
-        ['female minus male']
+        >>> farr.means(fit, "sex").pairs()
+        Comparisons of sbp between values of sex
+        contrast           Difference  Std. Error    2.5%   97.5%  p-value
+        female minus male      -4.975      0.5354  -6.025  -3.925   <2e-16
+        ...
         """
         check_choice("adjust", adjust, get_args(Adjustment))
         fit, size = self.fit, len(self.groups)

@@ -108,8 +108,11 @@ def confounding(fit: Fit, exposure: str, *, level: float = 0.95) -> Confounding:
     errors are kept. A covariate is added or removed with all its terms, such as age and I(age^2).
 
     >>> fit = farr.lm("sbp ~ bmi + age + sex", "example:cohort")
-    >>> farr.confounding(fit, "bmi").covariates["covariate"].to_list()
-    ['age', 'sex']
+    >>> farr.confounding(fit, "bmi")
+    Crude and adjusted difference in sbp, for bmi
+    term   Crude           95% CI  Adjusted            95% CI  Change
+    bmi   0.9797  0.8463 to 1.113    0.7969  0.6732 to 0.9205  -18.7%
+    ...
 
     :section: Ask a model (7)
     :purpose: Crude beside adjusted estimates, on the same rows.

@@ -140,8 +140,14 @@ def marginal(
     the baseline hazard; `.means.curves()` has the whole curves.
 
     >>> fit = farr.glm("died ~ age + sex", "example:cohort", family="binomial")
-    >>> farr.marginal(fit, "sex", measure="ratio").tidy()["contrast"].to_list()
-    ['male divided by female']
+    >>> farr.marginal(fit, "sex", measure="ratio")
+    Standardised risk of died, by sex
+    sex       Risk  Std. Error    2.5%   97.5%
+    female  0.2276     0.01247  0.2041  0.2530
+    male    0.3216     0.01408  0.2947  0.3498
+    contrast                Risk ratio   2.5%  97.5%   p-value
+    male divided by female       1.413  1.231  1.621  8.33e-07
+    ...
 
     :section: Ask a model (5)
     :title: Marginal effects

@@ -62,8 +62,12 @@ def subgroups(
     With `separate`, each group has its own fit, and so its own effects of the covariates too.
 
     >>> fit = farr.lm("sbp ~ treatment + age", "example:cohort")
-    >>> farr.subgroups(fit, "treatment", by="sex").tidy()["group"].to_list()
-    ['female', 'male']
+    >>> farr.subgroups(fit, "treatment", by="sex")
+    sbp and treatment by subgroup, from one model for each grouping
+    by   group   term           n     Difference  Std. Error    2.5%   97.5%   p-value
+    sex  female  treatmentdrug  1033      -6.362      0.7764  -7.885  -4.840  4.44e-16
+    sex  male    treatmentdrug  967       -2.617      0.7976  -4.181  -1.053   0.00105
+    ...
 
     :section: Ask a model (8)
     :purpose: An exposure's effect in each stratum.

@@ -142,8 +142,15 @@ class Curves(Printable):
         """Each group's risk by `time` minus the first group's, with Wald's interval.
 
         >>> curves = farr.kaplan_meier("Surv(years, died) ~ treatment", "example:cohort")
-        >>> curves.risk_differences(5)["treatment"].to_list()
-        ['drug']
+        >>> curves.risk_differences(5)
+        shape: (1, 5)
+        ┌───────────┬──────────┬───────────┬──────────┬───────────┐
+        │ treatment ┆ estimate ┆ std_error ┆ conf_low ┆ conf_high │
+        │ ---       ┆ ---      ┆ ---       ┆ ---      ┆ ---       │
+        │ str       ┆ f64      ┆ f64       ┆ f64      ┆ f64       │
+        ╞═══════════╪══════════╪═══════════╪══════════╪═══════════╡
+        │ drug      ┆ 0.061701 ┆ 0.020773  ┆ 0.020987 ┆ 0.102415  │
+        └───────────┴──────────┴───────────┴──────────┴───────────┘
         """
         if self.caution:
             raise FarrError(self.caution)

@@ -119,8 +119,12 @@ class KaplanMeier(Curves):
         Its `.difference()` and `.ratio()` compare each group with the first.
 
         >>> curves = farr.kaplan_meier("Surv(years, died) ~ treatment", "example:cohort")
-        >>> curves.restricted_mean(5).difference()["treatment"].to_list()
-        ['drug']
+        >>> curves.restricted_mean(5)
+        Restricted mean survival from 0 to 5: Surv(years, died) ~ treatment
+        treatment   mean   2.5%  97.5%
+        control    4.416  4.339  4.492
+        drug       4.270  4.177  4.363
+        ...
         """
         if self.caution:
             raise FarrError(f"There is no restricted mean. {self.caution}")

@@ -102,8 +102,13 @@ def anova(fit: Fit, *others: Fit, type: int = 1) -> Anova:
     maximum likelihood as lme4 does. Pooled fits are tested by mice's `D1`.
 
     >>> fit = farr.lm("BP ~ Age", "example:bp_age")
-    >>> round(farr.anova(fit).tidy()["statistic"][0], 2)
-    39.54
+    >>> farr.anova(fit)
+    Analysis of variance, type 1: each term after those above it
+    Model: BP ~ Age
+              Df Sum Sq Mean Sq F value    Pr(>F)
+    Age        1 6043.0 6043.01  39.537 6.284e-06 ***
+    Residuals 18 2751.2  152.84
+    ...
 
     :section: Ask a model (1)
     :title: ANOVA or likelihood-ratio tests

@@ -82,8 +82,12 @@ def variance_components(fit: Fit, *, level: float = 0.95) -> VarianceComponents:
     `nlme::intervals`, for Fisher's z of a correlation, and for the logit of an intraclass one.
 
     >>> fit = farr.lm("sbp ~ arm * week + (1 | id)", "example:visits")
-    >>> farr.variance_components(fit).tidy()["group"].to_list()
-    ['id', 'Residual']
+    >>> farr.variance_components(fit)
+    Variance components of sbp
+    Group     Term         Std. Dev.   2.5%  97.5%  Variance
+    id        (Intercept)      10.40  9.350  11.56     108.1
+    Residual                   4.678  4.404  4.970     21.89
+    ...
 
     :section: Ask a model (11)
     :purpose: A mixed model's variances and intraclass correlation.

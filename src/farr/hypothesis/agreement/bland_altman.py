@@ -121,8 +121,13 @@ def bland_altman(
     1.96 standard deviations, with the intervals of Bland and Altman (1999).
 
     >>> result = farr.bland_altman("~ sbp + sbp_before", "example:cohort")
-    >>> round(result.bias, 1), [round(limit, 1) for limit in result.limits]
-    (-2.7, [-20.6, 15.2])
+    >>> result
+    Bland-Altman limits of agreement: sbp minus sbp_before
+    term         estimate  conf_low  conf_high
+    bias           -2.702   -3.1033    -2.3007
+    lower limit   -20.638  -21.3239   -19.9520
+    upper limit    15.234   14.5480    15.9199
+    ...
 
     :section: Diagnosis, prediction and agreement (22)
     :title: Bland-Altman limits of agreement

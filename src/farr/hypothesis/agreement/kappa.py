@@ -73,8 +73,12 @@ def kappa(
     The interval comes from the variance at the estimate, not from the test's.
 
     >>> result = farr.kappa([[20, 5], [10, 15]])
-    >>> round(result.estimate, 2), [round(bound, 2) for bound in result.conf_int]
-    (0.4, [0.15, 0.65])
+    >>> result
+    Cohen's kappa: a 2 x 2 table
+    ...
+    Kappa: 0.4
+    95% confidence interval: 0.1510923 to 0.6489077
+    ...
 
     :section: Diagnosis, prediction and agreement (20)
     :purpose: Agreement between raters on categories.

@@ -113,8 +113,12 @@ def risk_ratio(
     Agrees with R's `epitools::riskratio`: a Wald interval on the log scale. The p-value is the
     z-test that matches it. The data and `correction` are as for `odds_ratio`.
 
-    >>> [round(bound, 3) for bound in farr.risk_ratio([[10, 3], [4, 9]]).conf_int]
-    [1.043, 8.629]
+    >>> farr.risk_ratio([[10, 3], [4, 9]])
+    Risk ratio (Wald): a 2 x 2 table
+    ...
+    Risk ratio (row 2 divided by row 1): 3
+    95% confidence interval: 1.042948 to 8.629386
+    ...
 
     :section: Compare counts and survival (9)
     :sides: Outcome ~ Exposure
@@ -170,8 +174,12 @@ def risk_difference(
     both groups. "wald" gives that call's two-group interval, and the z-test that matches it.
     The data is as for `odds_ratio`.
 
-    >>> [round(bound, 4) for bound in farr.risk_difference([[32, 48], [14, 56]]).conf_int]
-    [0.0524, 0.3339]
+    >>> farr.risk_difference([[32, 48], [14, 56]])
+    Risk difference (Newcombe's interval, pooled score test): a 2 x 2 table
+    ...
+    Risk difference (row 2 minus row 1): 0.2
+    95% confidence interval: 0.05243147 to 0.3338727
+    ...
 
     :section: Compare counts and survival (10)
     :sides: Outcome ~ Exposure

@@ -73,8 +73,15 @@ def dunn_test(
     Give what `kruskal_test` takes. The ranks are those of all groups together, and the p-values
     are two-sided and allow for ties. With a `reference`, the others are compared with it alone.
 
-    >>> farr.dunn_test("crp ~ smoking", "example:cohort").tidy()["second"].to_list()
-    ['former', 'current', 'current']
+    >>> farr.dunn_test("crp ~ smoking", "example:cohort")
+    Kruskal-Wallis rank-sum test: crp by smoking
+    ...
+    Dunn's test: differences in mean rank, with Holm's adjustment for 3 comparisons
+    contrast              estimate        z     p_value
+    never minus former     -45.149  -1.4531  1.4621e-01
+    never minus current   -172.725  -5.1890  6.3422e-07
+    former minus current  -127.576  -3.3478  1.6292e-03
+    ...
 
     :section: Compare measurements (5)
     :title: Dunn's pairwise tests

@@ -94,8 +94,11 @@ def decision_curve(
     is the Kaplan-Meier or Aalen-Johansen estimate. The other arguments are as in `validate`.
 
     >>> fit = farr.glm("diabetes ~ age + bmi", "example:cohort")
-    >>> round(farr.decision_curve(fit, thresholds=0.2).tidy()["net_benefit"][0], 3)
-    0.05
+    >>> farr.decision_curve(fit, thresholds=0.2)
+    Decision curve for the predictions of diabetes
+    Threshold  Treated  Net benefit  Treat all
+          20%   0.4162       0.0496     0.0033
+    ...
 
     :section: Diagnosis, prediction and agreement (21)
     :purpose: The net benefit of acting on predicted risks.

@@ -26,7 +26,6 @@ from farr.stats.codes import MAX_CODES, MAX_CODES_WITH_HINT
 MOST_CATEGORIES = 250
 _SKEW = 0.2  # how many SDs the mean is from the median
 _NORMAL_IQR = 1.349  # the interquartile range of the standard normal distribution
-_SMALL_EXPECTED = 5  # Cochran's rule for the chi-square approximation
 
 
 def characterise(
@@ -102,7 +101,7 @@ def summary_test(summary: VariableSummary) -> Test:
     """Welch's test of means; for counts Pearson's test, or Fisher's if they are small."""
     from farr.hypothesis.contingency.chi_square import chisq_test
     from farr.hypothesis.contingency.fisher import fisher_test
-    from farr.hypothesis.contingency.pearson_statistic import expected_counts
+    from farr.hypothesis.contingency.pearson_statistic import LEAST_EXPECTED, expected_counts
     from farr.hypothesis.means import oneway_test, t_test
 
     filled = summary.counts.any(axis=1)
@@ -114,7 +113,7 @@ def summary_test(summary: VariableSummary) -> Test:
     table = table[:, table.any(axis=0)]
     if min(table.shape) < 2:
         raise FarrError("A test needs two groups and two categories.")
-    is_small = expected_counts(table).min() < _SMALL_EXPECTED
+    is_small = expected_counts(table).min() < LEAST_EXPECTED
     return fisher_test(table) if is_small else chisq_test(table)
 
 

@@ -70,7 +70,8 @@ class Crosstab(Printable):
     def summary(self) -> Page:
         counts = self.counts
         whole = "total" if counts.table.ndim == 1 else self.percent
-        title = f"Counts of {counts.subject}".removesuffix(" of counts")
+        has_subject = counts.labelled or counts.table.ndim > 1
+        title = f"Counts of {counts.subject}" if has_subject else "Counts"
         if self.percent:
             kind = "percentages" if counts.weighted is None else "weighted percentages"
             title += f", with {kind} of the {whole}"

@@ -1,33 +1,27 @@
-"""The first look at a table, and measurements cut into groups."""
+"""The first look at a table."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from farr.core.errors import FarrError, Note, announce, check_choice, count, listing, quietly, warn
-from farr.core.messages import Message, Option
+from farr.core.errors import FarrError, Note, announce, listing, quietly
+from farr.core.messages import Option
 from farr.core.threads import in_order
-from farr.data.columns import MISSING, Array
-from farr.data.memory import load_values
+from farr.data.columns import Array
 from farr.data.reading import open_source
 from farr.data.sources import Data, Source, find_column
 from farr.data.study_design import ANY_STEP, design_of, imputations_of
-from farr.data.table import as_series, to_column
 from farr.data.vocabulary import Vocabulary
 from farr.descriptive.averaged_sets import averaged
 from farr.descriptive.column_summary import GroupedValues, looks_coded, summarise, summarise_unnamed
 from farr.descriptive.description import WEIGHTED, Description, VariableSummary
 from farr.descriptive.groups import THREADED_ROWS, GroupedRows
 from farr.descriptive.inputs import RequestedColumn, gather
-from farr.display.numbers import label
 from farr.formula.binding import PerRow
 from farr.formula.frame import RowCounts
-from farr.formula.functions import categories
 from farr.formula.syntax import quoted
-from farr.formula.values import as_decimals, as_factor, vector
 from farr.hypothesis.inputs.arguments import is_column, series_name
 from farr.models.frames.dropped_rows import rows_line
 from farr.stats.order_statistics import OrderStatistics
@@ -163,55 +157,3 @@ def name_list(option: str, given: Names) -> list[str]:
     if not isinstance(texts, list | tuple) or not all(isinstance(text, str) for text in texts):
         raise FarrError(f'{option} must be a name or a list of names, such as ["age", "log(crp)"].')
     return list(texts)
-
-
-def cut(
-    x: Any,
-    breaks: Any,
-    labels: Sequence[str] | None = None,
-    right: bool = True,
-    include_lowest: bool = False,
-    dig_lab: int = 3,
-) -> pl.Series:
-    """Put measurements into intervals, as a Polars Enum. Agrees with R's `cut`.
-
-    `breaks` are the edges, or a number of equal intervals. A value outside them becomes null,
-    with a warning.
-
-    >>> list(farr.cut([17, 25, 31], [0, 18.5, 25, 100], right=False))
-    ['[0,18.5)', '[25,100)', '[25,100)']
-    """
-    check_choice("right", right, [True, False])
-    check_choice("include_lowest", include_lowest, [True, False])
-    check_choice("dig_lab", dig_lab, range(1, 16))
-    if isinstance(labels, bool):
-        raise FarrError("labels must be a name for each interval. For codes, use .to_physical().")
-    name = series_name(x, "")
-    values = _numbers(name or "x", x)
-    names = None if labels is None else to_column("labels", load_values("labels", labels))
-    edges = _numbers("breaks", breaks)
-    if not len(edges) or np.isnan(edges).any():
-        raise FarrError("breaks must be numbers, with none missing.")
-    with np.errstate(all="ignore"):  # a range that overflows is refused
-        rule = categories.cut(values, edges, names, bool(include_lowest), bool(right), dig_lab)
-    result = as_factor(rule(values))
-    if len(outside := values[(result.codes == MISSING) & ~np.isnan(values)]):
-        ends = " to ".join(map(label, np.unique([outside.min(), outside.max()]).tolist()))
-        at_edge = bool(np.isin(outside, edges).any())
-        remedy = (
-            Message("Widen the breaks, or set ", Option("include_lowest", True), ".")
-            if at_edge
-            else "Widen the breaks."
-        )
-        warn(
-            Message(
-                f"The breaks leave out {count(len(outside), 'value')} of {name or 'x'} "
-                f"({ends}), now missing. ",
-                remedy,
-            )
-        )
-    return as_series(name, result)
-
-
-def _numbers(name: str, given: Any) -> Array:
-    return vector(as_decimals(to_column(name, load_values(name, given, copy=False))))

@@ -12,7 +12,7 @@ from farr.diagnostics.influence import model_lines
 from farr.diagnostics.sampling_weights import variance_ratio
 from farr.display import numbers
 from farr.display.page import Lines, Page, Printable, TextTable
-from farr.effects.baseline_hazard import hazard_model
+from farr.effects.survival.baseline_hazard import hazard_model
 from farr.engine.newton import inverse_root
 from farr.inference.wald import f_tail
 from farr.models.base.model import Departures

@@ -1,22 +1,20 @@
-"""Standardisation: what the model predicts for the whole sample at each value of one predictor."""
+"""Standardised means and risks at each value of one predictor, and their differences or ratios."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
-from farr.core.errors import FarrError, Note, announce, check_choice, check_level, listing, quietly
-from farr.core.messages import Message, Option
-from farr.data.columns import Array, Floats
+from farr.core.errors import FarrError, announce, check_choice, check_level, quietly
+from farr.core.messages import Option
+from farr.data.columns import Floats
 from farr.designs.survey import SurveySource
-from farr.designs.survey_means import survey_means
 from farr.display.frames import frame_table
 from farr.display.page import Part
 from farr.effects.covariate_patterns import Patterns, as_text, require_fit, require_room, value_list
 from farr.effects.estimates import (
-    SEPARATION_ADVICE,
     Estimates,
     Sides,
     comparison,
@@ -26,15 +24,13 @@ from farr.effects.estimates import (
     response_figures,
     scale_of,
 )
+from farr.effects.standardisation import AveragePredictions, average_predictions, flag_notes
 from farr.effects.survival.standardised_risks import (
     curve_times,
     require_risks,
-    risk_curves,
     with_strata,
 )
-from farr.engine.products import Block, Layout
-from farr.formula.frame import Frame, counted, weighted
-from farr.inference.inference import DegreesOfFreedom, Inference
+from farr.inference.inference import Inference
 from farr.inference.measures import (
     MEAN,
     MEAN_DIFFERENCE,
@@ -45,7 +41,6 @@ from farr.inference.measures import (
     number_needed_to_treat,
 )
 from farr.inference.pooling import pool_estimates
-from farr.models.base.category_model import NEGLIGIBLE, CategoryModel
 from farr.models.base.info import no_absolute_risk
 from farr.models.base.links import Identity
 from farr.models.base.mixed_model import MixedModel
@@ -58,8 +53,6 @@ _MEASURES = {
     (RISK, "difference"): RISK_DIFFERENCE,
     (RISK, "ratio"): RISK_RATIO,
 }
-# What can be wrong at a value of the predictor. Each is a column of the arrays named `flags`.
-NOT_ESTIMABLE, SEPARATED, OUT_OF_RANGE = range(3)
 
 
 class StandardisedMeans(Estimates):
@@ -187,10 +180,10 @@ def marginal(
     names = [as_text(value) for value in chosen]
     outcomes = fit.info.categories if at is None else at.tolist()
     fits = fit.sets()
-    sets = [_standardised(next(fits), column, chosen, at)]
+    sets = [average_predictions(next(fits), column, chosen, at)]
     with quietly():
-        sets += [_standardised(one, column, chosen, at) for one in fits]
-    notes = list(_flag_notes(column, names, np.sum([one.flags for one in sets], axis=0)))
+        sets += [average_predictions(one, column, chosen, at) for one in fits]
+    notes = list(flag_notes(column, names, np.sum([one.flags for one in sets], axis=0)))
     if is_ratio and any((one.mean < 0).any() for one in sets):
         raise FarrError(
             "A ratio needs means above 0, and these are not. Use ",
@@ -208,7 +201,7 @@ def marginal(
 
     link = scale_of(fit)[0]
     with np.errstate(all="ignore"):
-        mean, root, inference = _over_sets(fit, sets)
+        mean, root, inference = _pooled(fit, sets)
         linear = link.of(flat(mean))
         link_root = flat(root) / link(linear).slope[:, None]
         figures, impossible = response_figures(
@@ -216,7 +209,7 @@ def marginal(
         )
         if is_ratio:
             logs = [s._replace(mean=np.log(s.mean), root=s.root / s.mean[..., None]) for s in sets]
-            mean, root, inference = _over_sets(fit, logs)
+            mean, root, inference = _pooled(fit, logs)
         steps = (flat(values[:, 1:] - values[:, :1]) for values in (mean, root))
         compared = inference.figures(next(steps), next(steps), level)
     beyond = (compared["conf_low"] < -1) | (compared["conf_high"] > 1)
@@ -251,52 +244,7 @@ def marginal(
     )
 
 
-class _SetMeans(NamedTuple):
-    mean: Floats  # outcomes by values
-    root: Floats  # of their covariance
-    df: DegreesOfFreedom
-    flags: Floats
-
-
-def _standardised(fit: Fit, column: str, values: list[Any], times: Floats | None) -> _SetMeans:
-    if times is not None:
-        risks, root = risk_curves(with_strata(fit), column, values).at(times)
-        return _SetMeans(risks, root, fit.inference.df, np.zeros((len(values), 3)))
-    standardise = _by_category if fit.info.categories else _standardise
-    mean, gradient, flags = standardise(Patterns(fit), column, values)
-    mean = mean.reshape(-1, len(values))
-    gradient, of_variances = np.split(gradient.reshape(*mean.shape, -1), [len(fit.coef)], axis=2)
-    root = gradient @ fit.coefficients.root
-    if isinstance(fit.model, MixedModel):
-        root = fit.model.joint_roots(root, of_variances)
-    if isinstance(design := fit.study_design, SurveySource):
-        sampled = _sampling_root(fit, design, column, values).reshape(*mean.shape, -1)
-        root = np.concatenate([root, sampled], axis=2)
-    mean[:, flags[:, NOT_ESTIMABLE] > 0] = np.nan
-    root[:, flags[:, [NOT_ESTIMABLE, SEPARATED]].any(axis=1)] = np.nan
-    return _SetMeans(mean, root, fit.inference.df, flags)
-
-
-def _sampling_root(fit: Fit, design: SurveySource, column: str, values: list[Any]) -> Floats:
-    """A root of the covariance that comes from sampling the other predictors: that of the
-    survey's mean of the rows' predictions (Graubard and Korn, 1999)."""
-    settings, model = [Patterns(fit).setting(column, value) for value in values], fit.model
-
-    def predicted(block: Block) -> Floats:
-        if isinstance(model, CategoryModel):
-            return model.likelihood.probabilities(model.linear_predictors(block))
-        return fit.mean.population_mean(block.frame, fit.equation.linear(block))[0][None]
-
-    def read(frame: Frame) -> tuple[Array, Floats]:
-        each = np.stack([predicted(model.block(setting(frame))) for setting in settings], axis=1)
-        return np.zeros(len(frame), np.intp), np.nan_to_num(each.reshape(-1, len(frame)))
-
-    size = len(values) * (len(fit.info.categories) or 1)
-    sizes, axes = np.linalg.eigh(survey_means(design, fit.blocks, read, 1, size).covariance)
-    return np.asarray(axes * np.sqrt(sizes.clip(0)))
-
-
-def _over_sets(fit: Fit, sets: Sequence[_SetMeans]) -> tuple[Floats, Floats, Inference]:
+def _pooled(fit: Fit, sets: Sequence[AveragePredictions]) -> tuple[Floats, Floats, Inference]:
     """The means, their root and its inference, by Rubin's rules if there are several sets."""
     first = sets[0]
     if fit.pooling is None:
@@ -326,126 +274,6 @@ def _mover(risks: dict[str, Floats], root: Floats) -> tuple[Floats, Floats]:
 
     difference, below, above = risk[:, 1:] - risk[:, :1], risk - low, high - risk
     return (difference - margin(below, above)).ravel(), (difference + margin(above, below)).ravel()
-
-
-def _standardise(
-    patterns: Patterns, column: str, values: list[Any]
-) -> tuple[Floats, Floats, Floats]:
-    """For each value: the mean prediction, its gradient in the coefficients and then in any
-    random effects' covariances, and its flags."""
-    fit = patterns.fit
-    is_parallel = (
-        fit.mean.link is Identity
-        and fit.mean.mean_range[0] == -np.inf
-        and not (fit.aliased or fit.recipe.offsets or patterns.interacting([column]))
-    )
-    if not is_parallel:
-        return _average_rows(patterns, column, values)
-    # Every row then moves by the same amount, so many levels cost no more than one.
-    mean, gradient, flags = _average_rows(patterns, column, values[:1])
-    steps, _ = patterns.differences({column: values})
-    return mean + steps @ fit.equation.values, gradient + steps, flags.repeat(len(steps), 0)
-
-
-def _average_rows(
-    patterns: Patterns, column: str, values: list[Any]
-) -> tuple[Floats, Floats, Floats]:
-    fit, settings = patterns.fit, [patterns.setting(column, value) for value in values]
-    layout = Layout(fit.design, patterns.table.height)
-
-    def summarise(frame: Frame) -> tuple[float, Floats, Floats, Floats]:
-        frame = counted(frame)
-        weights = np.ones(len(frame)) if frame.weights is None else frame.weights
-        as_fitted = fit.model.linear_predictor(frame) if fit.equation.infinite else None
-        sums, gradients, flags = [], [], []
-        for setting in settings:
-            block = Block(layout, setting(frame))
-            linear = fit.equation.linear(block)
-            mean, slope = fit.mean.population_mean(block.frame, linear)
-            slope = slope if as_fitted is None else np.where(np.isinf(linear), 0, slope)
-            sums.append(np.dot(weights, mean))
-            gradient = block.transposed_times(weights * slope)
-            if isinstance(fit.model, MixedModel):
-                of_variances = fit.model.variance_gradient(block.frame, linear, weights)
-                gradient = np.append(gradient, of_variances)
-            gradients.append(gradient)
-            flags.append(_flags(fit, block, linear, mean, as_fitted))
-        return weights.sum(), np.array(sums), np.array(gradients), np.array(flags, np.float64)
-
-    weight, sums, gradients, flags = fit.blocks.total(summarise)
-    if (infinite := fit.equation.infinite) and np.isnan(
-        infinite.limits[patterns.places(column)]
-    ).any():
-        flags[:, NOT_ESTIMABLE] = 1
-    flags[:, NOT_ESTIMABLE] += ~np.isfinite(sums)
-    return sums / weight, gradients / weight, flags
-
-
-def _by_category(
-    patterns: Patterns, column: str, values: list[Any]
-) -> tuple[Floats, Floats, Floats]:
-    """As `_standardise`, for one category after another."""
-    fit, settings = patterns.fit, [patterns.setting(column, value) for value in values]
-    model, infinite = fit.model, fit.coefficients.infinite
-    assert isinstance(model, CategoryModel)
-    predictor = fit.equation._replace(null_space=fit.model.basis.null_space)
-
-    def summarise(frame: Frame) -> tuple[Floats, Floats, Floats]:
-        frame = counted(frame)
-        as_fitted = model.probabilities(frame) < NEGLIGIBLE if infinite else None
-        sums, gradients, flags = [], [], []
-        for setting in settings:
-            block = fit.model.block(setting(frame))
-            linear = model.linear_predictors(block)
-            probabilities = model.likelihood.probabilities(linear)
-            separated = as_fitted is not None and (as_fitted != (probabilities < NEGLIGIBLE)).any()
-            probabilities = weighted(probabilities, frame)
-            slopes = model.log_gradients(linear) * probabilities[:, None]
-            sums.append(probabilities.sum(axis=1))
-            gradients.append([[block.transposed_times(slope) for slope in row] for row in slopes])
-            flags.append([not predictor.estimable(block).all(), separated, False])
-        return np.array(sums), np.array(gradients), np.array(flags, np.float64)
-
-    sums, gradients, flags = fit.blocks.total(summarise)
-    by_predictor = model.likelihood.by_predictor(np.eye(len(fit.coef_index)))
-    gradient = np.einsum("vkcp,cpq->kvq", gradients, by_predictor, optimize=True)
-    if infinite:
-        limits = infinite.limits[fit.coef_index.of_columns(patterns.places(column))]
-        flags[:, NOT_ESTIMABLE] += np.isnan(limits).all()
-        flags[:, SEPARATED] += limits.any()
-    return sums.T / fit.rows.weight, gradient / fit.rows.weight, flags
-
-
-def _flags(
-    fit: Fit, block: Block, linear: Floats, mean: Floats, as_fitted: Floats | None
-) -> list[bool]:
-    """Under separation, `as_fitted` is the linear predictor at each row's observed values."""
-    unknown, separated = bool(fit.aliased) and not fit.equation.estimable(block).all(), False
-    if as_fitted is not None:
-        unknown |= bool((np.isinf(linear) & (linear == -as_fitted)).any())
-        separated = bool((np.isinf(linear) & np.isfinite(as_fitted)).any())
-    low, high = fit.mean.mean_range
-    outside = mean.min(initial=low) < low - 1e-6 or mean.max(initial=high) > high + 1e-6
-    return [unknown, separated, bool(outside)]
-
-
-def _flag_notes(column: str, names: Sequence[str], flags: Floats) -> Iterator[Note]:
-    def where(flag: int) -> str:
-        return f"{column} = {listing(np.array(names)[flags[:, flag] > 0])}"
-
-    if flags[:, NOT_ESTIMABLE].any():
-        yield Note(
-            f"There is no estimate for {where(NOT_ESTIMABLE)}: the data cannot show what some rows "
-            "would have there."
-        )
-    if flags[:, SEPARATED].any():
-        cause = f"Because of separation, there is no interval for {where(SEPARATED)}. "
-        yield Note(Message(cause, SEPARATION_ADVICE))
-    if flags[:, OUT_OF_RANGE].any():
-        yield Note(
-            f"For {where(OUT_OF_RANGE)}, this link predicts an impossible mean for some rows. "
-            "Consider another link."
-        )
 
 
 def _method(fit: Fit, column: str, is_ratio: bool) -> list[str]:

@@ -17,8 +17,8 @@ from farr.display.page import Lines, Page, note_lines
 from farr.formula.binding import PerRow
 from farr.hypothesis.inputs.complete_cases import inputs
 from farr.hypothesis.inputs.samples import Samples, independent
-from farr.hypothesis.means import ROUNDING
 from farr.hypothesis.result import Test
+from farr.stats.moments import ROUNDING, too_large_to_square
 
 MOST_FOR_SHAPIRO = 5000  # Royston (1995) fitted the p-value for 3 to 5,000 values
 
@@ -160,7 +160,7 @@ def levene_test(
         statistic, p_value = levene(*values, center=center)
         sds = [group.std(ddof=1) if len(group) > 1 else math.nan for group in values]
     if np.isinf(sds).any():
-        raise FarrError("The values are too large to square. Divide them by a power of 10.")
+        raise too_large_to_square()
     if not statistic < ROUNDING**-1:
         raise FarrError(
             f"In {samples.subject}, each group's values are all equally far from its {center}, "

@@ -17,6 +17,7 @@ from farr.engine.groups import Entry, grouped_total
 from farr.engine.rows import Rows
 from farr.formula.binding import PerRow
 from farr.formula.frame import Frame
+from farr.hypothesis.contingency.pearson_statistic import LEAST_EXPECTED
 from farr.hypothesis.inputs.complete_cases import inputs
 from farr.hypothesis.inputs.follow_up import FollowUp, follow_up, require_groups
 from farr.hypothesis.result import Test, TestKind, Topic
@@ -28,7 +29,6 @@ from farr.stats.sorted_values import SortedValues, distinct
 
 MAX_SUMS = 2**27  # groups times slots
 MAX_GROUPS = 2000
-FEW_EXPECTED = 5  # Cochran's rule for the chi-square approximation
 
 
 def logrank_test(
@@ -94,8 +94,8 @@ def logrank_test(
             "not the shares who have the event."
         )
         notes.append(Note(text, warns=False))
-    if not rho and expected.min() < FEW_EXPECTED:
-        text = f"A group expects fewer than {FEW_EXPECTED} events, so the p-value is rough."
+    if not rho and expected.min() < LEAST_EXPECTED:
+        text = f"A group expects fewer than {LEAST_EXPECTED} events, so the p-value is rough."
         notes.append(Note(text, warns=False))
     return comparison_of_groups(
         "Log-rank test" if not rho else f"Weighted log-rank test (rho = {rho:g})",

@@ -35,11 +35,9 @@ from farr.hypothesis.result import (
 )
 from farr.inference.measures import MEAN, MEAN_DIFFERENCE
 from farr.models.registry import model_function
-from farr.stats.moments import Moments
+from farr.stats.moments import ROUNDING, Moments, too_large_to_square
 
 Figures = float | Sequence[float] | None
-# A spread this small beside the values themselves is rounding error.
-ROUNDING = 1e-15
 
 
 class _Groups(NamedTuple):
@@ -61,7 +59,7 @@ class _Groups(NamedTuple):
         if sum(sizes) <= len(self.labels):
             raise FarrError("Each group has only 1 value, so there is no variance to test against.")
         if not math.isfinite(sum(squares)):
-            raise FarrError("The values are too large to square. Divide them by a power of 10.")
+            raise too_large_to_square()
         scale = np.abs(figures.mean) if size is None else size
         constant = (np.sqrt(figures.squares / figures.n) <= ROUNDING * scale).tolist()
         if all(constant) or (in_each and any(constant)):

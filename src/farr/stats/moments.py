@@ -4,7 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from farr.core.errors import FarrError
 from farr.data.columns import Floats
+
+# A spread this small beside the values themselves is rounding error.
+ROUNDING = 1e-15
 
 
 class Moments(NamedTuple):
@@ -36,3 +40,7 @@ class Moments(NamedTuple):
 def between_blocks(n1: Floats, n2: Floats, gap_x: Floats, gap_y: Floats) -> Floats:
     """What the gaps between two blocks' means add to a sum of products: dx dy n1 n2 / (n1 + n2)."""
     return np.asarray(gap_x * gap_y * n1 * (n2 / np.maximum(n1 + n2, 1)))
+
+
+def too_large_to_square() -> FarrError:
+    return FarrError("The values are too large to square. Divide them by a power of 10.")

@@ -8,8 +8,8 @@ from farr.data.columns import Array, Floats
 from farr.diagnostics.grouped import ConditionalResiduals
 from farr.diagnostics.influence import Deletion
 from farr.diagnostics.plot_data.thinning import EXTREMES, Thinned, even_sample, thinned
-from farr.effects.baseline_hazard import hazard_model
 from farr.effects.column_statistics import Reader
+from farr.effects.survival.baseline_hazard import hazard_model
 from farr.formula.frame import Frame
 from farr.models.base.scores import RowScores
 from farr.models.fit import Fit

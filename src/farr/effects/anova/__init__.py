@@ -1,1 +1,1 @@
-"""Tests of whole terms, and of nested models."""
+"""Tests of whole terms, of nested models, and of linear hypotheses."""

@@ -19,14 +19,14 @@ from farr.formula.binding import PerRow
 from farr.formula.frame import RowCounts
 from farr.hypothesis.inputs.complete_cases import inputs
 from farr.hypothesis.inputs.repeated import repeated
-from farr.hypothesis.means import ROUNDING
 from farr.hypothesis.result import Topic, read_level
 from farr.inference.wald import critical_value, two_sided_p
+from farr.stats.moments import ROUNDING, too_large_to_square
 
 TERMS = ("bias", "lower limit", "upper limit")
 
 
-class Trend(NamedTuple):
+class SlopeOnMean(NamedTuple):
     """The least-squares slope on the pairs' means."""
 
     slope: float
@@ -42,8 +42,8 @@ class BlandAltman(Printable):
     subject: str
     figures: Floats  # a row for each of TERMS: the estimate and its bounds
     sd: float
-    proportional_bias: Trend  # of the differences
-    spread: Trend  # of their distances from that line
+    proportional_bias: SlopeOnMean  # of the differences
+    spread: SlopeOnMean  # of their distances from that line
     is_ratio: bool
     coverage: float
     level: float
@@ -160,18 +160,18 @@ def bland_altman(
         errors, along = differences - bias, means - centre
         sd, width = (math.sqrt(v @ v / (n - 1)) for v in (errors, along))
     if not math.isfinite(sd + width):
-        raise FarrError("The values are too large to square. Divide them by a power of 10.")
+        raise too_large_to_square()
     noise = ROUNDING * (abs(centre) + width + abs(bias))
     sd, z = sd * (sd > noise), critical_value(coverage, np.inf)
     centres = bias + z * sd * np.array([0, -1, 1])
     variances = 1 / n + z**2 / (2 * (n - 1)) * np.array([0, 1, 1])
     margins = critical_value(level, n - 1.0) * sd * np.sqrt(variances)
     figures = centres[:, None] + np.outer(margins, [0, -1, 1])
-    trend = spread = Trend(*[math.nan] * 4)
+    trend = spread = SlopeOnMean(*[math.nan] * 4)
     if n > 2 and sd and width > noise:
-        trend, residuals = _trend(errors, along, level)
+        trend, residuals = _slope_on_mean(errors, along, level)
         if (distances := np.abs(residuals, out=residuals)).mean() > noise:
-            spread, _ = _trend(distances - distances.mean(), along, level)
+            spread, _ = _slope_on_mean(distances - distances.mean(), along, level)
     return BlandAltman(
         figures=np.exp(figures) if ratio else figures,
         sd=sd,
@@ -186,7 +186,7 @@ def bland_altman(
     )
 
 
-def _trend(y: Floats, x: Floats, level: float) -> tuple[Trend, Floats]:
+def _slope_on_mean(y: Floats, x: Floats, level: float) -> tuple[SlopeOnMean, Floats]:
     """Of centred values, with the residuals."""
     squares, df = float(x @ x), len(x) - 2.0
     slope = float(x @ y) / squares
@@ -194,4 +194,4 @@ def _trend(y: Floats, x: Floats, level: float) -> tuple[Trend, Floats]:
     error = math.sqrt(residuals @ residuals / df / squares)
     margin = critical_value(level, df) * error
     p_value = float(two_sided_p(slope / error, df)) if error else float(not slope)
-    return Trend(slope, slope - margin, slope + margin, p_value), residuals
+    return SlopeOnMean(slope, slope - margin, slope + margin, p_value), residuals

@@ -14,9 +14,9 @@ from farr.data.sources import Data
 from farr.formula.binding import PerRow
 from farr.hypothesis.inputs.complete_cases import inputs
 from farr.hypothesis.inputs.repeated import repeated
-from farr.hypothesis.means import ROUNDING
 from farr.hypothesis.result import Test, read_level
 from farr.inference.measures import Measure
+from farr.stats.moments import ROUNDING, too_large_to_square
 
 ICC = Measure("intraclass correlation", "intraclass correlations", "reliability")
 
@@ -149,7 +149,7 @@ def _mean_squares(values: Floats) -> tuple[_MeanSquares, Floats, Floats]:
     residual = np.vdot(rest, rest) / (k - 1)
     squares = np.array([k * subjects @ subjects, n * (n - 1) * raters.var(ddof=1), residual])
     if not np.isfinite(squares).all():
-        raise FarrError("The values are too large to square. Divide them by a power of 10.")
+        raise too_large_to_square()
     squares /= n - 1
     squares[np.sqrt(squares) <= ROUNDING * (np.abs(raters + origin) + sds).max()] = 0
     return _MeanSquares(*squares.tolist()), raters + origin, sds

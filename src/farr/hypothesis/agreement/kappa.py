@@ -107,7 +107,7 @@ def kappa(
         )
     is_cohen = len(codes) == 2
     shares = margins / n if is_cohen else np.tile(margins.mean(axis=0) / n, (2, 1))
-    figures = _figures(codes, sizes, shares, _penalties(k, weighting))
+    figures = _disagreement(codes, sizes, shares, _penalties(k, weighting))
     statistic = figures.estimate / figures.null_error if figures.null_error else math.nan
     margin = critical_value(level, np.inf) * figures.error
     bounds = max(-1.0, figures.estimate - margin), min(1.0, figures.estimate + margin)
@@ -185,7 +185,7 @@ def _read(given: Sequence[Any], subset: PerRow, weights: PerRow) -> _Ratings:
 
 def _is_declared(variable: Variable, selection: Selection) -> bool:
     """As a stored factor is, unless it says that its levels have no order."""
-    example = variable.evaluate(selection.rows.table.batch(range(0)).columns)
+    example = variable.evaluate(selection.rows.table.no_rows)
     if not (isinstance(variable.expression, Lookup) and isinstance(example, Factor)):
         return False
     return example.kind == "factor" and not (example.origin and example.origin.ordered is False)
@@ -197,7 +197,7 @@ def _penalties(k: int, weighting: Weighting) -> Floats:
     return np.asarray({"none": np.sign(gaps), "linear": gaps, "quadratic": gaps**2}[weighting])
 
 
-class _Figures(NamedTuple):
+class _Disagreement(NamedTuple):
     estimate: float
     error: float
     null_error: float
@@ -206,7 +206,9 @@ class _Figures(NamedTuple):
     table: Floats
 
 
-def _figures(codes: Sequence[Array], sizes: Floats, shares: Floats, penalties: Floats) -> _Figures:
+def _disagreement(
+    codes: Sequence[Array], sizes: Floats, shares: Floats, penalties: Floats
+) -> _Disagreement:
     """Kappa is 1 minus the ratio of observed to expected disagreement, over pairs of raters.
 
     `shares` are the chances of each category for the first and second of a pair. The variance is
@@ -227,4 +229,6 @@ def _figures(codes: Sequence[Array], sizes: Floats, shares: Floats, penalties: F
         (spread > ROUNDING) * spread / expected / math.sqrt(n)
         for spread in (sd, null_sd / math.sqrt(len(pairs)))
     )
-    return _Figures(1 - ratio, next(errors), next(errors), observed, expected, table.reshape(k, k))
+    return _Disagreement(
+        1 - ratio, next(errors), next(errors), observed, expected, table.reshape(k, k)
+    )

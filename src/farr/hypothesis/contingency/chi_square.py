@@ -1,42 +1,35 @@
-"""Chi-square tests of tables: independence, fit, trend, symmetry, and within strata."""
+"""Pearson's chi-square tests of independence and of goodness of fit."""
 
-import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy import special
 
-from farr.core.errors import FarrError, Note, check_choice, count, listing
+from farr.core.errors import FarrError, check_choice
 from farr.core.messages import Function, Message, Option
 from farr.data.columns import Floats
 from farr.data.sources import Data
 from farr.data.study_design import DesignKind
-from farr.display.numbers import label
 from farr.formula.binding import PerRow
 from farr.hypothesis.contingency.fisher_network import usual_draws
-from farr.hypothesis.contingency.hypergeometric import Stratified
-from farr.hypothesis.contingency.mantel_haenszel import association, common_odds_ratio
 from farr.hypothesis.contingency.pearson_statistic import (
     chi_square,
-    corrected,
     expected_counts,
     pearson,
+    shown_counts,
     small_expected,
     yates,
 )
 from farr.hypothesis.contingency.simulation import check_draws, random_tables, simulated_p
 from farr.hypothesis.design_based import rao_scott
-from farr.hypothesis.inputs.binomial_counts import one_for_each, successes
-from farr.hypothesis.inputs.complete_cases import has_design, inputs, split_strata
-from farr.hypothesis.inputs.count_tables import Counts, categories, counted, event_last
-from farr.hypothesis.inputs.table_shapes import in_strata, square, two_way
-from farr.hypothesis.measures import COMMON_ODDS_RATIO, TREND_IN_PROPORTIONS
-from farr.hypothesis.result import Test, interval, read_alternative, read_level
+from farr.hypothesis.inputs.binomial_counts import one_for_each
+from farr.hypothesis.inputs.complete_cases import has_design, inputs
+from farr.hypothesis.inputs.count_tables import Counts, categories, counted
+from farr.hypothesis.inputs.table_shapes import two_way
+from farr.hypothesis.result import Test
 
-_COLUMNS_SHOWN = 50
 _USE_FISHER = Message("Use ", Function("fisher_test"), ".")
 _ROUNDING_OF_STATISTIC = 1e-12  # random tables this close to the observed one are ties
 _ROUNDING_OF_P = 1.5e-8  # R's tolerance: the square root of the machine epsilon
@@ -119,14 +112,10 @@ def chisq_test(
     correction = yates(counts.table - expected, correct and rows == columns == 2)
     return Test(
         method="Pearson's chi-square test" + (" with Yates's correction" if correction > 0 else ""),
-        groups=_shown(counts),
+        groups=shown_counts(counts),
         **chi_square(pearson(counts.table, expected, correction), (rows - 1) * (columns - 1)),
         **counts.about(notes=small_expected(expected, _USE_FISHER)),
     )
-
-
-def _shown(counts: Counts) -> Callable[[], pl.DataFrame] | None:
-    return counts.frame if counts.table.shape[1] <= _COLUMNS_SHOWN else None
 
 
 def _simulated(counts: Counts, expected: Floats, draws: int | None, seed: int) -> Test:
@@ -143,7 +132,7 @@ def _simulated(counts: Counts, expected: Floats, draws: int | None, seed: int) -
         statistic=statistic,
         statistic_name="X-squared",
         p_value=p_value,
-        groups=_with_expected(counts, expected) if is_fit else _shown(counts),
+        groups=_with_expected(counts, expected) if is_fit else shown_counts(counts),
         **counts.about(notes=[note], kind="fit" if is_fit else "table"),
     )
 
@@ -183,229 +172,4 @@ def _goodness_of_fit(counts: Counts, expected: Floats) -> Test:
         groups=_with_expected(counts, expected),
         **chi_square(pearson(observed, expected), len(observed) - 1),
         **counts.about(notes=small_expected(expected, remedy), kind="fit"),
-    )
-
-
-def trend_test(
-    x: Any = None,
-    n: Any = None,
-    *,
-    formula: str | None = None,
-    data: Data | None = None,
-    score: Any = None,
-    event: object = None,
-    subset: PerRow = None,
-    weights: PerRow = None,
-) -> Test:
-    """The Cochran-Armitage test for a trend in proportions. Agrees with R's `prop.trend.test`.
-
-    Give the groups as to `prop_test`. Their scores are 1, 2, 3 and so on, even if the groups are
-    numbers, unless `score` gives others, in order or in a dict by group.
-
-    >>> round(farr.trend_test([15, 10, 5], [30, 30, 30]).statistic, 4)
-    7.5
-
-    :section: Compare counts and survival (5)
-    :title: Test for trend
-    :sides: Outcome ~ Ordered groups
-    :purpose: The chi-square test for a trend in proportions.
-    :command: farr trend-test "died ~ smoking" example:cohort
-    :counts: events
-    :without: plot
-    """
-    x, n = inputs(x, n, formula, data)
-    found = successes(x, n, event, subset, weights)
-    if (groups := len(found.labels)) < 2:
-        raise FarrError('A trend needs two or more groups, as in "outcome ~ group".')
-    pooled, totals = found.pooled(), found.totals
-    scores = one_for_each("score", range(1, groups + 1) if score is None else score, found.labels)
-    if scores.min() == scores.max():
-        raise FarrError("The scores are all the same. Give scores that order the groups.")
-    unit = 2.0 ** (math.frexp(np.abs(scores).max())[1] - 1)  # exact, and keeps squares in range
-    centred = scores / unit - scores[0] / unit
-    centred -= np.average(centred, weights=totals)
-    spread = float(totals @ centred**2)
-    slope = float(centred @ (found.events - totals * pooled)) / spread
-    used = listing(f"{g} = {label(s)}" for g, s in zip(found.labels, scores, strict=True))
-    return Test(
-        method="Chi-square test for trend in proportions",
-        estimate=slope / unit,
-        effect_measure=TREND_IN_PROPORTIONS,
-        groups=found.frame(score=scores),
-        **chi_square(slope**2 * spread / (pooled * (1 - pooled)), 1),
-        **found.counts.about([f"Scores: {used}"], subject=found.subject, kind="trend"),
-    )
-
-
-def mcnemar_test(
-    x: Any = None,
-    y: Any = None,
-    *,
-    formula: str | None = None,
-    data: Data | None = None,
-    correct: bool = True,
-    subset: PerRow = None,
-    weights: PerRow = None,
-) -> Test:
-    """Compare paired categories. Agrees with R's `mcnemar.test`.
-
-    Give ("~ before + after", data), two arrays, or a square table of pairs. More than two
-    categories give Bowker's test of symmetry. There, two categories that no pair moves between
-    are left out with their degree of freedom, where R gives no p-value.
-
-    >>> round(farr.mcnemar_test([[30, 17], [7, 46]]).p_value, 4)
-    0.0662
-
-    :section: Compare counts and survival (6)
-    :title: McNemar's test
-    :sides: Second of the pair ~ First of the pair
-    :purpose: McNemar's test of paired outcomes.
-    :command: farr mcnemar-test "I(sbp > 140) ~ I(sbp_before > 140)" example:cohort
-    :counts: pairs
-    :without: plot
-    """
-    x, y = inputs(x, y, formula, data)
-    check_choice("correct", correct, (True, False))
-    counts = square(counted(x, y, subset=subset, weights=weights))
-    upper = np.triu_indices(len(counts.table), 1)
-    one_way, other_way = counts.table[upper], counts.table.T[upper]
-    if not (moved := one_way + other_way > 0).any():
-        raise FarrError("The two values agree in every pair, so there is no change to test.")
-    gaps, discordant = np.abs(one_way - other_way)[moved], (one_way + other_way)[moved]
-    correction = float(correct and len(moved) == 1 and gaps[0] > 0)
-    notes, fact = [], f"Discordant pairs: {discordant.sum():.0f}"
-    if not moved.all():
-        unused = count(len(moved) - len(gaps), "degree")
-        notes = [Note(f"No pair moves between some categories, which takes {unused} of freedom.")]
-    if len(moved) == 1:
-        rows, columns = (
-            [(f"{name} = " if counts.labelled else "") + level for level in levels]
-            for name, levels in zip(counts.names, counts.levels, strict=True)
-        )
-        fact += (
-            f" ({one_way[0]:.0f} with {rows[0]} and {columns[1]};"
-            f" {other_way[0]:.0f} with {rows[1]} and {columns[0]})"
-        )
-        remedy = Message(
-            "Use ", Function("binom_test", (float(one_way[0]), float(discordant[0]))), "."
-        )
-        notes = small_expected(np.repeat(discordant / 2, 2), remedy)
-    method = "McNemar's test" if len(moved) == 1 else "McNemar-Bowker test of symmetry"
-    paired = replace(counts, facts=[line.replace("Rows:", "Pairs:", 1) for line in counts.facts])
-    return Test(
-        method=corrected(method, correction),
-        groups=_shown(counts),
-        **chi_square(((gaps - correction) ** 2 / discordant).sum(), len(gaps)),
-        **paired.about([fact], notes, listing(counts.names) if counts.labelled else "", "symmetry"),
-    )
-
-
-def mantel_haenszel_test(
-    x: Any = None,
-    y: Any = None,
-    z: Any = None,
-    *,
-    formula: str | None = None,
-    data: Data | None = None,
-    strata: PerRow = None,
-    correct: bool = True,
-    exact: bool = False,
-    alternative: str = "two_sided",
-    level: float | None = None,
-    conf_level: float | None = None,
-    event: object = None,
-    reference: object = None,
-    subset: PerRow = None,
-    weights: PerRow = None,
-) -> Test:
-    """Test for association within strata. Agrees with R's `mantelhaen.test`.
-
-    Give ("outcome ~ exposure | strata", data), three arrays (exposure, outcome, strata), or a table
-    of rows by columns by strata. The strata can be given as `strata` instead. For 2 x 2 tables it
-    gives the common odds ratio of the event, in the second row against the first, or against
-    `reference`. With `exact`, the test, estimate and interval are conditional on each stratum's
-    margins. Larger tables get the generalised test.
-
-    >>> table = [[[10, 6], [5, 9]], [[4, 3], [11, 12]]]
-    >>> round(farr.mantel_haenszel_test(table).estimate, 4)
-    3.8723
-
-    :section: Compare counts and survival (7)
-    :title: Mantel-Haenszel test
-    :sides: Outcome ~ Exposure
-    :purpose: Test an association within strata.
-    :command: farr mantel-haenszel-test "died ~ treatment | sex" example:cohort
-    :counts: strata
-    :param exact: The exact conditional test, for 2 x 2 tables.
-    :param strata: In place of | in the formula.
-    """
-    x, y = inputs(x, y, formula, data)
-    side = read_alternative(alternative)
-    check_choice("correct", correct, (True, False))
-    check_choice("exact", exact, (True, False))
-    level = read_level(level, conf_level)
-    x, after_bar = split_strata(x) if isinstance(x, str) else (x, None)
-    strata, *again = [given for given in (after_bar, z, strata) if given is not None] or [None]
-    if again:
-        raise FarrError("The strata are given twice. Give them after |, as z, or as strata.")
-    counts = two_way(in_strata(counted(x, y, subset=subset, weights=weights, strata=strata)))
-    rows, columns, layers = counts.table.shape
-    facts = [f"Strata: {layers} (the table shows their sum)"]
-    if rows > 2 or columns > 2:
-        if exact or side != "two_sided" or event is not None or reference is not None:
-            raise FarrError(
-                "exact, alternative, event and reference are for 2 x 2 tables, "
-                f"not {rows} x {columns}. Leave them out, or choose two levels of each variable."
-            )
-        return Test(
-            method="Cochran-Mantel-Haenszel test",
-            groups=_shown(counts),
-            **chi_square(association(counts.table, False)[0], (rows - 1) * (columns - 1)),
-            **counts.about(facts),
-        )
-    counts = event_last(counts, event, reference)
-    statistic, correction, excess = association(counts.table, correct)
-    shared: dict[str, Any] = {
-        "effect_measure": COMMON_ODDS_RATIO,
-        "sides": counts.levels[0][::-1],
-        "null_value": 1.0,
-        "conf_level": level,
-        "groups": counts.frame(),
-    }
-    if exact:
-        tables = Stratified(counts.table)
-        facts.append("Estimate: conditional maximum likelihood, with the exact interval")
-        return Test(
-            method="Exact Mantel-Haenszel test",
-            p_value=tables.p_value(1.0, side),
-            estimate=tables.estimate(),
-            conf_int=tables.conf_int(level, side),
-            alternative=side,
-            **shared,
-            **counts.about(facts),
-        )
-    ratio, error = common_odds_ratio(counts.table)
-    no_interval = Note(
-        Message(
-            f"Zero cells make the common odds ratio {ratio:g}, so it has no interval. ",
-            Option("exact", True),
-            " gives one.",
-        )
-    )
-    return Test(
-        method=corrected("Mantel-Haenszel test", correction),
-        estimate=ratio,
-        conf_int=interval(
-            lambda tail: ratio * math.exp(error * special.ndtri(tail)),
-            lambda tail: ratio / math.exp(error * special.ndtri(tail)),
-            level,
-            side,
-            (0.0, math.inf),
-        ),
-        **shared,
-        **chi_square(statistic, 1, side, excess),
-        **counts.about(
-            [*facts, "Interval: Robins-Breslow-Greenland"],
-            [no_interval] if math.isnan(error) else [],
-        ),
     )

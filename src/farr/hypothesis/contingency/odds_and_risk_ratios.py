@@ -6,7 +6,6 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy import special
 
 from farr.core.errors import FarrError, Note, announce, check_choice, listing
 from farr.core.messages import Function, Message, Option
@@ -19,9 +18,11 @@ from farr.hypothesis.inputs.complete_cases import inputs
 from farr.hypothesis.inputs.count_tables import Counts, counted, event_last
 from farr.hypothesis.result import Test, read_level
 from farr.inference.measures import ODDS_RATIO, RISK_DIFFERENCE, RISK_RATIO, Measure
+from farr.inference.score_intervals import wilson_interval
+from farr.inference.wald import critical_value, two_sided_p
 
 
-class _Figures(NamedTuple):
+class _TestedEstimate(NamedTuple):
     estimate: float
     conf_int: tuple[float, float]
     p_value: float
@@ -84,7 +85,7 @@ def odds_ratio(
     else:
         tables = Conditional(cells, mid=method == "midp")
         bounds = tables.conf_int(level, "two_sided")
-        figures = _Figures(tables.estimate(), bounds, tables.p_value(1.0, "two_sided"))
+        figures = _TestedEstimate(tables.estimate(), bounds, tables.p_value(1.0, "two_sided"))
         name = "median-unbiased, mid-p" if method == "midp" else "conditional, Fisher's exact"
         remedy = Message("Report the exact interval, which still holds.")
     if not cells.all():
@@ -192,13 +193,13 @@ def risk_difference(
     check_choice("method", method, ("newcombe", "wald"))
     level = read_level(level, conf_level)
     counts = _two_by_two(counted(x, y, subset=subset, weights=weights), event, reference)
-    sizes, critical = counts.table.sum(axis=1), _critical(level)
-    spared, risks = counts.table.T / sizes
-    estimate, variances = float(risks[1] - risks[0]), risks * spared / sizes
+    sizes = counts.table.sum(axis=1)
+    complements, risks = counts.table.T / sizes
+    estimate = float(risks[1] - risks[0])
     notes = []
     if method == "wald":
-        name, error = "Wald", math.sqrt(variances.sum()) or math.nan
-        down = up = critical * error
+        name, error = "Wald", math.sqrt((risks * complements / sizes).sum()) or math.nan
+        down = up = critical_value(level, np.inf) * error
         if not counts.table.all():
             text = Message(
                 "A cell is 0, so the Wald interval fails. Use ",
@@ -212,10 +213,8 @@ def risk_difference(
         name = "Newcombe's interval, pooled score test"
         error = math.sqrt(counts.table.sum(axis=0).prod() / sizes.prod() / sizes.sum())
         # The distances from each risk to its Wilson bounds, combined in quadrature.
-        shrinkage = critical**2 / sizes
-        offset = shrinkage * (0.5 - risks) / (1 + shrinkage)
-        half = critical * np.sqrt(variances + shrinkage / (4 * sizes)) / (1 + shrinkage)
-        below, above = half - offset, half + offset
+        lower, upper = wilson_interval(risks, sizes, level)
+        below, above = risks - lower, upper - risks
         down, up = math.hypot(below[1], above[0]), math.hypot(above[1], below[0])
     low, high = np.clip([estimate - down, estimate + up], -1, 1).tolist()
     figures = _z_test(estimate, (low, high), estimate / error)
@@ -263,22 +262,20 @@ def _corrected(table: Floats, correction: float) -> tuple[Floats, list[Note]]:
     return table + correction, ([note] if correction else [])
 
 
-def _critical(level: float) -> float:
-    return float(-special.ndtri((1 - level) / 2))
+def _z_test(estimate: float, bounds: tuple[float, float], z: float) -> _TestedEstimate:
+    return _TestedEstimate(estimate, bounds, float(two_sided_p(z, np.inf)), z)
 
 
-def _z_test(estimate: float, bounds: tuple[float, float], z: float) -> _Figures:
-    return _Figures(estimate, bounds, float(2 * special.ndtr(-abs(z))), z)
-
-
-def _wald_ratio(by_row: Floats, variance_of_log: float, level: float) -> _Figures:
+def _wald_ratio(by_row: Floats, variance_of_log: float, level: float) -> _TestedEstimate:
     first, second = by_row.tolist()
     ratio = second / first if first else math.inf
     if math.isinf(variance_of_log):
-        return _Figures(ratio, (math.nan, math.inf) if ratio else (0.0, math.nan), math.nan)
+        return _TestedEstimate(ratio, (math.nan, math.inf) if ratio else (0.0, math.nan), math.nan)
     error = math.sqrt(variance_of_log)
     with np.errstate(over="ignore"):
-        low, high = (ratio * np.exp(np.array([-error, error]) * _critical(level))).tolist()
+        low, high = (
+            ratio * np.exp(np.array([-error, error]) * critical_value(level, np.inf))
+        ).tolist()
     return _z_test(ratio, (low, high), math.log(ratio) / error)
 
 
@@ -286,7 +283,7 @@ def _result(
     counts: Counts,
     measure: Measure,
     name: str,
-    figures: _Figures,
+    figures: _TestedEstimate,
     level: float,
     notes: Sequence[Note],
 ) -> Test:

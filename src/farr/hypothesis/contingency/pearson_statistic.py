@@ -1,17 +1,21 @@
-"""Pearson's chi-square statistic, which the tests of tables and of proportions share."""
+"""Pearson's statistic, and the parts of a result that chi-square tests share."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import polars as pl
 from scipy import special
 
 from farr.core.errors import Note
 from farr.core.messages import Message
 from farr.data.columns import Floats
+from farr.hypothesis.inputs.count_tables import Counts
 from farr.hypothesis.result import Alternative, tail_p
 
-_LEAST_EXPECTED = 5  # Cochran's (1954) rule, at which R warns
+LEAST_EXPECTED = 5  # Cochran's (1954) rule, at which R warns
+_COLUMNS_SHOWN = 50
 
 
 def expected_counts(table: Floats) -> Floats:
@@ -46,14 +50,19 @@ def corrected(method: str, correction: float) -> str:
 
 
 def small_expected(expected: Floats, remedy: str) -> list[Note]:
-    if not (small := int(np.count_nonzero(expected < _LEAST_EXPECTED))):
+    if not (small := int(np.count_nonzero(expected < LEAST_EXPECTED))):
         return []
     return [
         Note(
             Message(
-                f"The expected count is below {_LEAST_EXPECTED} in {small} of {expected.size} "
+                f"The expected count is below {LEAST_EXPECTED} in {small} of {expected.size} "
                 f"cells (the least is {expected.min():.3g}), so the p-value may be wrong. ",
                 remedy,
             )
         )
     ]
+
+
+def shown_counts(counts: Counts) -> Callable[[], pl.DataFrame] | None:
+    """A `Test`'s groups, unless the table is too wide to print."""
+    return counts.frame if counts.table.shape[1] <= _COLUMNS_SHOWN else None

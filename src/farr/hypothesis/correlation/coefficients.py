@@ -14,8 +14,7 @@ from farr.data.columns import Array, Floats
 from farr.data.table import Batch, OnDemand
 from farr.formula.frame import Frame
 from farr.hypothesis.inputs.complete_cases import Selection, alongside
-from farr.hypothesis.means import ROUNDING
-from farr.stats.moments import Moments, between_blocks
+from farr.stats.moments import ROUNDING, Moments, between_blocks
 from farr.stats.ranks import Ranking, concordance, rank, tied_pairs
 
 TITLES = {

@@ -17,10 +17,10 @@ from farr.diagnostics.plot_data.fitted_curves import traced_means, traced_surviv
 from farr.diagnostics.plot_data.readers import no_groups, reader, typical_rows
 from farr.diagnostics.plot_data.thinning import thinned
 from farr.display.numbers import percent
-from farr.effects.baseline_hazard import hazard_model
 from farr.effects.column_statistics import Reader
 from farr.effects.covariate_patterns import Patterns, as_text
 from farr.effects.predictors import Predictor, find_predictor, plain_name, predictors_of
+from farr.effects.survival.baseline_hazard import hazard_model
 from farr.formula.expressions import Lookup
 from farr.formula.frame import Frame
 from farr.models.base.links import Identity

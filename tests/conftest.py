@@ -1,4 +1,5 @@
 import gzip
+import shutil
 import warnings
 from pathlib import Path
 
@@ -28,6 +29,17 @@ def quiet():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", farr.FarrWarning)
         yield
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("no Chromium")
+    offline = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    with sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium, args=offline)
 
 
 @pytest.fixture

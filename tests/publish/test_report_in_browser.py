@@ -1,25 +1,10 @@
 """The HTML report, opened in headless Chromium."""
 
-import shutil
-
 import pytest
 
 import farr
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-pytestmark = [
-    pytest.mark.skipif(not CHROMIUM, reason="no Chromium"),
-    pytest.mark.usefixtures("quiet"),
-]
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
+pytestmark = pytest.mark.usefixtures("quiet")
 
 
 @pytest.mark.parametrize("outcome", ["care", "Surv(years, died)"])

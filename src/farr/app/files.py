@@ -2,16 +2,19 @@
 
 import shutil
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
-from tempfile import TemporaryDirectory
+from secrets import token_hex
+from tempfile import gettempdir
 from typing import IO, Any
+from weakref import finalize
 
 from farr.core.errors import FarrError
 from farr.data.codes.declared import with_real
 from farr.data.files.opening import File, FileSource
-from farr.data.reading import EXAMPLE_PREFIX, scan
+from farr.data.reading import scan
 from farr.data.sources import Source, root_and_wrappers
 from farr.data.table import Loaded, Streamed
 
@@ -47,10 +50,7 @@ class GivenFile:
 
     name: str
     content: str | Path | IO[bytes]
-
-    @classmethod
-    def example(cls, name: str) -> "GivenFile":
-        return cls(EXAMPLE_PREFIX + name, EXAMPLE_PREFIX + name)
+    folder: Path = field(default_factory=lambda: Path(gettempdir(), f"farr-{token_hex(12)}"))
 
     @classmethod
     def at(cls, location: str | Path) -> "GivenFile":
@@ -60,8 +60,10 @@ class GivenFile:
     def uploaded(cls, name: str, content: IO[bytes]) -> "GivenFile":
         is_plain = name.isprintable() and PureWindowsPath(name).name == name and ":" not in name
         if not (is_plain and name.strip(". ") and len(name.encode()) <= _LONGEST_NAME):
+            content.close()
             raise FarrError("Give the file a shorter, plainer name, and try again.")
-        return cls(name, content)
+        finalize(file := cls(name, content), content.close)
+        return file
 
     @property
     def is_example(self) -> bool:
@@ -74,15 +76,21 @@ class GivenFile:
             if isinstance(root_and_wrappers(source)[0], File):  # a larger one is streamed
                 source = HeldFile(source)
         else:
-            with self.copied() as folder:
-                source = HeldFile(scan(Path(folder, self.name), **options))
+            with self.on_disk() as path:
+                source = HeldFile(scan(path, **options))
         return with_real(source, reading.get("real"))
 
-    def copied(self) -> TemporaryDirectory[str]:
-        """A private folder that holds an upload under its name."""
-        assert not isinstance(self.content, str | Path)
-        folder = TemporaryDirectory(prefix="farr-")
-        self.content.seek(0)
-        with Path(folder.name, self.name).open("wb") as copy:
-            shutil.copyfileobj(self.content, copy)
-        return folder
+    @contextmanager
+    def on_disk(self) -> Iterator[Path]:
+        """Within this, an upload has its name, in a private folder that is the same each time."""
+        if isinstance(self.content, str | Path):
+            yield Path(self.content)
+            return
+        self.folder.mkdir(0o700)
+        try:
+            self.content.seek(0)
+            with (self.folder / self.name).open("wb") as copy:
+                shutil.copyfileobj(self.content, copy)
+            yield self.folder / self.name
+        finally:
+            shutil.rmtree(self.folder)

@@ -23,8 +23,8 @@ from farr.publish.report.reporting import report
 class LocalServer(uvicorn.Server):
     """`run` serves until Ctrl-C. With port 0, the system chooses a free one."""
 
-    def __init__(self, file: str | None = None, port: int = 0) -> None:
-        self.session, self.worker, self.has_warned = Session(), Worker(), False
+    def __init__(self, session: Session, file: str | None = None, port: int = 0) -> None:
+        self.session, self.worker, self.has_warned = session, Worker(), False
         if file is not None:
             self.worker.start(open_path(self.session, file))
         try:
@@ -45,8 +45,8 @@ class LocalServer(uvicorn.Server):
         super().handle_exit(sig, frame)
 
 
-def serve(file: str | None, port: int, opens_browser: bool) -> None:
-    server = LocalServer(file, port)
+def serve(session: Session, file: str | None, port: int, opens_browser: bool) -> None:
+    server = LocalServer(session, file, port)
     server.worker.start(_warm_up)
     print(f"Farr is at {server.guard.address}\nIt runs on this computer alone. Ctrl-C stops it.")
     sys.stdout.flush()

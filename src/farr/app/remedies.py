@@ -15,7 +15,7 @@ from farr.formula.syntax import Node
 from farr.models.fit import Fit
 from farr.models.registry import named_models
 from farr.operations import table
-from farr.operations.calls import operation_of
+from farr.operations.calls import operation_of, parameters_of
 from farr.operations.steps import sole_parameter
 from farr.operations.study_keys import read_keys
 from farr.publish.report.analysis.terms import term_of
@@ -39,7 +39,7 @@ def _with_option(change: Change, option: Option) -> State | None:
         return None
     if name in read_keys():
         reading = state.plan.reading
-        value = combined(reading.get(name), value) if name in ("na", "real") else value
+        value = combined(reading.get(name), value) if option.adds else value
         return state.with_plan(reading=_set(reading, name, value))
     if change.question is not None:
         question = _question_with(state.questions[change.question], name, value)
@@ -60,7 +60,7 @@ def _set(options: Mapping[str, Any], name: str, value: Any) -> dict[str, Any]:
 
 
 def _names(entry: table.Operation | None) -> set[str]:
-    return {parameter.name for parameter in (*entry.parameters, *entry.methods)} if entry else set()
+    return {parameter.name for parameter in parameters_of(entry)} if entry else set()
 
 
 def _question_with(question: Question | Call, name: str, value: Any) -> Question | Call | None:
@@ -155,5 +155,5 @@ def _call_for(remedy: Refit | Function, fit: Fit) -> Call | None:
 def _offered(model: str, options: Mapping[str, Any]) -> dict[str, Any]:
     """Those that a study file takes for this model, less any that have their default."""
     entry = table.models()[model]
-    defaults = {p.name: p.default for p in (*entry.parameters, *entry.methods)}
+    defaults = {p.name: p.default for p in parameters_of(entry)}
     return {k: v for k, v in options.items() if k in defaults and v not in (None, defaults[k])}

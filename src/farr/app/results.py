@@ -13,9 +13,8 @@ from farr.descriptive.overview import ColumnOverview, overview_of
 from farr.operations.calls import answer, uses_data
 from farr.operations.steps import apply_step
 from farr.operations.study_keys import MOST_QUESTIONS, MOST_STEPS
-from farr.publish.report.analysis.studies import studies_of
 from farr.publish.report.document import Block
-from farr.publish.report.parts.of_study import StudyWriteUp
+from farr.publish.report.parts.of_request import write_up_of
 from farr.publish.report.parts.write_up import WriteUp
 from farr.publish.report.questions import Call, Request
 from farr.publish.text.explain import labelled
@@ -121,9 +120,9 @@ def _answered(source: Source | None, request: Request, state: State) -> Answer:
     (question,) = request.questions
     with quietly() as notes:
         if isinstance(question, Call):
-            write_up: WriteUp = answer(question, source, request)
+            write_up: WriteUp = answer(question, source, request, state.open_other)
         else:
-            write_up = StudyWriteUp(studies_of(source, request)[0])
+            write_up = write_up_of(source, request)
     result = Answer(write_up, notes)
     result.part("opening")
     return result

@@ -12,6 +12,7 @@ from farr.core.errors import FarrError
 from farr.core.threads import stop_if_abandoned
 from farr.operations.study_keys import MOST_QUESTIONS, MOST_STEPS
 from farr.publish.plots.figure import Plot
+from farr.publish.report.study_file import AnalysisPlan
 
 MOST_UNDONE = 200
 
@@ -29,7 +30,9 @@ class Stopped(Exception):
 
 
 class Session:
-    def __init__(self) -> None:
+    def __init__(self, command_line: Callable[[AnalysisPlan], str]) -> None:
+        """`command_line` spells a plan of one question as a command."""
+        self.command_line = command_line
         self.history, self.undone = [Change(State(), "", "data")], list[Change]()
         self.saved = self.state.plan.text()
         self.revision = 0  # a form that was drawn before the last change is refused

@@ -1,11 +1,13 @@
 """The study at one moment. It never changes, so undoing is going back to an earlier one."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 from farr.app.files import GivenFile
-from farr.data.sources import StepCall
+from farr.core.errors import FarrError
+from farr.data.sources import Source, StepCall
 from farr.publish.report.questions import Call, Question, Request
 from farr.publish.report.study_file import AnalysisPlan
 
@@ -36,6 +38,14 @@ class State:
         """How many steps come before the first design."""
         steps = self.plan.steps
         return next((i for i, step in enumerate(steps) if step.function in DESIGNS), len(steps))
+
+    def on_disk(self) -> AbstractContextManager[object]:
+        return self.file.on_disk() if self.file else nullcontext()
+
+    def open_other(self, name: str, reading: Mapping[str, Any]) -> Source:
+        if (file := self.other_files.get(name)) is None:
+            raise FarrError(f"This needs the file {name}. Add it in this result's form.")
+        return file.open(reading)
 
     def with_plan(self, **changes: Any) -> Self:
         return replace(self, plan=replace(self.plan, **changes))

@@ -116,7 +116,8 @@ def _inputs(operation: Operation, path: str, values: dict[str, Any]) -> list[Any
         values |= predictions.for_given_predictions(operation, values, settings, fitting.PREFIX)
         return [values.pop("formula"), data]
     if predictions.NEW in values:
-        values[predictions.NEW] = predictions.new_data(values[predictions.NEW], data)
+        new = values[predictions.NEW]
+        values[predictions.NEW] = farr.scan(new, **predictions.new_read_options(new, data))
     if operation.takes is Takes.DATA and "formula" not in values:
         unused = fitting.take_model_options(values) if operation.formula_help else {}
         if unused or options.kept("without"):

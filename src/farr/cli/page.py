@@ -23,10 +23,12 @@ def make_command() -> click.Command:
 
 def _serve(file: str | None, port: int | None, browser: bool) -> None:
     from farr.app.launch import serve
+    from farr.app.session import Session
+    from farr.cli.spelling import command_line
 
     gc.enable()  # unlike other commands, this one runs for hours
     try:
-        serve(file, port or 0, browser)
+        serve(Session(command_line), file, port or 0, browser)
     except FarrError as error:
         click.echo(f"Error: {error}", err=True)
         raise click.exceptions.Exit(USER_ERROR) from None

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from farr.core.errors import Note, listing
-from farr.data.columns import Factor
+from farr.data.columns import Array, Factor
 from farr.data.identifiers import MOST_GROUPS
 from farr.data.sources import Source
 from farr.descriptive.column_summary import GroupedValues, summarise_unnamed
@@ -60,10 +60,14 @@ def overview_of(source: Source, name: str) -> ColumnOverview:
     )
 
 
-def _histogram(values: OrderStatistics) -> np.ndarray:
+def _histogram(values: OrderStatistics) -> Array:
     is_finite = np.isfinite(values.values)
     weights = None if values.counts is None else values.counts[is_finite]
-    return np.histogram(values.values[is_finite], BARS, weights=weights)[0]
+    finite, bins = values.values[is_finite], BARS
+    if len(finite) and not (finite % 1).any():  # each bar holds as many whole numbers
+        finite = (finite - finite[0]) // np.ceil((finite[-1] - finite[0] + 1) / BARS)
+        bins = int(finite[-1]) + 1
+    return np.histogram(finite, bins, weights=weights)[0]
 
 
 def _range(summary: VariableSummary) -> str:

@@ -1,7 +1,6 @@
 """A question that names a function: checking it, and answering it from the study's data."""
 
 from collections.abc import Callable, Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 from farr.core import public
@@ -23,7 +22,7 @@ from farr.publish.report.parts.of_result import ResultWriteUp
 from farr.publish.report.questions import Call, Request
 from farr.publish.text.explain import labelled
 
-Locate = Callable[[str], str | Path]
+OpenOther = Callable[[str, Mapping[str, Any]], Source]  # a second file, by name and how to read it
 
 # What a study file may hold for each kind of parameter. Any other is text.
 _TYPES: Mapping[Kind, Any] = {
@@ -64,7 +63,7 @@ def _types(parameters: list[Parameter]) -> dict[str, Any]:
     return {parameter.name: _TYPES.get(parameter.kind, str) for parameter in parameters}
 
 
-def _keys(entry: Operation) -> list[Parameter]:
+def parameters_of(entry: Operation) -> list[Parameter]:
     return [*entry.parameters, *entry.methods, *predictions.as_given_option(entry)]
 
 
@@ -78,7 +77,7 @@ def call_of(keys: Mapping[str, Any]) -> Call:
         own["counts"] = list[Any]
     if entry.has_fit:
         own["fit"] = Mapping[str, Any]
-    check_keys(keys, own | _types(_keys(entry)))
+    check_keys(keys, own | _types(parameters_of(entry)))
     check_keys(fit := keys.get("fit", {}), _types(entry.fit_parameters))
     if "model" in fit:
         check_choice("model", fit["model"], entry.fit_parameters[0].choices)
@@ -88,40 +87,38 @@ def call_of(keys: Mapping[str, Any]) -> Call:
     if missing := [name for name in needed if name not in keys]:
         raise FarrError(f"{entry.name} needs {missing[0]}.")
     options = {key: value for key, value in keys.items() if key not in own}
-    given: dict[str, Any] = {key: keys[key] for key in own if key in keys} | {
-        "function": entry.name
-    }
-    return Call(**given, options=options)
+    given = {key: keys[key] for key in own if key in keys and key != "function"}
+    return Call(function=entry.name, options=options, **given)
 
 
 def uses_data(call: Call) -> bool:
     return bool(call.formula) or operation_of(call.function).takes is Takes.DATA
 
 
-def _arguments(call: Call, source: Source | None, locate: Locate | None) -> dict[str, Any]:
+def _arguments(call: Call, source: Source | None, open_other: OpenOther | None) -> dict[str, Any]:
     options = dict(call.options)
     if options.pop("as_given", False):
         entry = operation_of(call.function)
         return predictions.for_given_predictions(entry, options, dict(call.fit))
     if (name := options.get(predictions.NEW)) is not None:
         check_type(predictions.NEW, name, str)
-        if locate is None:
+        if open_other is None:
             raise FarrError(Option("new"), " names a file, so it needs a study file that is saved.")
-        options[predictions.NEW] = predictions.new_data(locate(name), source)
+        options[predictions.NEW] = open_other(name, predictions.new_read_options(name, source))
     return options
 
 
 def answer(
-    call: Call, source: Source | None, request: Request, locate: Locate | None = None
+    call: Call, source: Source | None, request: Request, open_other: OpenOther | None = None
 ) -> ResultWriteUp:
     """The `request` gives the study's labels, and says whether people have several rows.
 
-    A second file that the call names is read only if `locate` gives its place.
+    A second file that the call names is read only through `open_other`.
     """
     if source is not None and uses_data(call):
         source = labelled(source, request.labels, units=request.units, per=request.per)
         _require_people_allowed_for(call, source, request)
-    entry, options = operation_of(call.function), _arguments(call, source, locate)
+    entry, options = operation_of(call.function), _arguments(call, source, open_other)
     asked = {p.name: options.pop(p.name) for p in entry.methods if p.name in options}
     inputs = inputs_for(entry, call, source)
     if "without" in asked:

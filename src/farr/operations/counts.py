@@ -21,6 +21,7 @@ HELP = {
     TypedCounts.COMPARED: f"{_TABLE} {_DIRECTION}",
     TypedCounts.PAIRS: _PAIRS,
     TypedCounts.STRATA: _STRATA,
+    TypedCounts.DIAGNOSTIC: f"{_TYPED} True and false positives, then false and true negatives.",
     TypedCounts.EVENTS: _SUCCESSES,
 }
 

@@ -49,7 +49,7 @@ _KINDS = {
         Kind.COLUMNS: "columns",
         Kind.DATA: "new",
         Kind.CONDITION: "subset",
-        Kind.LEVEL: "event reference control",
+        Kind.LEVEL: "event reference control positive",
         Kind.LEVELS: "order",
         Kind.TERMS: "hypothesis",
         Kind.VALUES: "values",

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import farr
 from farr.core.errors import FarrError
 from farr.core.messages import Option
 from farr.operations.parameters import Kind, Parameter
@@ -33,10 +32,6 @@ def for_given_predictions(
             Option(unused[0]), " is for a model, but with ", Option("as_given"), " none is fitted."
         )
     return options | settings
-
-
-def new_data(location: str | Path, first: Any) -> Any:
-    return farr.scan(location, **new_read_options(location, first))
 
 
 def new_read_options(location: str | Path, first: Any) -> dict[str, Any]:

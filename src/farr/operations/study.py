@@ -2,14 +2,16 @@
 
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from farr.core.errors import FarrError, quietly, warn
 from farr.data.files.opening import located
 from farr.data.reading import EXAMPLE_PREFIX, scan
 from farr.data.sources import Source, step_lines
-from farr.operations.calls import Locate, answer, uses_data
+from farr.operations.calls import OpenOther, answer, uses_data
 from farr.operations.code import scripts
 from farr.operations.code.asked import AskedCall
 from farr.operations.steps import apply_step
@@ -40,19 +42,21 @@ def run(study: str | os.PathLike[str]) -> Report:
     if not isinstance(study, str | os.PathLike):
         raise FarrError(f"run takes the path of a study file, not {type(study).__name__}.")
     path = located(study)
+
+    def open_file(name: str | None, reading: Mapping[str, Any]) -> Source:
+        return scan(data_location(name, path.resolve().parent), **reading)
+
     with within(f"{os.fspath(study)}: "), quietly() as warnings:
         plan, places = plan_in(read_toml(path))
         source = None
         if needs_data(plan):
-            source = _opened(plan, path.resolve().parent)
+            with within(f"In data = {toml_literal(plan.data)}: " if plan.data else ""):
+                source = open_file(plan.data, plan.reading)
             for i, (place, step) in enumerate(zip(places, plan.steps, strict=True)):
                 with within(place):
                     source = apply_step(source, step, later=plan.steps[i + 1 :])
             step_lines(source)  # tests the conditions now, so their faults are not a question's
-        folder = path.resolve().parent
-        result = answered(
-            source, plan.request, lambda name: data_location(replace(plan, data=name), folder)
-        )
+        result = answered(source, plan.request, open_file)
     for warning in dict.fromkeys(warnings):
         warn(as_keys(warning))
     data = StudyData.of(source or scan({}), study_file=path)
@@ -66,9 +70,9 @@ def needs_data(plan: AnalysisPlan) -> bool:
     return bool(plan.data or plan.steps) or any(is_used)
 
 
-def data_location(plan: AnalysisPlan, folder: Path) -> str | Path:
+def data_location(name: str | None, folder: Path) -> str | Path:
     """An example's name, or the path of the data for a study file in `folder`."""
-    if not (name := plan.data):
+    if not name:
         raise FarrError('Name the data above every [table], as in data = "cohort.csv".')
     if re.search(r"[\x00-\x1f]", name):
         raise FarrError(f"data holds a control character: {toml_literal(name)}. {BACKSLASHES}")
@@ -82,19 +86,15 @@ def data_location(plan: AnalysisPlan, folder: Path) -> str | Path:
     return folder / os.path.expanduser(name)  # noqa: PTH111 (Path's can raise)
 
 
-def _opened(plan: AnalysisPlan, folder: Path) -> Source:
-    location = data_location(plan, folder)
-    with within(f"In data = {toml_literal(plan.data)}: "):
-        return scan(location, **plan.reading)
-
-
-def answered(source: Source | None, request: Request, locate: Locate | None = None) -> Report:
+def answered(
+    source: Source | None, request: Request, open_other: OpenOther | None = None
+) -> Report:
     """The document for a study's questions, from its prepared data."""
     answers, numbered = {}, list(enumerate(request.questions, 1))
     for number, question in numbered:
         if isinstance(question, Call):
             with within(f"In question {number}: "):
-                answers[question] = answer(question, source, request, locate)
+                answers[question] = answer(question, source, request, open_other)
     asked = [AskedCall(call, request, source, part.result) for call, part in answers.items()]
     code = scripts(asked) if asked else None
     try:

@@ -36,10 +36,9 @@ from farr.operations.parameters import (
 )
 
 DESCRIBING = "Describe"
-# In the order of a study. Any other section comes after them.
+# Any other section comes after them.
 SECTIONS = (
     "Without code",
-    "Plan a study",
     DESCRIBING,
     "Compare measurements",
     "Compare counts and survival",
@@ -47,6 +46,7 @@ SECTIONS = (
     "Ask a model",
     "Check a model",
     "Diagnosis, prediction and agreement",
+    "Plan a study",
     "Write up",
 )
 _UNRANKED = 1000
@@ -68,6 +68,7 @@ class TypedCounts(StrEnum):
     COMPARED = auto()  # such a table, with an event and a reference
     PAIRS = auto()  # first of a pair by second
     STRATA = auto()  # a compared table for each stratum
+    DIAGNOSTIC = auto()  # a test's result by the disease, positives first
     EVENTS = auto()  # events and totals
 
 

@@ -19,7 +19,7 @@ from farr.formula.syntax import Node, quoted
 from farr.models.choice import choose_model
 from farr.models.registry import named_models
 from farr.operations import table
-from farr.operations.calls import call_of, callable_operations, operation_of
+from farr.operations.calls import call_of, callable_operations, operation_of, parameters_of
 from farr.operations.counts import read_counts
 from farr.operations.parameters import Kind, Parameter
 from farr.operations.table import Operation, Takes, TypedCounts
@@ -29,23 +29,27 @@ from farr.publish.report.questions import Call, Question
 
 _FIT = "fit."  # before the names of the fields that choose a model
 _MAIN = (
-    Parameter("outcome", Kind.COLUMN, "What you want to explain.", required=True),
+    Parameter("outcome", Kind.COLUMN, required=True),
+    Parameter("time", Kind.COLUMN, "If it is an event over time."),
     Parameter(
-        "time", Kind.COLUMN, "Only if the outcome is an event that people were followed for."
+        "exposure",
+        Kind.COLUMN,
+        "The treatment or risk factor that you are asking about.",
+        required=True,
     ),
-    Parameter("exposure", Kind.COLUMN, "The treatment or risk factor.", required=True),
     Parameter("adjust", Kind.COLUMNS, "Confounders: what may affect both."),
 )
 _MORE_TERMS = Parameter("more_terms", Kind.LEVELS, "Such as ns(age, 3), or treatment:sex.")
 _TABLE = "A line for each row of the table, with spaces between its counts."
 _COUNTS_HELP: dict[TypedCounts | None, str] = {
+    TypedCounts.DIAGNOSTIC: "True and false positives on one line, then false and true negatives.",
     TypedCounts.EVENTS: "Each group's events on the first line, and its total on the second.",
     TypedCounts.COMPARED: (
         "A line for each group, the reference first. On each, those without the event, a space, "
         "and those with it."
     ),
 }
-_SHOWN_FIRST = ("columns", "by", "paired", "times", "event", "kind")
+_SHOWN_FIRST = ("columns", "by", "paired", "times", "kind", "thresholds", "weighting", "as_given")
 
 
 def _question_options() -> list[Parameter]:
@@ -176,7 +180,7 @@ def operations(session: Session, query: Form) -> Shown:
 
 
 def _call_form(session: Session, entry: Operation, call: Call, columns: Choices) -> dict[str, Any]:
-    parameters = [*entry.parameters, *entry.methods]
+    parameters = parameters_of(entry)
     others = [(name, name) for name in session.state.other_files]
     main, more = list[Field](), list[Field]()
     for parameter in parameters:
@@ -208,7 +212,7 @@ def _counts_text(entry: Operation, call: Call) -> str:
 @action
 def ask_operation(session: Session, form: Form) -> str:
     entry = operation_of(form.get("function"))
-    keys = {"function": entry.name, **values_of([*entry.parameters, *entry.methods], form)}
+    keys = {"function": entry.name, **values_of(parameters_of(entry), form)}
     if formulas := [line.strip() for line in form.get("formula", "").splitlines() if line.strip()]:
         keys["formula"] = formulas if formulas[1:] else formulas[0]
     elif lines := [line for line in form.get("counts", "").splitlines() if line.strip()]:

@@ -21,7 +21,7 @@ _TITLE = Parameter("title", Kind.TEXT)
 def _name(question: Question | Call) -> str:
     """What is known without working it out."""
     if isinstance(question, Question):
-        return f"{as_typed(question.exposure)} and {as_typed(question.outcome)}"
+        return f"{as_typed(question.outcome)}, by {as_typed(question.exposure)}"
     title = operation_of(question.function).title
     return f"{title}: {as_typed(question.formula)}" if question.formula else title
 
@@ -69,5 +69,6 @@ def download(session: Session, query: Form) -> Download:
     if not plan.request.questions:
         raise FarrError("There are no results yet. First ask a question.")
     source = session.results.prepared(session.state).source if needs_data(plan) else None
-    report = answered(source, plan.request)
+    with session.state.on_disk():  # the R code depends on how R would read the file
+        report = answered(source, plan.request, session.state.open_other)
     return Download(name, report.word() if form == "docx" else report.html().encode())

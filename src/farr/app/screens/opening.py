@@ -1,6 +1,6 @@
 """Opening data, an example or a study file; and undoing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path, PureWindowsPath
@@ -13,6 +13,7 @@ from farr.app.state import Change, Offer, State
 from farr.core.errors import check_choice
 from farr.data.files.opening import format_of, located
 from farr.data.reading import EXAMPLE_PREFIX
+from farr.operations.predictions import NEW
 from farr.operations.study import data_location
 from farr.operations.study_keys import plan_in, within
 from farr.operations.toml_text import read_toml
@@ -51,7 +52,7 @@ def accept(session: Session, form: Form) -> str:
 @action
 def open_example(session: Session, form: Form) -> str:
     check_choice("The example", name := form.get("name", ""), EXAMPLES)
-    return session.make(_new_study(GivenFile.example(name)))
+    return session.make(_new_study(GivenFile.at(EXAMPLE_PREFIX + name)))
 
 
 def _new_study(file: GivenFile) -> Change:
@@ -68,9 +69,9 @@ def use_upload(session: Session, file: GivenFile, form: Form) -> str:
         others = {**state.other_files, file.name: file}
         return session.make(Change(replace(state, other_files=others), f"Added {file.name}.", then))
     if _is_study(file.name):
-        with file.copied() as folder:
-            plan = _plan(Path(folder, file.name))
-        return session.make(_reopened(plan, _at_hand(plan, state)))
+        with file.on_disk() as path:
+            plan = _plan(path)
+        return session.make(_reopened(plan, _at_hand(plan, state), state.other_files))
     if not state.has_work:
         return session.make(_new_study(file))
     is_awaited = state.file is None and _file_name(state.plan) in (file.name, "")
@@ -97,9 +98,11 @@ def _at_hand(plan: AnalysisPlan, state: State) -> GivenFile | None:
     return state.file if state.file and state.file.name == _file_name(plan) else None
 
 
-def _reopened(plan: AnalysisPlan, file: GivenFile | None) -> Change:
+def _reopened(
+    plan: AnalysisPlan, file: GivenFile | None, others: Mapping[str, GivenFile]
+) -> Change:
     has_results = plan.request.questions and (file or not plan.data)
-    return Change(State(plan, file), "Opened the study.", "keep" if has_results else "data")
+    return Change(State(plan, file, others), "Opened the study.", "keep" if has_results else "data")
 
 
 def _plan(path: Path) -> AnalysisPlan:
@@ -129,8 +132,10 @@ def open_path(session: Session, name: str) -> Callable[[], None]:
     path = located(name)
     if _is_study(name):
         plan = _plan(path)
-        location = data_location(plan, path.resolve().parent) if plan.data else None
-        change = _reopened(plan, GivenFile.at(location) if location else None)
+        calls = (question for question in plan.request.questions if isinstance(question, Call))
+        names = filter(None, [plan.data, *(call.options.get(NEW) for call in calls)])
+        files = {name: GivenFile.at(data_location(name, path.resolve().parent)) for name in names}
+        change = _reopened(plan, files.get(plan.data), files)
         session.saved = plan.text()
     elif name.startswith(EXAMPLE_PREFIX):
         change = _new_study(GivenFile.at(name))

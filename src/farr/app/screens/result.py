@@ -9,8 +9,12 @@ from farr.app.routes import Download, Shown, shown, view
 from farr.app.session import Session, Stopped
 from farr.app.state import Change, Offer
 from farr.core.errors import FarrError, check_choice
+from farr.operations.calls import uses_data
+from farr.operations.code import code_of
 from farr.publish.plots.figure import FORMATS
-from farr.publish.report.document import Heading
+from farr.publish.report.document import Code, Heading
+from farr.publish.report.parts.of_result import ResultWriteUp
+from farr.publish.report.questions import Call
 
 _PARTS = {
     "participants": "Participants and Table 1",
@@ -65,6 +69,23 @@ def result(session: Session, query: Form) -> Shown:
 def result_part(session: Session, query: Form) -> Shown:
     check_choice("The part", name := query.get("part", ""), _PARTS)
     return shown("part", blocks=answer_at(session, query)[1].part(name))
+
+
+@view
+def result_code(session: Session, query: Form) -> Shown:
+    (place, answer), state = answer_at(session, query), session.state
+    question, write_up = state.questions[place], answer.write_up
+    plan = state.with_request(questions=[question]).plan
+    with state.on_disk():
+        if isinstance(question, Call) and isinstance(write_up, ResultWriteUp):
+            source = session.results.prepared(state).source if uses_data(question) else None
+            in_python, in_r = code_of(question, plan, source, write_up.result)
+        else:
+            in_python, in_r = write_up.code()
+    command = session.command_line(plan)
+    return shown(
+        "part", blocks=[Code("Python", in_python), Code("Command", command), Code("R", in_r)]
+    )
 
 
 @view

@@ -99,7 +99,7 @@ async function show(address, history = "push") {
   screen.innerHTML = html;
   const header = screen.querySelector("header");
   document.title = header.dataset.title;
-  if (header.dataset.said) say(header.dataset.said);
+  say(header.dataset.said);
   restoreDrafts(screen, revision());
   for (const form of screen.querySelectorAll("form")) {
     applyConditions(form);

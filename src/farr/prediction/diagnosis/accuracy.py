@@ -62,10 +62,9 @@ def diagnostic_accuracy(
 
     :section: Diagnosis, prediction and agreement (1)
     :purpose: Sensitivity, specificity, predictive values and likelihood ratios of a yes/no test.
-        In typed counts, the positive results are the first row and the diseased the first column.
     :command: farr diagnostic-accuracy "diabetes ~ I(bmi >= 30)" example:cohort
     :sides: Disease ~ Test result
-    :counts: table
+    :counts: diagnostic
     :param event: Which value means that the disease is present.
     :param positive: Which result of the test is positive.
     :param prevalence: Give predictive values at this prevalence, such as 0.05.

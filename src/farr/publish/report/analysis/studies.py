@@ -113,10 +113,10 @@ def _primary(pairs: Sequence[Question], arm: str | None, source: Source) -> Ques
     """The question that says which exposure was randomised, and which group is its control."""
     if arm is None:
         return pairs[0]
-    if not find_column(arm, source.names):
+    of_arm = [pair for pair in pairs if is_same_term(source, str(pair.exposure), arm)]
+    if not (of_arm or find_column(arm, source.names)):
         raise no_column_error("arm", arm, source.names)
-    of_arm = (pair for pair in pairs if is_same_term(source, str(pair.exposure), arm))
-    return next(of_arm, Question(exposure=arm))
+    return of_arm[0] if of_arm else Question(exposure=arm)
 
 
 def pairs_of(question: Question) -> list[Question]:

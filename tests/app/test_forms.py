@@ -1,0 +1,195 @@
+"""Every form gives what the library gives, and its study file gives it again."""
+
+import html
+import shlex
+
+import polars as pl
+import pytest
+
+import farr
+from farr.cli.commands import make_command
+from farr.cli.fitting import PREFIX
+from farr.operations.calls import callable_operations, parameters_of
+from farr.operations.table import Takes
+from farr.operations.typed_text import as_typed
+
+pytestmark = pytest.mark.usefixtures("quiet")
+
+
+def fields_of_example(entry):
+    """The operation's example command, as its form would send it."""
+    arguments = shlex.split(entry.example)[2:]
+    given = make_command(entry).make_context(entry.name, arguments).params
+    fields = {"function": entry.name, "formula": given.get("formula") or ""}
+    if entry.takes is Takes.FITS:
+        fields["formula"] = "\n".join(given["formulas"])
+    for prefix, own, parameters in (
+        ("", "", parameters_of(entry)),
+        ("fit.", PREFIX, entry.fit_parameters),
+    ):
+        for parameter in parameters:
+            if (
+                value := given.get(own + parameter.name, given.get(PREFIX + parameter.name))
+            ) not in (None, ()):
+                is_ticked = parameter.kind.name == "COLUMNS"
+                text = "true" if value is True else as_typed(value)
+                fields[prefix + parameter.name] = value if is_ticked else text
+    return fields, given
+
+
+def test_every_operation_works_from_its_form_and_again_when_it_is_reopened(open_client):
+    client, done = open_client(), []
+    for entry in callable_operations().values():
+        fields, given = fields_of_example(entry)
+        client.do("open-example", name=(given.get("data") or "cohort").removeprefix("example:"))
+        for name, _, text in (step.partition("=") for step in given.get("derive", ())):
+            client.do("add-column", name=name, how="expression", expression=text)
+        if entry.name == "balance":
+            client.do("set-step", function="match", formula="treatment ~ age", event="drug")
+        assert (
+            html.escape(entry.title).replace("x27", "39")
+            in client.get(f"ask?function={entry.name}").text
+        )
+        client.do("ask-operation", fields)
+        assert "<article>" in client.get("result?result=0").text
+        plan = client.session.state.plan.text()
+        assert client.upload("study.toml", plan.encode()).status == 200
+        assert client.session.state.plan.text() == plan
+        done.append(entry.name)
+    assert len(done) > 70
+
+
+@pytest.mark.parametrize(
+    ("fields", "expression"),
+    [
+        ({"how": "condition", "comparison": ">=", "value": "30"}, "bmi >= 30"),
+        ({"how": "condition", "comparison": "in", "value": "25, 30"}, "bmi == 25 | bmi == 30"),
+        ({"how": "condition", "comparison": "present"}, "!is.na(bmi)"),
+        (
+            {"how": "condition", "column": "sex", "comparison": "!=", "value": "male"},
+            "sex != 'male'",
+        ),
+        ({"how": "quantiles", "groups": "3"}, "quantile_groups(bmi, 3)"),
+        ({"how": "log"}, "log(bmi)"),
+        ({"how": "arithmetic", "operator": "/", "operand": "AGE"}, "bmi / age"),
+        (
+            {"how": "cut", "points": "30, 25"},
+            "case_when(bmi < 25 ~ '<25', bmi < 30 ~ '25 to <30', bmi >= 30 ~ '30+')",
+        ),
+    ],
+)
+def test_a_simple_form_makes_the_column_that_it_says(open_client, fields, expression):
+    client = open_client("example:cohort")
+    client.do("add-column", {"name": "new", "column": "bmi"} | fields)
+    made = farr.read(client.session.results.prepared(client.session.state).source)["new"]
+    expected = farr.read(farr.derive("example:cohort", new=expression))["new"]
+    assert made.equals(expected)
+
+
+@pytest.mark.parametrize(
+    ("example", "step"),
+    [
+        ("survey", {"function": "survey", "weights": "weight", "strata": "stratum", "psu": "psu"}),
+        ("cohort", {"function": "impute", "columns": ["sbp", "sex", "bmi"], "m": 3}),
+        ("cohort", {"function": "propensity", "formula": "sex ~ age", "event": "male"}),
+        ("cohort", {"function": "match", "formula": "sex ~ age", "event": "male"}),
+    ],
+    ids=lambda value: value["function"] if isinstance(value, dict) else "",
+)
+def test_a_design_changes_the_answers_as_it_does_in_the_library(open_client, example, step):
+    client, options = open_client(f"example:{example}"), dict(step)
+    client.do("ask-question", outcome="sbp", exposure="sex", adjust="bmi")
+    before = client.get("result-opening?result=0").text
+    client.do("set-step", step)
+    client.get("participants")
+    data = getattr(farr, options.pop("function"))(data=f"example:{example}", **options)
+    answer = farr.report(data, "sbp", "sex", ["bmi"]).answer
+    assert answer in html.unescape(client.get("result-opening?result=0").text)
+    assert answer not in html.unescape(before)
+
+
+def test_repeated_rows_are_allowed_for_or_stop_a_test(open_client):
+    client = open_client("example:visits")
+    assert client.attempt("ask-question", outcome="sbp", exposure="arm").status == 422
+    client.accept("Person's identifier: id")
+    assert "mixed" in client.get("result?result=0").text
+    refused = client.attempt("ask-operation", function="t_test", formula="sbp ~ arm")
+    assert "would take them as independent" in refused.text
+    client.do("ask-operation", function="t_test", formula="sbp ~ arm", subset="week == 12")
+
+
+def test_reordering_never_makes_another_exposure_the_randomised_one(open_client):
+    client = open_client("example:cohort")
+    study = """version = 1
+        data = "example:cohort"
+        design = "trial"
+        [[question]]
+        outcome = "sbp"
+        exposure = ["treatment", "sex"]"""
+    client.upload("trial.toml", study.encode())
+    answers = [client.get(f"result-opening?result={i}").text for i in (0, 1)]
+    client.do("arrange", up=1)
+    assert [client.get(f"result-opening?result={i}").text for i in (1, 0)] == answers
+    assert ["associated" in answer for answer in answers] == [False, True]
+
+
+def test_leaving_out_influential_rows_adds_a_result_and_keeps_the_first(open_client, run):
+    client = open_client("example:bp_age")
+    client.do("ask-question", outcome="BP", exposure="Age")
+    client.get("result?result=0")
+    client.accept("Add an analysis")
+    first, second = client.session.state.questions
+    fit = client.session.results.answer(client.session.state, 1).write_up.result
+    assert (first.subset, fit.rows.used) == (None, 20 - len(second.options["without"]))
+    plan = client.session.state.with_request(questions=[second]).plan
+    assert run(*shlex.split(client.session.command_line(plan))[1:]).stdout == f"{fit}\n"
+
+
+def test_new_patients_are_a_second_upload(open_client):
+    client, new = open_client("example:cohort"), farr.example("cohort", rows=300, seed=2)
+    client.upload("later.csv", new.write_csv().encode(), **{"for": "ask?function=validate"})
+    client.do("ask-operation", function="validate", formula="died ~ age", new="later.csv")
+    shown = client.session.results.answer(client.session.state, 0).write_up.result
+    assert shown.auc == farr.validate(farr.glm("died ~ age", "example:cohort"), new).auc
+    assert "later.csv" in client.get("download?as=html").text
+
+
+def test_typed_counts_come_back_into_their_form(open_client):
+    client = open_client()
+    form = client.do("ask-operation", function="odds_ratio", counts="86  29\r\n44, 30\r\n")
+    assert "86 29\n44 30" in form
+    result = client.session.results.answer(client.session.state, 0).write_up.result
+    assert result.estimate == farr.odds_ratio([[86, 29], [44, 30]]).estimate
+
+
+def test_a_document_lists_no_identifier(open_client):
+    client = open_client("example:visits")
+    for fields in (
+        {"function": "crosstab", "formula": "~ id"},
+        {"function": "describe", "by": "id"},
+    ):
+        assert "identifies people" in client.attempt("ask-operation", fields).text
+    client.do("ask-operation", function="random_effects", formula="sbp ~ arm + (1 | id)")
+    assert "<table" not in client.get("result?result=0").text
+
+
+def test_the_browser_gets_one_page_of_rows_and_columns(open_client, tmp_path):
+    pl.DataFrame({f"c{i}": range(5000) for i in range(100)}).write_parquet(
+        tmp_path / "wide.parquet"
+    )
+    client = open_client(str(tmp_path / "wide.parquet"))
+    page = client.get("data?row=4990&from=80").text
+    assert page.count("<td>") == 10 * 20
+    assert client.get("data?row=0").text.count("<td>") == 50 * 40
+    assert "c99" in client.get("data?find=C99").text
+
+
+def test_a_step_that_a_later_one_needs_is_not_removed(open_client):
+    client = open_client("example:cohort")
+    client.do("add-column", name="old", how="expression", expression="age > 70")
+    client.do("set-column", column="old", label="over 70")
+    client.do("add-exclusion", how="expression", expression="old")
+    assert "later step" in client.attempt("remove-step", step=0).text
+    client.do("remove-step", step=1)
+    client.do("remove-step", step=0)
+    assert not client.session.state.has_work

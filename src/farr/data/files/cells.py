@@ -1,11 +1,13 @@
 """A column of text cells becomes numbers, logicals, dates or clean text, judged on every row."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
+from math import isnan
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
 from farr.core.errors import FarrError, listing
@@ -20,7 +22,9 @@ ALWAYS_MISSING = ("", "NA", "NULL", "#N/A", "\\N")
 MISSING_AMONG_NUMBERS = (".", "N/A", "n/a", "NaN", "nan", "na", "null", "Null")
 # A spreadsheet's errors in any language, such as #REF!, #¡VALOR! and the translations of #N/A.
 _SHEET_ERROR = r"^#(?:[¡¿]?\p{Lu}[\p{Lu}/.0_]+[!?]|NV|N/[DB]|Н/Д)$"  # noqa: RUF001
+_LIKE_A_CODE = re.compile(r"^0[0-9]|^[0-9]{19,}$|^[+][0-9]{9,}$")
 _SAMPLE = 200
+_SHORT = 1000  # rows, which Python looks through in the time that a Polars query takes to start
 _FEW_AMOUNTS = 5  # such as the strengths of a drug, which beside words are categories
 
 
@@ -32,10 +36,13 @@ def _number_pattern(decimal: str, thousands: str) -> str:
 
 _NUMBERS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 _IS_NUMBER = {mark: re.compile(pattern).match for mark, pattern in _NUMBERS.items()}
+_is_plain_number = re.compile(r"-?[0-9]+(?:\.[0-9]+)?").fullmatch
 
 
 def is_value(cell: str) -> bool:
     """Whether a cell is a number, a date or a time, and so not a heading or a note."""
+    if cell.isalpha():
+        return cell in ("inf", "Inf", "infinity", "Infinity")
     cell = cell.replace("\u2212", "-")
     is_number = _IS_NUMBER["."](cell) or _IS_NUMBER[","](cell)
     return bool(is_number or DATE.match(cell) or is_clock(cell))
@@ -111,45 +118,69 @@ def typed(text: pl.Series, conventions: Conventions = NO_CONVENTIONS) -> pl.Seri
 
 
 def _typed(text: pl.Series, name: str, conventions: Conventions) -> pl.Series:
-    filled = text.drop_nulls()
-    sample = filled.gather(np.arange(0, len(filled), 1 + len(filled) // _SAMPLE)).to_list()
-    answers = [cell for cell in sample if cell not in MISSING_AMONG_NUMBERS]
-    if 2 * sum(bool(is_clock(cell)) for cell in answers) > len(answers):
+    """A sample shows which kind of value to try. All the cells must then be of that kind."""
+    answers = Counter(_sample(text))
+    for word in MISSING_AMONG_NUMBERS:
+        answers.pop(word, None)
+    if all(map(_is_plain_number, answers)):
+        return _numbers(text, _without(text, MISSING_AMONG_NUMBERS), name, conventions)
+
+    def are_most(matches: Callable[[str], object]) -> bool:
+        return 2 * sum(n for cell, n in answers.items() if matches(cell)) > answers.total()
+
+    if are_most(is_clock):
         return _durations(text, name, conventions)
-    words = [cell for cell in set(answers) if not is_value(cell)]
+    words = [cell for cell in answers if not is_value(cell)]
     if not all(map(str.isalpha, words)):
         amounts = are_amounts(pl.Series(words)).sum()
-        if amounts and 2 * (len(words) - amounts) <= len(set(answers)):
+        if amounts and 2 * (len(words) - amounts) <= len(answers):
             return _amounts(text, name, conventions)
-    if answers and not any(
-        is_value(c) or c.isdigit() or c.lower() in ("true", "false") for c in answers
-    ):
+    has_logicals = any(word.lower() in ("true", "false") for word in words)
+    if len(words) == len(answers) and not (has_logicals or any(map(str.isdigit, words))):
         return _without_errors(text, name, conventions)
     values = _without(text, MISSING_AMONG_NUMBERS)
-    if any(cell.lower() in ("true", "false") for cell in answers):
+    if has_logicals:
         lower = values.str.to_lowercase()
         return lower == "true" if lower.is_in(["true", "false"]).all() else text
-    if 2 * sum(bool(DATE.match(cell)) for cell in answers) > len(answers):
+    if are_most(DATE.match):
         dates = parse_dates(values, name, conventions.dates, conventions.usual_dates)
         return _require_all_parsed(dates, values, "dates", name, conventions)
     return _numbers(text, values, name, conventions)
 
 
+def _sample(text: pl.Series) -> list[str]:
+    """Evenly spaced cells that are not empty."""
+    step = 1 + text.count() // _SAMPLE
+    if len(text) <= _SHORT:
+        return [cell for cell in text.to_list() if cell is not None][::step]
+    return (text.drop_nulls() if text.has_nulls() else text).gather_every(step).to_list()
+
+
 def _without(text: pl.Series, words: Sequence[str]) -> pl.Series:
+    if len(text) <= _SHORT and set(words).isdisjoint(text.to_list()):
+        return text
     among = text.is_in(list(words))
     return text.set(among.fill_null(False), None) if among.any() else text
 
 
 def _cleaned(text: pl.Series, missing: Sequence[str]) -> pl.Series:
-    # Most long columns of text repeat a few words, which are clean.
-    if len(text) > 100 * _SAMPLE and text.head(10 * _SAMPLE).n_unique() <= 2 * _SAMPLE:
-        words = text.unique().drop_nulls()
-        if 10 * len(words) < len(text) and _cleaned(words, missing).equals(words):
-            return text
+    """Without outer spaces, with accents composed, and with null for a missing value."""
+    missing, cells = [*ALWAYS_MISSING, *missing], _distinct_if_few(text)
+    if cells is not None and all(c == unicodedata.normalize("NFC", c.strip()) for c in cells):
+        return text if cells.isdisjoint(missing) else _without(text, missing)
     text = text.str.strip_chars()
     if text.str.len_bytes().sum() != text.str.len_chars().sum():
         text = text.str.normalize("NFC")
-    return _without(text, [*ALWAYS_MISSING, *missing])
+    return _without(text, missing)
+
+
+def _distinct_if_few(text: pl.Series) -> set[str] | None:
+    if len(text) > _SHORT:
+        if text.head(_SHORT).n_unique() > _SHORT // 4:
+            return None
+        if len(text := text.unique()) > 2 * _SHORT:
+            return None
+    return set(text.to_list()) - {None}
 
 
 def _numbers(text: pl.Series, values: pl.Series, name: str, conventions: Conventions) -> pl.Series:
@@ -207,7 +238,11 @@ def _durations(text: pl.Series, name: str, conventions: Conventions) -> pl.Serie
 
 def _are_codes(values: pl.Series) -> bool:
     """Identifiers, telephone numbers and diagnoses such as 038.9, which a number would change."""
-    if not values.str.contains(r"^0[0-9]|^[0-9]{19,}$|^[+][0-9]{9,}$").any():
+    if len(values) <= _SHORT:
+        has_code = any(map(_LIKE_A_CODE.match, filter(None, set(values.to_list()))))
+    else:
+        has_code = values.str.contains(_LIKE_A_CODE.pattern).any()
+    if not has_code:
         return False
     # A measurement that is padded to a fixed width has the same decimals throughout.
     decimals = values.drop_nulls().str.extract(r"[.]([0-9]+)$").str.len_bytes()
@@ -216,7 +251,7 @@ def _are_codes(values: pl.Series) -> bool:
 
 def without_codes(column: pl.Series, words: MissingWords) -> pl.Series:
     """With NaN, and the user's words or numbers for a missing value, as null. 99 covers 99.0."""
-    if column.dtype.is_float() and column.is_nan().any():
+    if column.dtype.is_float() and isnan(column.sum()):
         column = column.fill_nan(None)
     if not (missing := words.of(column.name)):
         return column

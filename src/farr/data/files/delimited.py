@@ -36,8 +36,9 @@ def _records(
     text: str, sep: str, path: Path, whole: bool, lines_left_out: int = 0
 ) -> Iterator[tuple[int, list[str]]]:
     """Each record with its first line's number. Only a `whole` file must close its quotes."""
-    lines = io.StringIO(text, newline="").readlines()
-    reader = csv.reader(lines, delimiter=sep, skipinitialspace=True)
+    stream = io.StringIO(text, newline="")
+    lines = stream.readlines() if whole else []
+    reader = csv.reader(lines or stream, delimiter=sep, skipinitialspace=True)
     number = 1
     try:
         for record in reader:
@@ -78,11 +79,11 @@ def separator(head: str, path: Path) -> str:
         sizes = Counter(len(r) for _, r in islice(_records(head, sep, path, False), HEAD_ROWS) if r)
         return max((lines for size, lines in sizes.items() if size > 1), default=0)
 
-    scores = {sep: agreement(sep) for sep in SEPARATORS}
+    scores = {sep: agreement(sep) if sep in head else 0 for sep in SEPARATORS}
     best = max(scores, key=scores.__getitem__)
     # If a one-word name stands right above values that split, such as 1,5 or I10;E11, they are
     # one column. A title would have names below it.
-    name, *values = head.strip().splitlines()[:HEAD_ROWS] or [""]
+    name, *values = head.strip().splitlines()[:2] or [""]
     if (
         re.fullmatch(r"\w+", name)
         and values
@@ -180,7 +181,7 @@ class DelimitedFile:
 
     def _lines(self, text: str) -> list[Line]:
         records = islice(_records(text, self.sep, self.path, whole=False), HEAD_ROWS)
-        return [Line(number, [cell.strip() for cell in record]) for number, record in records]
+        return [Line(number, list(map(str.strip, record))) for number, record in records]
 
     def _as_regular(self, head: str) -> RegularText | None:
         """If the file starts with its header and ends with an ordinary row."""
@@ -188,26 +189,27 @@ class DelimitedFile:
         if (
             self.options.skip is not None
             or len(lines) < 3
-            or not all(line.filled for line in lines)
+            or not all(any(line.cells) for line in lines)
         ):
             return None
-        profile, header = margins.body_profile(lines), lines[0]
-        ending = self.content[-HEAD_BYTES:].rstrip(b"\r\n").splitlines()[1:][-TAIL_ROWS:]
-        tail = self._lines(b"\n".join(ending).decode(errors="replace"))
-        starts_well = (
-            len(header.cells) == header.filled + (not header.cells[0]) > 1
-            and lines[1].number == 2
-            and (
-                self.cut.conventions or margins.find_header(lines, profile, self.path, "line") == 0
-            )
-        )
-        ends_well = not self.cut.is_last or (
-            bool(tail and tail[-1].cell(0))
-            and not margins.count_notes([lines[1], *tail], profile)
-            and not any(margins.is_total(line, lines) for line in tail)
-        )
-        if not (starts_well and ends_well):
+        header = lines[0]
+        has_all_names = len(header.cells) == header.filled + (not header.cells[0]) > 1
+        if not has_all_names or lines[1].number != 2:
             return None
+        is_first, tail = self.cut.conventions is None, list[Line]()
+        if is_first or self.cut.is_last:
+            profile = margins.body_profile(lines)
+            if is_first and margins.find_header(lines, profile, self.path, "line") != 0:
+                return None
+        if self.cut.is_last:
+            ending = self.content[-HEAD_BYTES:].rstrip(b"\r\n").splitlines()[1:][-TAIL_ROWS:]
+            tail = self._lines(b"\n".join(ending).decode(errors="replace"))
+            if (
+                not (tail and tail[-1].cell(0))
+                or margins.count_notes([lines[1], *tail], profile)
+                or any(margins.is_total(line, lines) for line in tail)
+            ):
+                return None
         source = self.path if isinstance(self.content, mmap.mmap) else self.content
         conventions = self.cut.conventions or conventions_of(
             header, lines[1:], self.options, self.sep, self._quoted

@@ -6,6 +6,7 @@ Polars pads short lines in silence, and does not look at the fields of columns t
 import mmap
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,8 +19,8 @@ from farr.data.files.layout import margins
 from farr.data.files.layout.margins import Line
 from farr.data.files.layout.summary_rows import Numbers, count_summaries, numeric_places
 
-_CHUNK = 2**18  # stays in the processor's cache
-_TASK = 16 * _CHUNK
+CHUNK = 2**18  # stays in the processor's cache
+_TASK = 16 * CHUNK
 _BLANK_LINES = re.compile(rb"\n[\r\n]*\n")
 _LINE_END_MARK = "\x1e"
 _WHOLE = re.compile(r"-?(0|[1-9][0-9]{0,17})")
@@ -36,15 +37,17 @@ def _count_bytes(content: bytes | mmap.mmap, end: int, sep: str, seek_zeros: boo
 
     def count(first: int) -> ByteCounts:
         separators, lines, zeros = 0, 0, False
-        for start in range(first, min(end, first + _TASK), _CHUNK):
-            piece = data[start : start + _CHUNK + 2]
+        for start in range(first, min(end, first + _TASK), CHUNK):
+            piece = data[start : start + CHUNK + 2]
             is_separator = piece == ord(sep)
-            separators += int(np.count_nonzero(is_separator[:_CHUNK]))
-            lines += int(np.count_nonzero(piece[:_CHUNK] == ord("\n")))
+            separators += int(np.count_nonzero(is_separator[:CHUNK]))
+            lines += int(np.count_nonzero(piece[:CHUNK] == ord("\n")))
             if seek_zeros and not zeros:
-                opens = (is_separator | (piece <= ord('"')))[:-2]  # also a line end, space or quote
-                opens &= piece[1:-1] == ord("0")
-                zeros = bool(opens.any() and (opens & (piece[2:] - ord("0") < 10)).any())
+                is_separator |= piece <= ord('"')  # now also a line end, space or quote
+                found = is_separator[:-2]
+                found &= piece[1:-1] == ord("0")
+                found &= piece[2:] >= ord("0")
+                zeros = bool(found.any() and (found & (piece[2:] <= ord("9"))).any())
         return ByteCounts(separators, lines, zeros)
 
     separators, lines, zeros = map(sum, zip(*in_order(count, range(0, end, _TASK)), strict=True))
@@ -62,8 +65,8 @@ class RegularText:
     ) -> None:
         self._is_joined = False
         self.source, self.content, self.sep = source, content, sep
-        self.head, self.conventions = head[1:], conventions
-        names = margins.column_names(head[0], len(head[0].cells))
+        self.conventions, self._first_cells = conventions, margins.columns_of(head[1:])
+        names = margins.column_names(head[0])
         self.names = [name or f"column_{i + 1}" for i, name in enumerate(names)]
 
     def load(
@@ -105,7 +108,7 @@ class RegularText:
         kinds = {
             p: pl.String if self.names[p] in (verbatim or ()) else self._guess(p) for p in wanted
         }
-        ending = self.content[-_CHUNK:]
+        ending = self.content[-CHUNK:]
         end = len(self.content) - len(ending) + len(ending.rstrip(b"\r\n"))
         counts = _count_bytes(self.content, end, self.sep, set(kinds.values()) != {pl.String})
         if counts.leading_zeros:
@@ -126,15 +129,12 @@ class RegularText:
         if self._is_joined:
             frame = frame.with_columns(pl.col(pl.String).str.replace_all(_LINE_END_MARK, "\n"))
         spaced = (c for c in frame if c.dtype == pl.String and c.str.starts_with(" ").any())
-        if any(column.str.contains('^ +"').any() for column in spaced):
+        if self.content.find(b'"', 0) >= 0 and any(c.str.contains('^ +"').any() for c in spaced):
             return None  # Polars takes a quote after a space as part of the value
         columns = (frame[str(place)].alias(name) for place, name in zip(places, names, strict=True))
-        conventions, missing = (
-            self.conventions._replace(verbatim=verbatim),
-            self.conventions.missing,
-        )
+        conventions = self.conventions._replace(verbatim=verbatim)
         return [
-            typed(c, conventions) if c.dtype == pl.String else without_codes(c, missing)
+            typed(c, conventions) if c.dtype == pl.String else without_codes(c, conventions.missing)
             for c in columns
         ]
 
@@ -149,12 +149,12 @@ class RegularText:
         )
         if frame is None:
             return True
-        frame = frame.head(len(frame) - _blank_lines(self.content[-_CHUNK:]))
+        frame = frame.head(len(frame) - _blank_lines(self.content[-CHUNK:]))
         numbers = Numbers.of(frame.get_columns(), self.conventions.mark)
         return count_summaries(numbers, lines, places, self.conventions, preceding) > 0
 
     def _guess(self, place: int) -> type[pl.DataType]:
-        cells = {line.cell(place) for line in self.head} - {*ALWAYS_MISSING}
+        cells = set(*self._first_cells[place : place + 1]) - {*ALWAYS_MISSING}
         if cells and all(map(_WHOLE.fullmatch, cells)):
             return pl.Int64
         mark = self._mark
@@ -173,7 +173,7 @@ class RegularText:
     def _mark(self) -> str:
         return self.conventions.mark or "."
 
-    @property
+    @cached_property
     def _has_points(self) -> bool:
         return self.content.find(b".", self.content.find(b"\n", 0)) >= 0
 

@@ -39,7 +39,11 @@ class StoredColumn(Streamed):
         return _typed(self.coder, self.key, self._plan().picked(every)[self.key])
 
     def whole(self) -> Any:
-        return _typed(self.coder, self.key, self._plan().whole()[self.key])
+        plan = self._plan()
+        if not isinstance(self.coder, Plain) or not plan.items:
+            return _typed(self.coder, self.key, plan.whole()[self.key])
+        # The pieces become the chunks of one series, which saves a copy.
+        return pl.concat(plan.runner.map(partial(_frame, plan.opener), plan.items)).to_series()
 
     def mapped(self, function: Callable[[Loaded], Loaded]) -> "StoredColumn":
         store = self.store.with_coder(self.key, self.coder.mapped(self.key, function))

@@ -1,7 +1,6 @@
 """A table cut out of a grid of text cells, which is what a sheet or an untidy text file gives."""
 
 from collections.abc import Callable, Collection, Sequence
-from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,19 +39,18 @@ def _cell_columns(grid: pl.DataFrame) -> list[pl.Series]:
 
 def lines_of(grid: pl.DataFrame) -> list[Line]:
     columns = [[cell or "" for cell in column.to_list()] for column in _cell_columns(grid)]
-    rows = zip(grid[NUMBER].to_list(), *columns, strict=True)
-    return [Line(row[0], row[1:]) for row in rows]
+    return list(map(Line, grid[NUMBER].to_list(), zip(*columns, strict=True)))
 
 
 def conventions_of(
     header: Line, rows: Sequence[Line], options: ReadOptions, sep: str, quoted: Collection[int]
 ) -> Conventions:
-    names = margins.column_names(header, len(header.cells))
+    names = margins.column_names(header)
     in_quotes = tuple(name for place, name in enumerate(names) if place in quoted)
     stated = Conventions(
         options.decimal, options.dates, options.missing_words, sep, quoted=in_quotes
     )
-    return stated.inferred_from(zip_longest(*(line.cells for line in rows), fillvalue=""))
+    return stated.inferred_from(margins.columns_of(rows))
 
 
 class Grid:
@@ -97,7 +95,7 @@ class Grid:
         self.conventions = cut.conventions or conventions_of(header, rows, options, sep, quoted)
         if seeks_margins:
             self._refuse_summaries(body, rows, tail, outside, cut)
-        names = margins.column_names(header, len(header.cells))
+        names = margins.column_names(header)
         if FIELDS in grid.columns:
             skip = options.skip or 0
             skipped = [*outside, *(skip if isinstance(skip, Sequence) else range(1, skip + 1))]

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,6 +38,10 @@ class Line(NamedTuple):
         return ", ".join(filter(None, self.cells))[:60]
 
 
+def columns_of(lines: Sequence[Line]) -> list[tuple[str, ...]]:
+    return list(zip_longest(*(line.cells for line in lines), fillvalue=""))
+
+
 class BodyProfile(NamedTuple):
     """What the body of a table looks like, to tell its rows from others."""
 
@@ -56,10 +60,7 @@ def body_profile(lines: Sequence[Line]) -> BodyProfile:
     """From rows that have values, or all rows if none has. Titles are mostly in the first half."""
     with_values = [line for line in lines if any(map(is_value, line.cells))]
     body = (with_values[len(with_values) // 2 :] or lines[1:] or lines)[-20:]
-    width = max(len(line.cells) for line in body)
-    columns = [
-        [cell for line in body if (cell := line.cell(i)) not in _MISSING] for i in range(width)
-    ]
+    columns = [[cell for cell in column if cell not in _MISSING] for column in columns_of(body)]
     measured = [i for i, cells in enumerate(columns) if 2 * sum(map(is_value, cells)) > len(cells)]
     return BodyProfile(sum(map(bool, columns)), measured)
 
@@ -171,8 +172,10 @@ def label_of(line: Line) -> tuple[int, str]:
 def is_total(line: Line, others: Sequence[Line]) -> bool:
     """Labelled as a total, by a word that is not just one of its column's categories."""
     column, label = label_of(line)
-    alone = all(other.cell(column) != label for other in others if other != line)
-    return bool(_TOTAL.fullmatch(label)) and (alone or label.lower().startswith("sub"))
+    return bool(_TOTAL.fullmatch(label)) and (
+        label.lower().startswith("sub")
+        or all(other.cell(column) != label for other in others if other != line)
+    )
 
 
 def has_label(line: Line, above: Sequence[Line]) -> bool:
@@ -193,7 +196,7 @@ def set_apart(last: Sequence[Line], above: Sequence[Line]) -> list[bool]:
     """Whether each of the `last` lines has a gap or label, or follows a blank line, as none of
     those `above` does."""
     places = range(min(len(above[-1].cells), 50))
-    usual = {place: {line.cell(place) for line in above} for place in places}
+    usual = list(map(set, columns_of(above)[: len(places)]))
 
     def is_new(cell: str, place: int) -> bool:
         seen = usual[place]
@@ -217,7 +220,7 @@ def set_apart(last: Sequence[Line], above: Sequence[Line]) -> list[bool]:
     ]
 
 
-def column_names(header: Line, width: int) -> list[str]:
+def column_names(header: Line) -> list[str]:
     """On one line and with accents composed, as a formula will spell them."""
-    names = (unicodedata.normalize("NFC", header.cell(i)) for i in range(width))
+    names = (unicodedata.normalize("NFC", cell) for cell in header.cells)
     return [re.sub(r"\s*[\r\n]\s*", " ", name) for name in names]

@@ -30,6 +30,9 @@ _SIGNIFICANT = 2e-5
 _LABELLED, _SET_APART, _UNEXPLAINED = 2e-4, 0.01, 100.0
 _KINDS = 10  # of statistic, any of which might agree
 _MEAN, _MEDIAN, _SD, _MIN, _MAX, _COUNT, _SUM, _POPULATION_SD, _VARIANCE, _SE = range(_KINDS)
+_DECIMAL_PLACES = (
+    pl.first().str.len_bytes() - pl.first().str.find(".", literal=True) - 1
+).fill_null(0)
 
 
 class Numbers(NamedTuple):
@@ -47,7 +50,7 @@ class Numbers(NamedTuple):
             thousands = r"[.](\d{3})\b" if decimal == "," else r",(\d{3})\b"
             text = text.str.replace_all(thousands, "${1}").str.replace(",", ".", literal=True)
             values = text.cast(pl.Float64, strict=False)
-        places = (text.str.len_bytes() - text.str.find(".", literal=True) - 1).fill_null(0)
+        places = text.to_frame().select(_DECIMAL_PLACES).to_series()
         parsed, steps = (
             array.reshape(len(columns), -1).T
             for array in (values.to_numpy(), 0.1 ** places.to_numpy())
@@ -58,13 +61,12 @@ class Numbers(NamedTuple):
 
 def numeric_places(lines: Sequence[Line]) -> list[int]:
     """The columns worth comparing, which are those that start or end with a digit in some row."""
-    width = max(len(line.cells) for line in lines)
+    columns = enumerate(margins.columns_of(lines)[: 10 * MAX_COLUMNS])
+    return [i for i, cells in columns if any(map(_has_outer_digit, set(cells)))][:MAX_COLUMNS]
 
-    def has_digits(place: int) -> bool:
-        cells = (line.cell(place).rstrip("%") for line in lines)
-        return any(cell[:1].isdigit() or cell[-1:].isdigit() for cell in cells)
 
-    return list(filter(has_digits, range(min(width, 10 * MAX_COLUMNS))))[:MAX_COLUMNS]
+def _has_outer_digit(cell: str) -> bool:
+    return cell[:1].isdigit() or cell.rstrip("%")[-1:].isdigit()
 
 
 class Preceding(NamedTuple):
@@ -307,16 +309,19 @@ def may_end_with_summaries(lines: Sequence[Line], decimal: str | None) -> bool:
         return True
     if not (places := numeric_places(lines)):
         return False
-    columns = [pl.Series([line.cell(i) or None for line in lines], dtype=pl.String) for i in places]
+    cells = margins.columns_of(lines)
+    columns = [pl.Series([cell or None for cell in cells[i]], dtype=pl.String) for i in places]
     values, steps = Numbers.of(columns, decimal)
     if (steps[-size:] < 0.5 * np.fmin.reduce(steps[:-size])).any():
         return True
-    above, last = np.ma.masked_invalid(values[:-size]), values[-size:]
-    low, high = np.fmin.reduce(values[:-size]), np.fmax.reduce(values[:-size])
+    above, last = values[:-size], values[-size:]
+    low, high = np.fmin.reduce(above), np.fmax.reduce(above)
     is_sorted = (np.diff(values, axis=0) >= 0).all(axis=0) & (last[-1] < 2 * high - low)
     varies = (low < high) & ~is_sorted
     outside = ((last < low) | (last > high))[:, varies]
-    central = (np.abs(last - above.mean(axis=0)) < above.std(axis=0) / 3).filled(False)
+    n = np.maximum((~np.isnan(above)).sum(axis=0), 1)
+    mean = np.nansum(above, axis=0) / n
+    central = np.abs(last - mean) < np.sqrt(np.nansum((above - mean) ** 2, axis=0) / n) / 3
     # The mean of a sorted column is outside the range of the last stretch.
     is_central = (central[:, varies] | outside).all(axis=1) & (varies.sum() > 2)
     return bool((2 * outside.sum(axis=1) >= max(varies.sum(), 1)).any() or is_central.any())

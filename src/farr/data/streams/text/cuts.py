@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from farr.data.files.regular import CHUNK
 from farr.data.streams.runners import Runner
 from farr.data.streams.text.content import Content
 
@@ -27,9 +28,7 @@ class Marks(NamedTuple):
 def marks_of(text: bytes, sep: str) -> Marks:
     """Only a quote at the start of a field can open it. Any other closes it or is an inch sign."""
     if b'"' not in text:
-        return Marks(
-            int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n"))), False, False
-        )
+        return Marks(_count_lines(text), False, False)
     data = np.frombuffer(b"\n" + text, np.uint8)
     quotes = np.flatnonzero(data == ord('"'))
     runs = np.flatnonzero(np.diff(quotes, prepend=-1) > 1)
@@ -41,7 +40,14 @@ def marks_of(text: bytes, sep: str) -> Marks:
         if closes := chr(data[before]) not in (sep, "\n", "\r"):
             break
         flips = not flips
-    return Marks(int(np.count_nonzero(data == ord("\n"))) - 1, closes, flips)
+    return Marks(_count_lines(text), closes, flips)
+
+
+def _count_lines(text: bytes) -> int:
+    """Several times faster than `bytes.count`."""
+    data = np.frombuffer(text, np.uint8)
+    chunks = (data[start : start + CHUNK] for start in range(0, len(data), CHUNK))
+    return sum(int(np.count_nonzero(chunk == ord("\n"))) for chunk in chunks)
 
 
 def through_the_quote(text: bytes, sep: str, is_open: bool) -> bytes:

@@ -1,10 +1,11 @@
 """The two kinds of column: numbers, and categories held as integer codes."""
 
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache, wraps
 from itertools import compress, count
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,12 +14,15 @@ Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.float64]
 # Each code that a Stata or SPSS file stores, with its label, in the order of the codes.
 ValueLabels: TypeAlias = tuple[tuple[float | str, str], ...]
+Levels = TypeVar("Levels", bound=Collection[str | None])
+V = TypeVar("V")
 
 MISSING = -1
 LOGICAL_LEVELS = ("FALSE", "TRUE")
 # Far more than a model can take. Beyond it levels are neither named one by one nor collated.
 MAX_LEVELS = 50_000
 GLANCE_ROWS = 8192
+CACHED_LEVELS = 16  # more may be names or identifiers, which no cache should keep
 
 
 class Origin(NamedTuple):
@@ -91,9 +95,25 @@ def logical(truth: Array, missing: Array | None = None) -> Factor:
     return Factor(codes, LOGICAL_LEVELS, "logical")
 
 
+def cached_if_few(function: Callable[[Levels], V]) -> Callable[[Levels], V]:
+    """For a function of levels alone, which a simulation or bootstrap meets again and again."""
+    cached: Callable[[Any], V] = lru_cache(maxsize=128)(function)
+
+    @wraps(function)
+    def call(levels: Levels) -> V:
+        return cached(levels) if len(levels) <= CACHED_LEVELS else function(levels)
+
+    return call
+
+
+@cached_if_few
+def _coding(texts: frozenset[str | None]) -> tuple[tuple[str, ...], dict[str | None, int]]:
+    levels = dictionary_order(texts)
+    return levels, dict(zip((None, *levels), count(MISSING)))
+
+
 def text_factor(values: Sequence[str | None]) -> Factor:
-    levels = dictionary_order(set(values))
-    code_of = dict(zip((None, *levels), count(MISSING)))
+    levels, code_of = _coding(frozenset(values))
     codes = map(code_of.__getitem__, values)
     return Factor(np.fromiter(codes, code_type(len(levels)), len(values)), levels, "text")
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from farr.core.errors import FarrError, listing
 from farr.core.messages import Message, Option
-from farr.data.columns import MAX_LEVELS, Factor
+from farr.data.columns import MAX_LEVELS, Factor, cached_if_few
 
 _NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*")
 _ROWS_SHOWN = 5
@@ -75,9 +75,18 @@ def lookalikes(levels: Iterable[str]) -> list[list[str]]:
     return [group for group in groups.values() if len(group) > 1]
 
 
+@cached_if_few
+def _are_distinct_words(levels: tuple[str, ...]) -> bool:
+    return not any(map(_NUMBER.fullmatch, levels)) and not lookalikes(levels)
+
+
 def check_categories(factor: Factor) -> None:
     """Refuse to take a column as categories when that would hide a fault in the data."""
-    if factor.origin is None or len(factor.levels) > MAX_LEVELS:
+    if (
+        factor.origin is None
+        or len(factor.levels) > MAX_LEVELS
+        or _are_distinct_words(factor.levels)
+    ):
         return
     if message := stray_text(factor):
         raise FarrError(message)

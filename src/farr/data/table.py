@@ -35,6 +35,7 @@ COPIED_ROWS = 2**16  # up to here, copying a column costs too little to notice
 FINGERPRINT_ROWS = 256
 _PLAIN = frozenset({pl.Float64, pl.Int64})
 LISTED_ROWS = 400  # up to here, text is coded soonest as a Python list
+FILLED_ROWS = 2000  # up to here, Polars' own filling of nulls is the quicker
 TEXTS_SEEN = 32  # at each of three places in a longer column, for a first list of its levels
 TEXT_BLOCK_ROWS = 2**17  # for each thread to code
 FEW_LEVELS = 6
@@ -124,6 +125,11 @@ class Table:
     def no_rows(self) -> OnDemand[Column]:
         """Enough to show each column's type and levels."""
         return self.batch(range(0)).columns
+
+    def categories(self, name: str) -> Factor | None:
+        """A column's levels and origin, with or without its rows. None for numbers."""
+        column = self.no_rows[name] if self.is_streamed else self._viewable.get(name)
+        return column if isinstance(column, Factor) else None
 
     def _fingerprints(self) -> dict[str, bytes]:
         """Evenly spaced values of each column of numbers."""
@@ -302,7 +308,7 @@ def _codes(series: pl.Series, levels: int) -> Array:
 
 def to_numbers(series: pl.Series) -> Array:
     """With NaN for null. Left to itself, Polars would fill them in one value at a time."""
-    if not series.has_nulls():
+    if not series.has_nulls() or (len(series) <= FILLED_ROWS and type(series.dtype) in _PLAIN):
         return series.to_numpy()
     floats = series if series.dtype.is_float() else series.cast(pl.Float64)
     return _filled(floats, np.nan).to_numpy()

@@ -8,7 +8,7 @@ import polars as pl
 
 from farr.core.errors import FarrError, Note
 from farr.core.messages import Option
-from farr.data.columns import Factor
+from farr.data.columns import Column, Factor
 from farr.data.memory import common_index, detached, load_values
 from farr.data.reading import compute
 from farr.data.sources import Source, Wrapper, find_column, index_of, root_and_wrappers
@@ -23,7 +23,7 @@ from farr.formula.specials import is_strata, is_surv, surv_parts, without_strata
 from farr.formula.syntax import Node, column_node
 from farr.formula.terms import Terms, expand
 from farr.formula.values import is_text, vector
-from farr.formula.variables import Variable, bind_cluster, bind_stratum, bind_variable
+from farr.formula.variables import Variable, bind_cluster, bind_stratum, bind_typed, bind_variable
 
 # A value for each row: a column's name, a formula expression, a Polars expression or the values.
 PerRow = Any
@@ -50,7 +50,7 @@ def bind(
     """
     terms, strata = without_strata(expand(formula, _dot(formula, source)))
     outcomes = _outcome_nodes(formula)
-    if is_surv(formula.left):
+    if is_timed := is_surv(formula.left):
         for wrapper in root_and_wrappers(source)[1]:
             wrapper.check_times(set(find_columns(outcomes[:-1], source.names).values()))
     design = design_of(source)
@@ -64,36 +64,41 @@ def bind(
         role: (bind_cluster if role == "cluster" else bind_variable)(node, binder)
         for role, node in nodes.items()
     }
-    no_rows = table.no_rows
+    # Times are compared with each other, and with those at which survival is asked for.
+    outcome_binder = replace(binder, in_decimals=True) if is_timed else binder
 
-    def typed(node: Node, is_predictor: bool = True) -> Variable:
-        # Times are compared with each other, and with those at which survival is asked for.
-        is_time = not is_predictor and is_surv(formula.left)
-        bound = bind_stratum if is_predictor and is_strata(node) else bind_variable
-        variable = bound(node, replace(binder, in_decimals=True) if is_time else binder)
-        example = variable.evaluate(no_rows)
-        if is_predictor and isinstance(example, Factor):
+    def predictor(node: Node) -> Variable:
+        example: Column | None
+        if is_strata(node):
+            variable = bind_stratum(node, binder)
+            variable = variable.typed(example := variable.evaluate(table.no_rows))
+        else:
+            variable, example = bind_typed(node, binder, table)
+        if isinstance(example, Factor):
             check_categories(example)
-        return variable.typed(example)
+        return variable
+
+    def others(nodes: Sequence[Node]) -> list[Variable]:
+        return [bind_typed(node, outcome_binder, table)[0] for node in nodes]
 
     cluster = by_role.pop("cluster", None)
     if cluster:
-        cluster = cluster.typed(cluster.evaluate(no_rows))
-    visit = [typed(nodes["time"])] if by_role.pop("time", None) else []
+        cluster = cluster.typed(cluster.evaluate(table.no_rows))
+    visit = [predictor(nodes["time"])] if by_role.pop("time", None) else []
     used = dict.fromkeys(node for term in terms.terms for node in term)
     offsets = [bind_variable(node, binder) for node in terms.offsets]
     recipe = Recipe(
-        predictors=[typed(node) for node in used],
-        outcomes=[typed(node, is_predictor=False) for node in outcomes],
+        predictors=list(map(predictor, used)),
+        outcomes=others(outcomes),
         offsets=[*offsets, by_role["offset"]] if "offset" in by_role else offsets,
         offset_option=by_role.get("offset"),
         weights=by_role.get("weights"),
         subset=by_role.get("subset"),
         cluster=cluster,
-        strata=[typed(node) for node in strata],
-        effects=[*map(typed, effects), *visit],
-        groups=[typed(node, is_predictor=False) for node in groups],
-        design=[typed(node, is_predictor=False) for node in of_design],
+        strata=list(map(predictor, strata)),
+        effects=[*map(predictor, effects), *visit],
+        groups=others(groups),
+        design=others(of_design),
         has_design_weights=bool(design and design.weights),
         removed=[
             bind_variable(node, binder)

@@ -88,25 +88,30 @@ class Recipe:
         return Recipe(self.predictors, offsets=self.offsets)
 
     def frame(self, batch: Batch, assume_finite: bool = False) -> Frame:
-        values = {
-            name: variable.evaluate(batch.columns)
-            for name, variable in self.variables.items()
-            if not (assume_finite and name in self._plain_numbers)
-        }
-        doubtful = {n: value for n, value in values.items() if not _is_finite(value, assume_finite)}
-        removed = {v.name: v.evaluate(batch.columns) for v in self.removed}
-        kept, row_counts = self._complete_rows(batch, doubtful | removed)
+        values: dict[str, Column] = {}
+        gaps: dict[str, Array] = {}
+        infinite: list[str] = []
+        for name, variable in self.variables.items():
+            if assume_finite and name in self._plain_numbers:
+                continue
+            value = values[name] = variable.evaluate(batch.columns)
+            if isinstance(value, Factor):
+                if np.count_nonzero(gap := value.codes == MISSING):
+                    gaps[name] = gap
+            elif not (assume_finite or _is_finite(value)):
+                gaps[name] = is_missing(value)
+                if np.count_nonzero(np.isinf(value)):
+                    infinite.append(name)
+        for variable in self.removed:
+            gaps[variable.name] = is_missing(variable.evaluate(batch.columns))
+        kept, row_counts = self._complete_rows(batch, gaps)
 
         # A plain column of numbers is fetched when used, so a frame that is kept holds no copy.
         deferred = self._plain_numbers if assume_finite or kept is None else {}
-        coded = OnDemand(
-            {
-                name: self._code(name, value, kept)
-                for name, value in values.items()
-                if name not in deferred
-            },
-            partial(self._fetch, batch, kept),
-        )
+        coded: OnDemand[Array] = OnDemand({}, partial(self._fetch, batch, kept))
+        for name, value in values.items():
+            if name not in deferred:
+                coded[name] = self._code(name, value, kept)
         offsets = [coded[v.name].astype(np.float64) for v in self.offsets]
         frame = Frame(
             coded,
@@ -119,7 +124,7 @@ class Recipe:
             row_counts,
             batch.columns,
         )
-        for name in doubtful:
+        for name in infinite:
             _refuse_infinity(name, frame)
         if self.weights:
             _refuse_negative(self.weights.name, frame)
@@ -140,14 +145,16 @@ class Recipe:
         return self._code(name, self.variables[name].evaluate(batch.columns), kept)
 
     def _complete_rows(
-        self, batch: Batch, doubtful: dict[str, Column]
+        self, batch: Batch, gaps: dict[str, Array]
     ) -> tuple[Array | None, RowCounts]:
+        """`gaps` says which rows lack each variable that may be missing."""
         given = len(batch.positions)
         missing: Counter[str] = Counter()
-        if not doubtful and self.subset is None:
+        if not gaps and self.subset is None:
             return None, RowCounts(given, 0, 0, missing, weight=given)
-        public = {v.name: v.public_name for v in (self.weights, self.cluster, *self.offsets) if v}
-        gaps = {public.get(name, name): is_missing(value) for name, value in doubtful.items()}
+        if options := [v for v in (self.weights, self.cluster, *self.offsets) if v]:
+            public = {v.name: v.public_name for v in options}
+            gaps = {public.get(name, name): gap for name, gap in gaps.items()}
         dropped, outside = np.zeros(given, bool), 0
         if self.subset is not None:
             # A row whose place in the subset is unknown is incomplete, not excluded by choice.
@@ -171,12 +178,8 @@ class Recipe:
         return kept if len(kept) < given else None, row_counts
 
 
-def _is_finite(value: Column, assumed: bool) -> bool:
-    if isinstance(value, Factor):
-        return bool(value.codes.min(initial=0) != MISSING)
-    if assumed or value.dtype.kind != "f":
-        return True
-    return bool(np.isfinite(value).all())
+def _is_finite(values: Array) -> bool:
+    return values.dtype.kind != "f" or np.count_nonzero(np.isfinite(values)) == values.size
 
 
 def _take(value: Column, rows: Array) -> Column:
@@ -187,7 +190,7 @@ def _take(value: Column, rows: Array) -> Column:
 
 def _refuse_infinity(name: str, frame: Frame) -> None:
     values = frame.values[name]
-    if values.dtype.kind == "f" and np.count_nonzero(infinite := np.isinf(values)):
+    if np.count_nonzero(infinite := np.isinf(values)):
         first = np.nonzero(infinite)[0][0]
         remedy = (
             "The log of 0 is infinite: leaving the zeros out would bias the fit. For a count or "

@@ -6,6 +6,7 @@ import numpy as np
 
 from farr.core.errors import Note
 from farr.data.columns import Array, Column, Factor, is_missing
+from farr.data.table import Table
 from farr.formula.expressions import Apply, Binder, Columns, Expression, Lookup
 from farr.formula.syntax import Node
 from farr.formula.values import as_factor, numbers, recode
@@ -42,8 +43,7 @@ class Variable:
     def typed(self, example: Column) -> "Variable":
         """This variable, with the levels or the width that an example of its values shows."""
         if isinstance(example, Factor):
-            # `replace` would take several times as long, and every factor comes through here.
-            return Variable(**{**vars(self), "levels": example.levels, "width": 1})
+            return replace(self, levels=example.levels, width=1)
         return replace(self, width=example.shape[1]) if example.ndim > 1 else self
 
     def evaluate(self, columns: Columns) -> Column:
@@ -86,6 +86,17 @@ def _combination(*parts: Column) -> Array:
         factor = as_factor(part)
         cell = cell * len(factor.levels) + np.where(is_missing(factor), np.nan, factor.codes)
     return cell
+
+
+def bind_typed(node: Node, binder: Binder, table: Table) -> tuple[Variable, Factor | None]:
+    """A variable with its levels or width in `table`, and an example if it gives categories."""
+    if node.kind == "name" and (column := binder.column_of.get(node.value)) is not None:
+        factor, lookup = table.categories(column), Lookup(column, binder.in_decimals)
+        levels = None if factor is None else factor.levels
+        return Variable(node.text, lookup, (column,), levels), factor
+    variable = bind_variable(node, binder)
+    example = variable.evaluate(table.no_rows)
+    return variable.typed(example), example if isinstance(example, Factor) else None
 
 
 def bind_variable(node: Node, binder: Binder) -> Variable:

@@ -28,7 +28,7 @@ from farr.formula.recipe import Recipe
 from farr.formula.syntax import Node, column_node
 from farr.formula.terms import expand
 from farr.formula.values import vector
-from farr.formula.variables import Variable, bind_cluster, bind_variable
+from farr.formula.variables import Variable, bind_cluster, bind_typed, bind_variable
 from farr.hypothesis.result import Tested, TestKind, Topic
 from farr.models.frames.dropped_rows import dropping_notes, none_left, rows_line
 
@@ -144,18 +144,18 @@ def select(
     binder, table, given = load(source, [*nodes, *of_design], options)
     if "strata" in given:
         nodes, categorical = [*nodes, given.pop("strata")], [*categorical, True]
-    no_rows = table.no_rows
 
     def take(node: Node, is_categorical: bool | None) -> Variable:
-        variable = bind_variable(node, binder)
-        example = variable.evaluate(no_rows)
-        if is_categorical is None:
-            is_categorical = isinstance(example, Factor) and example.kind != "logical"
-        if is_categorical and isinstance(example, Factor):
+        variable, example = bind_typed(node, binder, table)
+        if example is None:
+            if variable.width > 1:
+                vector(variable.evaluate(table.no_rows))
+            return as_categories(node, variable, table) if is_categorical else variable
+        if is_categorical or (is_categorical is None and example.kind != "logical"):
             check_categories(example)
-        else:
-            vector(example)
-        return as_categories(node, variable, table) if is_categorical else variable
+            return variable
+        vector(example[:0])
+        return replace(variable, levels=None)
 
     variables = list(map(take, nodes, categorical))
     if len({variable.name for variable in variables}) < len(variables):
@@ -170,14 +170,14 @@ def select(
         variables,
         weights=settings.get("weights"),
         subset=condition,
-        cluster=clusters and clusters.typed(clusters.evaluate(no_rows)),
+        cluster=clusters and clusters.typed(clusters.evaluate(table.no_rows)),
         code_check=check,
     )
     rows = Rows(table, recipe, len(variables))
     if design:
         # A design's column that is also a variable here has that variable's coding.
-        bound = (bind_variable(node, binder) for node in of_design)
-        columns = [recipe.variables.get(v.name) or v.typed(v.evaluate(no_rows)) for v in bound]
+        bound = (bind_typed(node, binder, table)[0] for node in of_design)
+        columns = [recipe.variables.get(v.name, v) for v in bound]
         recipe = replace(recipe, design=columns, has_design_weights=True)
         rows = Rows(table, recipe, len(recipe.variables)).cached()
     return Selection(rows, variables, binder.notes, Vocabulary.of_source(source), design)

@@ -99,7 +99,9 @@ def _from_pandas(name: str, series: Any) -> Loaded:
     kind = series.dtype
     if isinstance(kind, np.dtype) and kind.kind != "O":
         view = series.to_numpy()
-        if kind.kind in "iuf":
+        if kind.kind in "iuf" and len(view) <= COPIED_ROWS:
+            view = view.copy()
+        elif kind.kind in "iuf":
             # pandas copies before an edit only while it knows of another holder.
             view = view.view()
             weakref.finalize(view, id, series)

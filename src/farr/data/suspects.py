@@ -82,11 +82,9 @@ def _are_distinct_words(levels: tuple[str, ...]) -> bool:
 
 def check_categories(factor: Factor) -> None:
     """Refuse to take a column as categories when that would hide a fault in the data."""
-    if (
-        factor.origin is None
-        or len(factor.levels) > MAX_LEVELS
-        or _are_distinct_words(factor.levels)
-    ):
+    if factor.origin is None or len(factor.levels) > MAX_LEVELS:
+        return
+    if _are_distinct_words(factor.levels):
         return
     if message := stray_text(factor):
         raise FarrError(message)

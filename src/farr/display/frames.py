@@ -13,14 +13,13 @@ from farr.display.page import TextTable
 
 def columns_frame(columns: Mapping[str, Any], nan_to_null: bool = False) -> pl.DataFrame:
     """Arrays, lists or series of one length. Polars builds a frame from a dict far more slowly."""
-    return pl.DataFrame(
-        [
-            values.alias(name)
-            if isinstance(values, pl.Series)
-            else pl.Series(name, values, nan_to_null=nan_to_null)
-            for name, values in columns.items()
-        ]
+    first, *others = (
+        values.alias(name)
+        if isinstance(values, pl.Series)
+        else pl.Series(name, values, nan_to_null=nan_to_null)
+        for name, values in columns.items()
     )
+    return first.to_frame().hstack(others)
 
 
 def figures_frame(labels: Mapping[str, Sequence[str]], figures: Mapping[str, Any]) -> pl.DataFrame:

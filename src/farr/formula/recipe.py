@@ -139,7 +139,10 @@ class Recipe:
         return frame
 
     def _code(self, name: str, value: Column, kept: Array | None) -> Array:
-        return self.variables[name].coded(value if kept is None else _take(value, kept))
+        variable = self.variables[name]
+        if kept is not None and isinstance(value, Factor) and value.levels is variable.levels:
+            return value.codes.take(kept)
+        return variable.coded(value if kept is None else _take(value, kept))
 
     def _fetch(self, batch: Batch, kept: Array | None, name: str) -> Array:
         return self._code(name, self.variables[name].evaluate(batch.columns), kept)

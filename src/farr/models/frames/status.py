@@ -108,9 +108,9 @@ def curve_name(has_competing_causes: bool, has_recurrent_events: bool) -> str:
 def _status_rows(rows: Rows) -> tuple[list[Variable], Variable, Rows]:
     """The times, the status, and the status of every row, whatever the subset."""
     *times, status = rows.recipe.outcomes
-    no_rows = rows.table.no_rows
     for time in times:
-        vector(time.evaluate(no_rows))
+        if time.levels is not None or time.width > 1:
+            vector(time.evaluate(rows.table.no_rows))
     if status.width > 1:
         raise FarrError(f"{status.name} has several columns, so it cannot be a status.")
     return times, status, Rows(rows.table, Recipe([], [status]), 1)

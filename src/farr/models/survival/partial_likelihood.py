@@ -45,6 +45,12 @@ class Ties(NamedTuple):
     gone_squared: Floats  # of f^2/s^2
 
 
+class RowRisks(NamedTuple):
+    cells: Array
+    linear: Floats
+    risk: Floats  # the relative hazard, times the weight
+
+
 class TiedSteps:
     """Efron's steps at the slots that have ties, with `counts` events of total `weights`."""
 
@@ -62,7 +68,10 @@ class TiedSteps:
 
     def sums(self, shares: Floats) -> Ties:
         """`shares` are the tied rows' part of the risk at their time."""
-        sums = np.concatenate([*in_order(partial(self._of_part, shares), self.parts)], axis=1)
+        if self._only:
+            sums = self._of_part(shares, self.parts[0])
+        else:
+            sums = np.hstack([*in_order(partial(self._of_part, shares), self.parts)])
         return Ties(*sums * self.mean_weights)
 
     @np.errstate(all="ignore")
@@ -177,6 +186,7 @@ class RiskSets:
         slots, tied, width = len(cox.line), cox.tied, len(cox.axes)
         cells, lines, eventful = cox.cell_count, 1 + width * with_information, cox.eventful
         self.intervals: IntervalSums | None = None
+        self._row_risks: dict[object, RowRisks] = {}
         is_late = bool(cox.line.clocks[1:])
         table = grouped_total(cox.rows, self._entries, lines + is_late, cells)
         self.risk = self._over_risk_sets(table[0]).copy()
@@ -206,9 +216,20 @@ class RiskSets:
     def _average(self, table: Floats, columns: int | slice) -> None:
         np.multiply(self._over_risk_sets(table[columns]), self.inverse, self.means[columns])
 
+    def _of_rows(self, block: Block) -> RowRisks:
+        """Both passes need these. They are kept if the solver keeps the frame's columns too."""
+        frame = block.frame
+        if frame.written is not None and frame.span in self._row_risks:
+            return self._row_risks[frame.span]
+        linear = self.cox.linear(block, self.parameters)
+        found = RowRisks(self.cox.cells(frame), linear, weighted(np.exp(linear), frame))
+        if frame.written is not None:
+            self._row_risks[frame.span] = found
+        return found
+
     def _entries(self, frame: Frame) -> Iterator[Entry]:
-        block, cells = Block(self.cox.basis.layout, frame), self.cox.cells(frame)
-        risk = weighted(np.exp(self.cox.linear(block, self.parameters)), frame)
+        block = Block(self.cox.basis.layout, frame)
+        cells, _, risk = self._of_rows(block)
         slot, *missed = frame.outcomes[1:]
         pieces = self.intervals.cells(missed[0], slot) if self.intervals else []
         if subtracting := bool(missed and not pieces):
@@ -247,8 +268,10 @@ class RiskSets:
         steps = self.with_ties(self.ties.plain) * scale
         return self.accumulated(steps, self.ties.gone * scale[self.cox.tied])
 
-    def over_follow_up(self, accumulated: Floats, frame: Frame) -> Floats:
-        cells = self.cox.cells(frame)
+    def over_follow_up(
+        self, accumulated: Floats, frame: Frame, cells: Array | None = None
+    ) -> Floats:
+        cells = self.cox.cells(frame) if cells is None else cells
         if self.intervals:  # Cell 0 opens a stratum, so it holds nothing.
             pieces = self.intervals.cells(frame.outcomes[2], frame.outcomes[1])
             places = [cells * (cells >= self.intervals.slots), *pieces]
@@ -265,11 +288,11 @@ class RiskSets:
 
         def summarise(frame: Frame) -> tuple[float, Floats, tuple[Floats, ...]]:
             block, (event, slot) = Block(layout, frame), frame.outcomes[:2]
-            linear = cox.linear(block, self.parameters)
+            cells, linear, risk = self._of_rows(block)
             observed = weighted(
                 event * (1.0 if time_weights is None else time_weights[slot]), frame
             )
-            expected = weighted(np.exp(linear) * self.over_follow_up(hazard, frame), frame)
+            expected = risk * self.over_follow_up(hazard, frame, cells)
             gradient = block.transposed_times(observed - expected)
             sums = (
                 block.cross(np.maximum(expected, 0, out=expected)) if self.with_information else ()
@@ -302,7 +325,10 @@ class RiskSets:
         other = self.tied_means * (self.ties.gone_squared / 2)
         other -= self.means.take(tied, axis=1) * self.ties.mixed
         half = np.dot(part, other.T)
-        return np.asarray(sum(in_order(squares, range(0, len(roots), AT_ONCE)), half + half.T))
+        starts = range(0, len(roots), AT_ONCE)
+        return np.asarray(
+            half + half.T + (sum(in_order(squares, starts)) if starts[1:] else squares(0))
+        )
 
     @cached_property
     def event_means(self) -> Floats:

@@ -37,8 +37,11 @@ def contrast(
     levels. Agrees with `pairs(emmeans(fit, ..., at =))`. A ratio is `.ratio`, and is what prints.
 
     >>> fit = farr.lm("BP ~ Age", "example:bp_age")
-    >>> round(farr.contrast(fit, {"Age": 50}, {"Age": 30}).estimate, 2)
-    26.29
+    >>> farr.contrast(fit, {"Age": 50}, {"Age": 30})
+    Contrast in BP
+    contrast                 Difference  Std. Error   2.5%  97.5%   p-value
+    Age = 50 minus Age = 30       26.29       4.181  17.51  35.08  6.28e-06
+    ...
 
     :section: Ask a model (3)
     :purpose: Compare two sets of predictor values.

@@ -67,8 +67,10 @@ def shapiro_test(
     5,000 values, where R stops, there is W but no p-value. A large p-value does not show that
     the data is normal.
 
-    >>> round(farr.shapiro_test("~ BP", "example:bp_age").p_value, 3)
-    0.307
+    >>> farr.shapiro_test("~ BP", "example:bp_age")
+    Shapiro-Wilk test: BP
+    W = 0.94572, p-value = 0.3067
+    ...
 
     :section: Compare measurements (7)
     :title: Shapiro-Wilk test

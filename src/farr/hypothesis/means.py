@@ -255,8 +255,13 @@ def t_test(
     or the other group minus the `reference`. Under a study design, the means are weighted and the
     error is that of `lm`, as in `svyttest`. On imputed data it is done in each set, and pooled.
 
-    >>> round(farr.t_test(mean=[120, 125], sd=[10, 12], n=[40, 38]).p_value, 4)
-    0.05
+    >>> farr.t_test(mean=[120, 125], sd=[10, 12], n=[40, 38])
+    Welch two-sample t-test: summary figures
+    ...
+    t = -1.9937, df = 72.137, p-value = 0.04996
+    ...
+    Difference in means (group 1 minus group 2): -5
+    95% confidence interval: -9.99921 to -0.00078996
 
     :section: Compare measurements (1)
     :title: t-test

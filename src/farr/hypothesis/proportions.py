@@ -50,8 +50,14 @@ def prop_test(
     For one proportion or a difference, `z` is the signed root of the statistic. With
     `correct=False` it is the textbook z.
 
-    >>> round(farr.prop_test(498, 1000, p=0.5, correct=False).p_value, 4)
-    0.8993
+    >>> farr.prop_test(498, 1000, p=0.5, correct=False)
+    One-sample test of a proportion: 498 of 1000
+    ...
+    X-squared = 0.016, df = 1, z = -0.12649, p-value = 0.8993
+    ...
+    Proportion: 0.498
+    95% confidence interval: 0.4670775 to 0.5289378
+    ...
 
     :section: Compare counts and survival (2)
     :title: Test of proportions
@@ -191,8 +197,14 @@ def binom_test(
     Give the events and the total, [events, others], a yes/no column or its `value_counts()`, or
     ("outcome ~ 1", data).
 
-    >>> round(farr.binom_test(7, 20, p=0.2).p_value, 4)
-    0.0982
+    >>> farr.binom_test(7, 20, p=0.2)
+    Exact binomial test: 7 of 20
+    ...
+    events = 7, p-value = 0.09822
+    ...
+    Proportion: 0.35
+    95% confidence interval: 0.1539092 to 0.5921885
+    ...
 
     :section: Compare counts and survival (1)
     :title: Exact binomial test

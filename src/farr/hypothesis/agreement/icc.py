@@ -62,8 +62,14 @@ def icc(
     `icc(d, "twoway", "agreement")`. "consistency" forgives a rater who is always higher, and
     "one_way" is for subjects who each have other raters.
 
-    >>> round(farr.icc("~ sbp_before + sbp", "example:cohort").estimate, 2)
-    0.75
+    >>> farr.icc("~ sbp_before + sbp", "example:cohort")
+    Intraclass correlation (two-way, absolute agreement, single rating): sbp_before and sbp
+    ...
+    F = 7.5794, df = 1999 and 1999, p-value < 2.2e-16
+    ...
+    Intraclass correlation: 0.7516937
+    95% confidence interval: 0.7003099 to 0.7920048
+    ...
 
     :section: Diagnosis, prediction and agreement (21)
     :title: Intraclass correlation

@@ -58,8 +58,10 @@ def chisq_test(
     comes from `draws` random tables (200,000, or fewer beyond 25 cells), with no correction.
     On a survey it is the Rao-Scott F test, as `svychisq`.
 
-    >>> round(farr.chisq_test([[413, 89], [376, 122]], correct=False).statistic, 4)
-    6.8804
+    >>> farr.chisq_test([[413, 89], [376, 122]], correct=False)
+    Pearson's chi-square test: a 2 x 2 table
+    ...
+    X-squared = 6.8804, df = 1, p-value = 0.008715
 
     :section: Compare counts and survival (3)
     :title: Chi-square test

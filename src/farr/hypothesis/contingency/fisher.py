@@ -52,8 +52,14 @@ def fisher_test(
     The odds are of the `event`, in the second row against the first, or against `reference`. By
     default the event is 1, true or yes, or else the second column, as in R.
 
-    >>> round(farr.fisher_test([[3, 1], [1, 3]], alternative="greater").p_value, 4)
-    0.2429
+    >>> farr.fisher_test([[3, 1], [1, 3]], alternative="greater")
+    Fisher's exact test: a 2 x 2 table
+    ...
+    p-value = 0.2429
+    ...
+    Odds ratio (row 2 divided by row 1): 6.40832
+    95% confidence interval: 0.3135738 to Inf
+    ...
 
     :section: Compare counts and survival (4)
     :title: Fisher's exact test

@@ -54,8 +54,14 @@ def mantel_haenszel_test(
     margins. Larger tables get the generalised test.
 
     >>> table = [[[10, 6], [5, 9]], [[4, 3], [11, 12]]]
-    >>> round(farr.mantel_haenszel_test(table).estimate, 4)
-    3.8723
+    >>> farr.mantel_haenszel_test(table)
+    Mantel-Haenszel test with continuity correction: a 2 x 2 x 2 table
+    ...
+    X-squared = 4.4939, df = 1, p-value = 0.03402
+    ...
+    Common odds ratio (row 2 divided by row 1): 3.87234
+    95% confidence interval: 1.256363 to 11.93526
+    ...
 
     :section: Compare counts and survival (7)
     :title: Mantel-Haenszel test

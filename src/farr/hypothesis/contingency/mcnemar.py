@@ -38,8 +38,11 @@ def mcnemar_test(
     categories give Bowker's test of symmetry. There, two categories that no pair moves between
     are left out with their degree of freedom, where R gives no p-value.
 
-    >>> round(farr.mcnemar_test([[30, 17], [7, 46]]).p_value, 4)
-    0.0662
+    >>> farr.mcnemar_test([[30, 17], [7, 46]])
+    McNemar's test with continuity correction: a 2 x 2 table
+    ...
+    X-squared = 3.375, df = 1, p-value = 0.06619
+    ...
 
     :section: Compare counts and survival (6)
     :title: McNemar's test

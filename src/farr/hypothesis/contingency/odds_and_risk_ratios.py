@@ -51,8 +51,14 @@ def odds_ratio(
     ("outcome ~ exposure", data), two arrays (exposure, outcome), or a table with the event in its
     second column. With "wald", `correction=0.5` adds that much to every cell.
 
-    >>> round(farr.odds_ratio([[10, 3], [4, 9]], method="wald").estimate, 4)
-    7.5
+    >>> farr.odds_ratio([[10, 3], [4, 9]], method="wald")
+    Odds ratio (Wald): a 2 x 2 table
+    ...
+    z = 2.2606, p-value = 0.02378
+    ...
+    Odds ratio (row 2 divided by row 1): 7.5
+    95% confidence interval: 1.307289 to 43.02798
+    ...
 
     :section: Compare counts and survival (8)
     :sides: Outcome ~ Exposure

@@ -34,8 +34,12 @@ def trend_test(
     Give the groups as to `prop_test`. Their scores are 1, 2, 3 and so on, even if the groups are
     numbers, unless `score` gives others, in order or in a dict by group.
 
-    >>> round(farr.trend_test([15, 10, 5], [30, 30, 30]).statistic, 4)
-    7.5
+    >>> farr.trend_test([15, 10, 5], [30, 30, 30])
+    Chi-square test for trend in proportions: 15 of 30, 10 of 30 and 5 of 30
+    ...
+    X-squared = 7.5, df = 1, p-value = 0.00617
+    Change in proportion per unit of score: -0.1666667
+    ...
 
     :section: Compare counts and survival (5)
     :title: Test for trend

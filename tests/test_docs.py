@@ -33,7 +33,7 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_page(page, run):
     for study in blocks(page, "toml")[:1]:
         Path("study.toml").write_text(study, "utf-8")
@@ -77,9 +77,14 @@ def test_a_public_name_has_an_example(name):
     assert [example for example in examples if not example.options.get(doctest.SKIP)]
 
 
-def test_the_readme_lists_every_page():
-    readme = PAGES[0].read_text("utf-8")
-    assert [page.name for page in PAGES[1:] if f"{page.name}) |" not in readme] == []
+def test_the_index_lists_every_page():
+    index = ROOT / "docs/index.md"
+    listed = {(index.parent / path).resolve() for path, _ in links(index)}
+    assert [page for page in PAGES[1:] if page not in {*listed, index}] == []
+
+
+def links(page):
+    return re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text("utf-8"))
 
 
 def anchors(page):
@@ -89,7 +94,7 @@ def anchors(page):
 
 def test_links_between_pages():
     for page in PAGES:
-        for path, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text("utf-8")):
+        for path, anchor in links(page):
             target = page.parent / path if path else page
             assert target.exists(), f"{page.name} links to {path}"
             assert not anchor or anchor in anchors(target), f"{page.name} links to {path}#{anchor}"

@@ -122,7 +122,8 @@ def _save_result(
     from farr.operations.calls import written_up
     from farr.publish.report.reporting import report_of_result
 
-    if unused := shown.keys() - {method.name for method in operation.methods}:
+    methods = [method.name for method in operation.methods]
+    if unused := [name for name, value in shown.items() if value and name not in methods]:
         raise FarrError(f"--{unused.pop()} is not for a document. Leave it out, or use .txt.")
     part = written_up(operation, result, shown)
     printer.draw(result)

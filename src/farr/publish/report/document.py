@@ -3,7 +3,8 @@
 import base64
 import io
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import count
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -50,7 +51,8 @@ class Code(NamedTuple):
     text: str
 
 
-class Picture(NamedTuple):
+@dataclass(frozen=True)
+class Picture:
     """It is rendered only when a document is written, or a browser asks for it."""
 
     plot: Plot
@@ -60,6 +62,11 @@ class Picture(NamedTuple):
     @classmethod
     def of(cls, drawn: Plot) -> "Picture":
         return cls(drawn, drawn.caption)
+
+    @cached_property
+    def png(self) -> bytes:
+        """Kept, since Matplotlib's layout shifts a little each time that it draws."""
+        return self.plot.png()
 
 
 Block = Heading | Supplement | Prose | Items | Code | Picture | JournalTable
@@ -75,7 +82,7 @@ def numbered(blocks: Sequence[Block]) -> list[Block]:
             block = replace(block, title=f"{number}{block.title}", number=number)
         elif isinstance(block, Picture):
             number = CaptionNumber("Figure", prefix, next(figures))
-            block = block._replace(caption=f"{number}{block.caption}", number=number)
+            block = replace(block, caption=f"{number}{block.caption}", number=number)
         result.append(block)
     return result
 
@@ -151,7 +158,7 @@ def as_word(title: str, blocks: Sequence[Block]) -> bytes:
                 paragraph = document.add_paragraph()
                 paragraph.paragraph_format.keep_with_next = True
                 width *= min(1, WIDEST_PICTURE / width, TALLEST_PICTURE / height)
-                picture = paragraph.add_run().add_picture(io.BytesIO(drawn.png()), Inches(width))
+                picture = paragraph.add_run().add_picture(io.BytesIO(block.png), Inches(width))
                 picture._inline.docPr.set("descr", word.clean(caption))
                 word.add_caption(document, caption, number)
             case _:

@@ -6,7 +6,7 @@ import pytest
 
 import farr
 from farr.data import table
-from farr.data.columns import dictionary_order
+from farr.data.columns import CACHED_LEVELS, cached_if_few, dictionary_order
 from farr.data.table import to_column
 
 LEVELS = {
@@ -33,9 +33,10 @@ def test_text_keeps_its_values(monkeypatch, rows, levels, is_sorted):
 
 
 @pytest.mark.parametrize("kind", [pl.Float64, pl.Float32, pl.Int64, pl.Int8, pl.UInt32])
-def test_null_numbers_become_nan(kind):
-    found = to_column("x", pl.Series([3, None, 1]).cast(kind))
-    np.testing.assert_array_equal(found, [3, np.nan, 1])
+@pytest.mark.parametrize("times", [1, 1000])
+def test_null_numbers_become_nan(kind, times):
+    found = to_column("x", pl.Series([3, None, 1] * times).cast(kind))
+    np.testing.assert_array_equal(found, [3, np.nan, 1] * times)
     assert (found.dtype == np.float32) == (kind == pl.Float32)
 
 
@@ -45,3 +46,28 @@ def test_a_code_stops_wherever_it_stands(place):
     age[place] = 999
     with pytest.raises(farr.FarrError, match="999 in 1 row"):
         farr.t_test("age ~ arm", pl.DataFrame({"age": age, "arm": ["a", "b"] * 30}))
+
+
+def test_the_same_levels_are_judged_afresh_by_their_rows():
+    def study(grades):
+        return pl.DataFrame({"y": np.arange(len(grades)) / 7, "grade": grades})
+
+    assert farr.lm("y ~ grade", study(["1"] * 3 + ["high"] * 9)).glance()["nobs"] == 12
+    with pytest.raises(farr.FarrError, match="holds numbers, but also text"):
+        farr.lm("y ~ grade", study(["1"] * 9 + ["high"] * 3))
+
+
+def test_only_a_few_levels_are_cached():
+    seen = []
+    remember = cached_if_few(seen.append)
+    few, many = ("a", "b"), tuple(map(str, range(CACHED_LEVELS + 1)))
+    for levels in (few, many, few, many):
+        remember(levels)
+    assert seen == [few, many, many]
+
+
+def test_an_infinity_stops_only_in_a_row_that_is_used():
+    data = {"y": [1.0, 3, 2, 5, None], "x": [1, 2, 3, 4, np.inf]}
+    assert farr.lm("y ~ x", pl.DataFrame(data)).glance()["nobs"] == 4
+    with pytest.raises(farr.FarrError, match="x is infinite in row 5"):
+        farr.lm("y ~ x", pl.DataFrame({**data, "y": [1.0, None, 2, 5, 4]}))

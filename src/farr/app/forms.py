@@ -7,7 +7,7 @@ from starlette.datastructures import QueryParams
 
 from farr.app.wording import label_of, value_in_words
 from farr.core.errors import FarrError, split_list
-from farr.operations.parameters import Kind, Parameter
+from farr.operations.parameters import R_SPELLINGS, Kind, Parameter
 from farr.operations.patterns import read_pattern, read_values
 from farr.operations.typed_text import READERS, as_typed
 
@@ -47,6 +47,7 @@ def field_of(parameter: Parameter, value: Any, columns: Choices, prefix: str = "
         values = split_list(value) if isinstance(value, str) else list(value)
     if kind is Kind.CHOICE:
         choices: Choices = [(choice, value_in_words(choice)) for choice in parameter.choices]
+        choices = [pair for pair in choices if pair[0] not in R_SPELLINGS]
     elif kind in (Kind.COLUMN, Kind.COLUMNS, Kind.DATA):
         choices = () if kind is Kind.DATA else columns
     else:

@@ -73,7 +73,8 @@ _KINDS_BY_TYPE = {
     ]
 }
 # The tests take R's spelling as well as the usual one.
-_CHOICES = {"alternative": ("two-sided", "two.sided", "less", "greater")}
+R_SPELLINGS = ("two.sided",)
+_CHOICES = {"alternative": ("two-sided", *R_SPELLINGS, "less", "greater")}
 
 HELP = {
     "alternative": "The alternative hypothesis.",

@@ -49,6 +49,7 @@ _COUNTS_HELP: dict[TypedCounts | None, str] = {
         "and those with it."
     ),
 }
+_SOLVING = "Leave out one of the effect, the size and the power. Farr works that one out."
 _SHOWN_FIRST = ("columns", "by", "paired", "times", "kind", "thresholds", "weighting", "as_given")
 
 
@@ -183,10 +184,10 @@ def _call_form(session: Session, entry: Operation, call: Call, columns: Choices)
     parameters = parameters_of(entry)
     others = [(name, name) for name in session.state.other_files]
     main, more = list[Field](), list[Field]()
-    for parameter in parameters:
+    for place, parameter in enumerate(parameters):
         choices = others if parameter.kind is Kind.DATA else columns
         is_main = parameter.required or parameter.kind is Kind.DATA
-        is_main = is_main or parameter.name in _SHOWN_FIRST or entry.takes is Takes.NOTHING
+        is_main = is_main or parameter.name in _SHOWN_FIRST or (place < 4 and not entry.has_formula)
         field = field_of(parameter, call.options.get(parameter.name), choices)
         (main if is_main else more).append(field)
     formulas = [call.formula] if isinstance(call.formula, str) else call.formula or ()
@@ -195,6 +196,7 @@ def _call_form(session: Session, entry: Operation, call: Call, columns: Choices)
         "formula": pickers_of(entry, "\n".join(formulas), columns) if has_pickers else None,
         "takes_several": entry.takes is Takes.FITS,
         "takes_file": any(parameter.kind is Kind.DATA for parameter in parameters),
+        "hint": _SOLVING if "power" in (parameter.name for parameter in parameters) else "",
         "main": main,
         "more": more,
         "fit": fields_of(entry.fit_parameters, call.fit, columns, _FIT),

@@ -50,6 +50,7 @@ nav:
   - Home: index.md
   - Learn:
       - learn/which-analysis.md
+      - learn/app.md
       - learn/tutorial.md
       - Worked studies:
           - learn/studies/cohort.md

@@ -190,6 +190,17 @@ def no_column_error(option: str, name: str, names: Sequence[str]) -> FarrError:
     return FarrError(f"{option} names {name}, but there is no such column. {hint}")
 
 
+def require_column(option: str, name: str, names: Sequence[str]) -> str:
+    """The column that an option names."""
+    if (column := find_column(name, names)) is None:
+        raise no_column_error(option, name, names)
+    return column
+
+
+def load_named(source: Source, names: Sequence[str]) -> dict[str, Loaded]:
+    return dict(zip(names, source.load(names), strict=True)) if names else {}
+
+
 def load_frame(source: Source, names: Sequence[str]) -> pl.DataFrame:
     columns = zip(names, source.load(names), strict=True)
     return pl.DataFrame({name: as_series(name, column) for name, column in columns})

@@ -70,9 +70,9 @@ class GroupEstimates(Printable):
         return _table({name: levels[1:] for name, levels in self.labels.items()}, figures)
 
     def _text(self, table: pl.DataFrame, heading: str, title: str) -> TextTable:
-        shown, tail = table.head(GROUPS_SHOWN).fill_null(np.nan), (1 - self.level) / 2
+        shown = table.head(GROUPS_SHOWN).fill_null(np.nan)
         labels, figures = shown.columns[: len(self.labels)], shown.columns[len(self.labels) :]
-        names = (heading, numbers.percent(tail), numbers.percent(1 - tail))
+        names = (heading, *numbers.bound_headings(self.level))
         headings = dict(zip(BOUNDED, names, strict=True))
         columns = [(name, shown[name].to_list()) for name in labels]
         for name in figures:

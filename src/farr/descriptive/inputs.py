@@ -15,7 +15,7 @@ from farr.core.messages import Message
 from farr.core.threads import in_order
 from farr.data.codes.detection import AmbiguousCodeError
 from farr.data.columns import MISSING, Array, Factor
-from farr.data.sources import Source, Wrapper, find_column
+from farr.data.sources import Source, Wrapper, find_column, load_named
 from farr.data.study_design import design_of
 from farr.data.table import Loaded, Streamed, Table, as_series, table_of, to_column
 from farr.descriptive.description import Kind
@@ -51,7 +51,10 @@ class _Loaded(Wrapper):
     columns: Mapping[str, Loaded]
 
     def load(self, names: Sequence[str]) -> Sequence[Loaded]:
-        found = {**self.columns, **_load(self.source, [n for n in names if n not in self.columns])}
+        found = {
+            **self.columns,
+            **load_named(self.source, [n for n in names if n not in self.columns]),
+        }
         return [found[name] for name in names]
 
 
@@ -61,7 +64,7 @@ def gather(
     """The rows, with the groups as their predictors, and what to describe in them."""
     column_of = {text: find_column(text, source.names) for text in [*by, *(columns or ())]}
     nodes = {text: parse_expression(text) for text, name in column_of.items() if name is None}
-    stored = _load(source, list(dict.fromkeys(n for n in column_of.values() if n is not None)))
+    stored = load_named(source, list(dict.fromkeys(n for n in column_of.values() if n is not None)))
 
     def names_of(texts: Sequence[str]) -> list[str]:
         return list(dict.fromkeys(t if (n := column_of[t]) is None else n for t in texts))
@@ -142,17 +145,13 @@ def _design_columns(source: Source) -> list[str | None]:
     return [design.weights, design.cluster, SCORE] if design else []
 
 
-def _load(source: Source, names: Sequence[str]) -> dict[str, Loaded]:
-    return dict(zip(names, source.load(names), strict=True)) if names else {}
-
-
 def _readable(source: Source, names: Sequence[str], notes: list[Note]) -> dict[str, Loaded]:
     """One column that cannot be read must not hide the others."""
     if repeated := [name for name, times in Counter(names).items() if times > 1]:
         notes.append(Note(f"Columns that share a name are left out: {listing(repeated)}."))
         names = [name for name in names if name not in repeated]
     try:
-        found = _load(source, names)
+        found = load_named(source, names)
         for column in found.values():
             no_rows_of(column)  # which fails if its type cannot be streamed
         return found

@@ -65,10 +65,10 @@ class Prevalence(Printable):
         return np.array([self.figures[name] for name in ("estimate", "conf_low", "conf_high")]).T
 
     def summary(self) -> Page:
-        shown, tail = slice(GROUPS_SHOWN), (1 - self.level) / 2
+        shown = slice(GROUPS_SHOWN)
         columns = [(name, [g[i] for g in self.groups[shown]]) for i, name in enumerate(self.by)]
         columns += [(name, list(map(str, self.figures[name][shown]))) for name in ("n", "events")]
-        headings = ("prevalence (%)", numbers.percent(tail), numbers.percent(1 - tail))
+        headings = ("prevalence (%)", *numbers.bound_headings(self.level))
         for heading, values in zip(headings, 100 * self.bounds[shown].T, strict=True):
             columns.append((heading, [numbers.number(value, 4) for value in values.tolist()]))
         table = TextTable(

@@ -12,7 +12,7 @@ from farr.core.errors import FarrError, announce, count, warn
 from farr.data.columns import Factor, Origin
 from farr.data.origin import Derive
 from farr.data.reading import open_source
-from farr.data.sources import Data, Source, Wrapper, find_column, folded
+from farr.data.sources import Data, Source, Wrapper, find_column, folded, load_named
 from farr.data.study_design import ANY_STEP, design_of
 from farr.data.table import Loaded, Table
 from farr.formula.binding import load
@@ -77,8 +77,7 @@ class DerivedSource(Wrapper):
         return names if self.name in names else [*names, self.name]
 
     def load(self, names: Sequence[str]) -> Sequence[Loaded]:
-        others = [name for name in names if name != self.name]
-        loaded = dict(zip(others, self.source.load(others) if others else [], strict=True))
+        loaded = load_named(self.source, [name for name in names if name != self.name])
         return [self._column if name == self.name else loaded[name] for name in names]
 
     @cached_property

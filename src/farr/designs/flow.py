@@ -12,7 +12,13 @@ import polars as pl
 from farr.core.errors import listing
 from farr.data.columns import Array, is_missing
 from farr.data.reading import open_source
-from farr.data.sources import Data, Source, Wrapper, find_column, no_column_error, root_and_wrappers
+from farr.data.sources import (
+    Data,
+    Source,
+    Wrapper,
+    require_column,
+    root_and_wrappers,
+)
 from farr.data.study_design import ANY_STEP
 from farr.data.table import Table, as_series
 from farr.data.vocabulary import Vocabulary
@@ -91,8 +97,7 @@ def flow(data: Data | Fit, *, id: str | None = None) -> Flow:
     source = data.data if isinstance(data, Fit) else open_source(data, honours=ANY_STEP)
     wrappers = root_and_wrappers(source)[1]
     stages = [wrapper for wrapper in wrappers if isinstance(wrapper, KeptSource)]
-    if id is not None and (id := find_column(given := id, source.names)) is None:
-        raise no_column_error("id", given, source.names)
+    id = None if id is None else require_column("id", id, source.names)
 
     def people(stage: Source) -> int | None:
         if id is None:

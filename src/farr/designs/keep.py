@@ -14,7 +14,7 @@ from farr.core.threads import in_order
 from farr.data.columns import Array, Factor, is_missing
 from farr.data.origin import Keep
 from farr.data.reading import open_source
-from farr.data.sources import Data, Source, Wrapper
+from farr.data.sources import Data, Source, Wrapper, load_named
 from farr.data.study_design import ANY_STEP
 from farr.data.table import Loaded, Table
 from farr.designs.derive import DerivedSource, bound_step
@@ -133,7 +133,7 @@ class KeptSource(Wrapper):
 
     def load(self, names: Sequence[str]) -> Sequence[Loaded]:
         mask = self.selection.mask
-        columns = dict(zip(names, self.source.load(names), strict=True))
+        columns = load_named(self.source, names)
         if isinstance(mask, np.ndarray):
             return list(in_order(partial(_filtered, pl.Series(mask), mask), list(columns.values())))
         from farr.data.streams.views import kept_rows

@@ -15,7 +15,15 @@ from farr.core.errors import FarrError, Note, count, listing, split_list
 from farr.core.messages import Function, Message, Option
 from farr.data.columns import Array, Floats
 from farr.data.reading import open_source
-from farr.data.sources import Data, Source, Step, find_column, no_column_error, root_and_wrappers
+from farr.data.sources import (
+    Data,
+    Source,
+    Step,
+    find_column,
+    load_named,
+    require_column,
+    root_and_wrappers,
+)
 from farr.data.study_design import DesignKind
 from farr.data.table import Loaded, as_series
 from farr.designs.propensity import SCORE, TreatmentDesign, require_new_columns
@@ -89,11 +97,7 @@ def match(
 def named_columns(option: str, given: str | Sequence[str] | None, source: Source) -> list[str]:
     if isinstance(given, str):
         given = [given] if find_column(given, source.names) else split_list(given)
-    columns = []
-    for name in map(str, given or ()):
-        if (column := find_column(name, source.names)) is None:
-            raise no_column_error(option, name, source.names)
-        columns.append(column)
+    columns = (require_column(option, str(name), source.names) for name in given or ())
     return list(dict.fromkeys(columns))
 
 
@@ -147,7 +151,7 @@ def _tie_breakers(source: Source, rows: Array) -> Array:
     """
     stored = root_and_wrappers(source)[0].names  # deriving a column must not change the matches
     names = sorted({name for name in source.names if name in stored} or source.names)
-    pairs = zip(names, source.load(names), strict=True)
+    pairs = load_named(source, names).items()
     columns = [as_series(name, column[rows]) for name, column in pairs]
     texts = pl.DataFrame(
         column.cast(pl.Float64) if column.dtype.is_numeric() else column
@@ -194,17 +198,13 @@ class MatchedSource(TreatmentDesign):
 
     def load(self, names: Sequence[str]) -> Sequence[Loaded]:
         rows, added = self.matching.rows, self.matching.columns
-        others = [name for name in names if name not in added]
-        loaded = dict(zip(others, self.source.load(others) if others else [], strict=True))
+        loaded = load_named(self.source, [name for name in names if name not in added])
         return [added[name] if name in added else loaded[name][rows] for name in names]
 
     def _strata(self, rows: Array) -> Array:
         """A number for each combination of the exact columns, and -1 where one is missing."""
-        names = list(self.step.exact or ())
-        pairs = zip(names, self.source.load(names), strict=True)
-        values = pl.DataFrame(as_series(name, column[rows]) for name, column in pairs).fill_nan(
-            None
-        )
+        pairs = load_named(self.source, list(self.step.exact or ())).items()
+        values = pl.DataFrame(as_series(n, column[rows]) for n, column in pairs).fill_nan(None)
         is_known = pl.all_horizontal(pl.all().is_not_null())
         codes = pl.when(is_known).then(pl.struct(pl.all()).rank("dense").cast(pl.Int64))
         return values.select(codes.otherwise(-1)).to_series().to_numpy()

@@ -16,7 +16,13 @@ from farr.data.columns import Factor, Origin, code_type
 from farr.data.identifiers import names_a_person
 from farr.data.origin import PivotLonger
 from farr.data.reading import open_source
-from farr.data.sources import Data, Source, Wrapper, find_column, no_column_error
+from farr.data.sources import (
+    Data,
+    Source,
+    Wrapper,
+    find_column,
+    require_column,
+)
 from farr.data.study_design import DesignKind
 from farr.data.suspects import reads_as_number
 from farr.data.table import Loaded, Streamed, as_series, to_column
@@ -25,6 +31,7 @@ from farr.data.value_labels import with_value_labels
 Columns = Mapping[str, str | Sequence[str | None]] | Sequence[str] | str
 # After a stub comes a separator, a digit or a capital: sbp_1, sbp1 and sbpBase, but not sbpmed.
 _SUFFIX = re.compile(r"[\W_]+(.+)|(\d.*)|(?<=[a-z])([A-Z].*)")
+_TEXT = "text"
 _EXAMPLE = 'Give stubs, as in ["sbp", "dbp"], or lists, as in {"sbp": ["before", "after"]}.'
 
 
@@ -109,7 +116,7 @@ def _columns_by_visit(
     stubs = {new: old for new, old in requests.items() if isinstance(old, str)}
     by_stub = {new: _with_stub(stub, list(stubs.values()), names) for new, stub in stubs.items()}
     lists = {
-        new: [_column("columns", old, names) if old else None for old in olds]
+        new: [require_column("columns", old, names) if old else None for old in olds]
         for new, olds in requests.items()
         if new not in stubs
     }
@@ -132,12 +139,6 @@ def _columns_by_visit(
     if empty := [new for new, olds in every.items() if not any(olds)]:
         raise FarrError(f"{empty[0]} has no column for the visits {listing(visits)}.")
     return {new: tuple(every[new]) for new in requests}, visits
-
-
-def _column(option: str, name: str, names: Sequence[str]) -> str:
-    if (found := find_column(name, names)) is None:
-        raise no_column_error(option, name, names)
-    return found
 
 
 def _visit(stub: str, name: str) -> str | None:
@@ -274,7 +275,7 @@ def _stacked(name: str, parts: Sequence[tuple[str, Loaded] | None], height: int)
     declared = [s.dtype.categories.to_list() for s in filled if isinstance(s.dtype, pl.Enum)]
     frames = [
         (s if s.null_count() < height else pl.Series([None] * height)).alias(name).to_frame()
-        for s in (s.cast(pl.String) if "text" in kinds else s for s in series)
+        for s in (s.cast(pl.String) if _TEXT in kinds else s for s in series)
     ]
     column = pl.concat(frames, how="vertical_relaxed").to_series()
     if not declared:
@@ -294,4 +295,4 @@ def _kind(column: pl.Series) -> str:
         return "numbers"
     if column.dtype.is_temporal():
         return "dates" if column.dtype in (pl.Date, pl.Datetime) else "times"
-    return "TRUE and FALSE" if column.dtype == pl.Boolean else "text"
+    return "TRUE and FALSE" if column.dtype == pl.Boolean else _TEXT

@@ -12,7 +12,7 @@ from farr.core.errors import FarrError, Note, check_choice, count, listing, quie
 from farr.core.messages import Function, Message, Option
 from farr.data.columns import Array, Floats
 from farr.data.reading import open_source
-from farr.data.sources import Data, Source, Step, find_column
+from farr.data.sources import Data, Source, Step, find_column, load_named
 from farr.data.study_design import DesignKind, StudyDesign, WithoutDesign
 from farr.data.suspects import spelling
 from farr.data.table import Batch, Loaded, Table
@@ -252,8 +252,7 @@ class PropensitySource(TreatmentDesign):
         return lambda frame, score: model.weights(frame.outcomes[0], score)
 
     def load(self, names: Sequence[str]) -> Sequence[Loaded]:
-        others = [name for name in names if name not in (SCORE, WEIGHT)]
-        loaded = dict(zip(others, self.source.load(others) if others else [], strict=True))
+        loaded = load_named(self.source, [name for name in names if name not in (SCORE, WEIGHT)])
         return [loaded[name] if name in loaded else self._column(name) for name in names]
 
     def _column(self, name: str) -> Loaded:

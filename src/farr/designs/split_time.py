@@ -13,7 +13,14 @@ from farr.data.columns import Array, Factor, Floats
 from farr.data.identifiers import names_a_person
 from farr.data.origin import Keep, origin_of
 from farr.data.reading import open_source
-from farr.data.sources import Data, Source, Step, Wrapper, find_column, no_column_error
+from farr.data.sources import (
+    Data,
+    Source,
+    Step,
+    Wrapper,
+    find_column,
+    require_column,
+)
 from farr.data.table import Loaded, Streamed, as_series, to_column
 from farr.designs.keep import keep
 from farr.display.numbers import label
@@ -107,9 +114,7 @@ def _columns(formula: str, source: Source) -> list[str]:
                 Function("derive"),
                 ".",
             )
-        if (column := find_column(part.value, source.names)) is None:
-            raise no_column_error("Surv()", part.value, source.names)
-        columns.append(column)
+        columns.append(require_column("Surv()", part.value, source.names))
     return columns
 
 

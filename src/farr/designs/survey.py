@@ -10,7 +10,12 @@ from typing import Any, Literal
 from farr.core.errors import FarrError, Note, check_choice, count, listing
 from farr.core.messages import Function, Option
 from farr.data.reading import open_source
-from farr.data.sources import Data, Source, Step, find_column, no_column_error
+from farr.data.sources import (
+    Data,
+    Source,
+    Step,
+    require_column,
+)
 from farr.data.study_design import DesignKind, StudyDesign
 from farr.designs.linearisation import LONELY_RULES, DesignError, Strata, linearised, whole_strata
 from farr.designs.replicates import METHODS, replicate_df, replicated, scales
@@ -82,9 +87,7 @@ def survey(
             raise FarrError(
                 Option(option), " names a column. Make one with ", Function("derive"), "."
             )
-        if (found := find_column(name, source.names)) is None:
-            raise no_column_error(option, name, source.names)
-        return found
+        return require_column(option, name, source.names)
 
     roles = {"weights": weights, "strata": strata, "psu": psu, "population": population}
     named = {option: column(option, name) for option, name in roles.items()}

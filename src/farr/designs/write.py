@@ -14,7 +14,7 @@ from farr.data.columns import Factor, Floats
 from farr.data.files.opening import located
 from farr.data.reading import open_source
 from farr.data.saving import check_destination, drafted, inputs_of, write_tables
-from farr.data.sources import Data, Source, find_column, no_column_error
+from farr.data.sources import Data, Source, find_column, load_named, require_column
 from farr.data.study_design import ANY_STEP, imputations_of
 from farr.data.table import Loaded, Streamed, as_series
 from farr.data.vocabulary import Vocabulary
@@ -66,7 +66,7 @@ def write(
     source = data.data.source if isinstance(data, Fit) else open_source(data, honours=ANY_STEP)
     check_destination(destination, inputs_of(source))
     names = _chosen(source, columns)
-    loaded = dict(zip(names, source.load(names), strict=True))
+    loaded = load_named(source, names)
     if fitted or residuals:
         if not isinstance(data, Fit):
             raise FarrError("Fitted values and residuals need a fitted model, not just data.")
@@ -87,11 +87,8 @@ def write(
 
 
 def _chosen(source: Source, columns: Sequence[str] | None) -> list[str]:
-    names = []
-    for name in [columns] if isinstance(columns, str) else columns or source.names:
-        if (found := find_column(str(name), source.names)) is None:
-            raise no_column_error("columns", str(name), source.names)
-        names.append(found)
+    given = [columns] if isinstance(columns, str) else columns or source.names
+    names = (require_column("columns", str(name), source.names) for name in given)
     return list(dict.fromkeys(names))
 
 
@@ -137,7 +134,7 @@ def _long_form(source: Source, names: Sequence[str], numbering: str) -> Iterator
         before = with_inner(source, imputations, imputations.source)[-1:]
         shifted = list(imputations.step.shift or ())
     for number, data in enumerate(chain(before, completed(source)), 1 - len(before)):
-        frame = pl.concat(_frames(dict(zip(names, data.load(names), strict=True))))
+        frame = pl.concat(_frames(load_named(data, names)))
         if height not in (None, height := len(frame)):
             raise FarrError(
                 "The imputed sets have different rows. Choose rows by columns that are complete."

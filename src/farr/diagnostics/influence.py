@@ -174,7 +174,7 @@ def _per_person(fit: Fit, table: dict[str, Array], ratio: float) -> dict[str, Ar
     """The measures without the scale of the sampling weights."""
     scaled = {"cooks_d": table["cooks_d"] / ratio}
     if not fit.is_timed:  # a Cox model's residuals are unweighted already
-        weights = np.concatenate(list(fit.blocks.map(lambda f: np.asarray(counted(f).weights))))
+        weights = fit.blocks.collect(lambda f: np.asarray(counted(f).weights))
         scaled["std_resid"] = table["std_resid"] / np.sqrt(weights)
         scaled["student_resid"] = table["student_resid"] / np.sqrt(weights)
         if fit.has_mean and not fit.info.has_fixed_dispersion:

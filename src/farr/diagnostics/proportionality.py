@@ -14,7 +14,7 @@ from farr.display import numbers
 from farr.display.page import Lines, Page, Printable, TextTable
 from farr.effects.survival.baseline_hazard import hazard_model
 from farr.engine.newton import inverse_root
-from farr.inference.wald import f_tail
+from farr.inference.wald import chi_square_tail
 from farr.models.base.model import Departures
 from farr.models.fit import Fit
 
@@ -25,7 +25,6 @@ _TRANSFORMS = {
     "identity": "itself",
     "log": "its log",
 }
-WHOLE = "GLOBAL"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -140,7 +139,7 @@ def _tests(fit: Fit, departures: Departures) -> pl.DataFrame:
 
     def rows() -> Iterator[tuple[str, float, int, float, float]]:
         terms = [(term.name, term.columns) for term in fit.design.terms]
-        for name, columns in [*terms, (WHOLE, range(len(fit.design)))]:
+        for name, columns in [*terms, ("GLOBAL", range(len(fit.design)))]:
             if (in_term := np.isin(kept + 1, columns)).any():
                 mix = np.kron(np.eye(ways), np.linalg.qr(of_column[:, in_term]).Q)
                 mix = mix @ inverse_root(mix.T @ departures.unadjusted @ mix)
@@ -151,7 +150,7 @@ def _tests(fit: Fit, departures: Departures) -> pl.DataFrame:
                 )
                 size, df = np.sqrt(statistic / departures.weight), int(known.sum())
                 statistic /= ratio
-                p_value = f_tail(statistic / df, df, np.inf) if df else np.nan
+                p_value = chi_square_tail(statistic, df) if df else np.nan
                 yield name, statistic, df, p_value, size
 
     return pl.DataFrame(list(rows()), ["term", "statistic", "df", "p_value", "size"], orient="row")

@@ -93,9 +93,7 @@ def inflation(fit: Fit, groups: Sequence[Sequence[Term]]) -> tuple[Floats, Array
     slopes = fit.coef_index.of_columns(range(fit.design.intercept, len(fit.design)))
     finite = fit.coefficients.finite & np.isin(np.arange(len(fit.coef_index)), slopes)
     place = np.cumsum(finite) - 1
-    group_columns = (
-        fit.coef_index.of_columns([c for term in group for c in term.columns]) for group in groups
-    )
+    group_columns = map(fit.coef_index.of_terms, groups)
     blocks = [[place[c] for c in columns if finite[c]] for columns in group_columns]
     root = fit.model.unscaled_root[finite]
     triangle = np.asarray(np.linalg.qr(root.T / np.abs(root).max(axis=1, initial=0), mode="r"))

@@ -82,6 +82,14 @@ def p_values(values: Sequence[float], digits: int = 3) -> list[str]:
     return [below if p < floor else text for p, text in zip(values, texts, strict=True)]
 
 
+def p_equals(p: float, digits: int = 3) -> str:
+    """What follows "p" in a line of text: "= 0.031", or "< 2e-16"."""
+    floor = sys.float_info.epsilon
+    return (
+        f"< {number(floor, max(1, digits - 2))}" if p < floor else f"= {p_values([p], digits)[0]}"
+    )
+
+
 def stars(p: float) -> str:
     marks = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
     return next((mark for limit, mark in marks if p <= limit), "")
@@ -89,6 +97,12 @@ def stars(p: float) -> str:
 
 def percent(share: float) -> str:
     return f"{100 * share:.10g}%"
+
+
+def bound_headings(level: float) -> tuple[str, str]:
+    """Of a confidence interval's columns, as in R: 2.5% and 97.5%."""
+    tail = (1 - level) / 2
+    return percent(tail), percent(1 - tail)
 
 
 def stata_general(value: float, digits: int = 7) -> str:

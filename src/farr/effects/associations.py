@@ -30,7 +30,7 @@ from farr.inference.measures import (
     RISK_RATIO,
     Measure,
 )
-from farr.inference.wald import f_tail
+from farr.inference.wald import chi_square_tail
 from farr.models.choice import natural_order
 from farr.models.fit import Fit
 from farr.models.summaries.summary import TableOptions
@@ -123,13 +123,13 @@ class Effect:
 
 def _p_value(fit: Fit, terms: Sequence[Term]) -> float:
     """By Wald's test or, as for a penalised fit's single coefficients, by the likelihood ratio."""
-    places = fit.coef_index.of_columns([column for term in terms for column in term.columns])
+    places = fit.coef_index.of_terms(terms)
     kept = [i for i in places if fit.coefficients.kept[i]]
     unit = np.eye(len(fit.coef_index))
     if kept and fit.info.is_penalised and (tests := fit.likelihood_tests):
         others = [i for i in np.flatnonzero(fit.coefficients.kept) if i not in kept]
         (reduction,) = tests.deviance_reductions([unit[:, others], unit[:, kept]])
-        return f_tail(reduction / len(kept), len(kept), math.inf)
+        return chi_square_tail(reduction, len(kept))
     return fit.inference.wald_test(unit[kept]).p_value
 
 

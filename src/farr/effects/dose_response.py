@@ -9,7 +9,7 @@ import numpy as np
 from farr.core.errors import FarrError, Note, announce, check_level, quietly
 from farr.core.messages import Function, Message, Method, Option
 from farr.data.columns import Factor, Floats
-from farr.display.numbers import number, p_values
+from farr.display.numbers import number, p_equals
 from farr.display.page import Lines, Part
 from farr.effects.column_statistics import ColumnStatistics, column_statistics
 from farr.effects.covariate_patterns import Patterns, pattern_words, require_fit, value_list
@@ -23,7 +23,7 @@ from farr.effects.estimates import (
     labelled_table,
     measure_with,
 )
-from farr.inference.wald import f_tail
+from farr.inference.wald import chi_square_tail
 from farr.models.fit import Fit
 
 GRID_POINTS = 101
@@ -55,7 +55,7 @@ class DoseResponse(Estimates):
         return self.nonlinear.p_value
 
     def body(self) -> list[Part]:
-        curves = self.table["outcome"].n_unique() if self.table.columns[1] != "estimate" else 1
+        curves = len(self.fit.equations)
         total = len(self.table) // curves
         shown = total if total <= 2 * PRINTED_ROWS else PRINTED_ROWS
         points = np.linspace(0, total - 1, shown).round().astype(int)
@@ -68,9 +68,9 @@ class DoseResponse(Estimates):
         method = "Penalised likelihood-ratio" if self.fit.info.is_penalised else "Wald"
         for name, test in (("any association", self.overall), ("non-linearity", self.nonlinear)):
             if not np.isnan(test.p_value):
-                p = p_values([test.p_value])[0].strip()
-                p = f"< {p[1:].strip()}" if p.startswith("<") else f"= {p}"
-                lines.append(f"{method} test of {name}: p {p}, on {test.df} df")
+                lines.append(
+                    f"{method} test of {name}: p {p_equals(test.p_value)}, on {test.df} df"
+                )
         return [*Estimates.body(replace(self, table=few)), Lines(lines)]
 
 
@@ -228,7 +228,7 @@ def _test(fit: Fit, rows: Floats) -> CurveTest:
             # The coefficients that leave the curve flat, and then the rest.
             axes = np.linalg.svd(root).Vh @ fit.coefficients.root.T
             (fall,) = tests.deviance_reductions([axes[len(rows) :].T, axes[: len(rows)].T])
-            return CurveTest(fall, len(rows), f_tail(fall / len(rows), len(rows), np.inf))
+            return CurveTest(fall, len(rows), chi_square_tail(fall, len(rows)))
         test = fit.inference.df.joint_test(estimate, root)
         if test.df == len(rows):
             return CurveTest(test.statistic, test.df, test.p_value)

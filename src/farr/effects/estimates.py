@@ -187,14 +187,14 @@ class Estimates(Printable):
         return Page.of(parts)
 
     def body(self) -> list[Part]:
-        table, tail = self.tidy(self.is_log), (1 - self.level) / 2
+        table, (low, high) = self.tidy(self.is_log), numbers.bound_headings(self.level)
         labels = table.columns[: table.columns.index("estimate")]
         headings: Mapping[str, str] = {
             "estimate": capitalised(self.measure),
             **({} if self.is_log else {"std_error": "Std. Error"}),
             **({"df": "df"} if "df" in table.columns[len(labels) :] else {}),
-            "conf_low": numbers.percent(tail),
-            "conf_high": numbers.percent(1 - tail),
+            "conf_low": low,
+            "conf_high": high,
         }
         columns = [(name, [_label(value) for value in table[name]]) for name in labels]
         for name, heading in headings.items():

@@ -13,7 +13,7 @@ from farr.data.identifiers import names_a_person
 from farr.data.sources import root_and_wrappers
 from farr.designs.split_time import SplitSource
 from farr.effects.predictors import Predictor
-from farr.formula.frame import Frame
+from farr.formula.frame import Frame, weights_of
 from farr.formula.variables import Variable
 from farr.models.fit import Fit
 from farr.models.frames.clusters import Groups
@@ -127,7 +127,7 @@ def _counts(fit: Fit, predictors: Sequence[Predictor]) -> dict[tuple[str, ...], 
             order = codes.argsort()
             edges = (codes[order[1:]].astype(float) + codes[order[:-1]]) / 2
             cells = cells * len(codes) + order[edges.searchsorted(frame.values[name])]
-        weights = np.ones(len(frame)) if frame.weights is None else frame.weights
+        weights = weights_of(frame)
         return cells, weights if is_weighted else (weights > 0).astype(float)
 
     def summarise(frame: Frame) -> Floats:

@@ -19,7 +19,7 @@ from farr.effects.survival.standardised_risks import (
     with_strata,
 )
 from farr.engine.products import Block, Layout
-from farr.formula.frame import Frame, counted, weighted
+from farr.formula.frame import Frame, counted, weighted, weights_of
 from farr.inference.inference import DegreesOfFreedom
 from farr.models.base.category_model import NEGLIGIBLE, CategoryModel
 from farr.models.base.links import Identity
@@ -106,7 +106,7 @@ def _average_rows(
 
     def summarise(frame: Frame) -> tuple[float, Floats, Floats, Floats]:
         frame = counted(frame)
-        weights = np.ones(len(frame)) if frame.weights is None else frame.weights
+        weights = weights_of(frame)
         as_fitted = fit.model.linear_predictor(frame) if fit.equation.infinite else None
         sums, gradients, flags = [], [], []
         for setting in settings:

@@ -119,6 +119,11 @@ class Frame:
         return result
 
 
+def weights_of(frame: Frame) -> Floats:
+    """1 for each row, if there are no weights."""
+    return np.ones(len(frame)) if frame.weights is None else frame.weights
+
+
 def weighted_sum(values: Array, frame: Frame) -> float:
     return float(values.sum() if frame.weights is None else np.dot(values, frame.weights))
 

@@ -21,7 +21,7 @@ from farr.hypothesis.contingency.pearson_statistic import LEAST_EXPECTED
 from farr.hypothesis.inputs.complete_cases import inputs
 from farr.hypothesis.inputs.follow_up import FollowUp, follow_up, require_groups
 from farr.hypothesis.result import Test, TestKind, Topic
-from farr.inference.wald import f_tail
+from farr.inference.wald import chi_square_tail
 from farr.models.frames.people import events_recur
 from farr.models.frames.timeline import Timeline, level_names, on_timeline
 from farr.models.frames.weights import STATE_THE_DESIGN, WeightType, weight_type
@@ -133,7 +133,7 @@ def comparison_of_groups(
         statistic=statistic,
         statistic_name="Chi-square",
         df=float(df),
-        p_value=f_tail(statistic / df, df, np.inf),
+        p_value=chi_square_tail(statistic, df),
         groups=partial(columns_frame, beside(labels, figures)),
         topic=Topic(
             kind,

@@ -18,7 +18,7 @@ from farr.data.study_design import ANY_DESIGN, WithoutDesign, imputations_of
 from farr.designs.survey import SurveySource
 from farr.display.frames import figures_frame
 from farr.formula.binding import PerRow
-from farr.formula.frame import Frame
+from farr.formula.frame import Frame, weights_of
 from farr.hypothesis.design_based import require_df
 from farr.hypothesis.imputed import pooled_t_test
 from farr.hypothesis.inputs.arguments import not_two_groups, reference_last
@@ -198,7 +198,7 @@ def _under_design(
 
     def sums(origins: Floats, frame: Frame) -> Floats:
         codes = frame.values[group[0]] if group else np.zeros(len(frame), np.intp)
-        w = np.ones(len(frame)) if frame.weights is None else frame.weights
+        w = weights_of(frame)
         gaps = frame.values[outcome] - origins[codes]
         return np.array([np.bincount(codes, v, size) for v in (w > 0, w, w * gaps, w * gaps**2)])
 

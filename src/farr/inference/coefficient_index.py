@@ -9,7 +9,7 @@ import numpy as np
 
 from farr.core.errors import FarrError, listing
 from farr.data.columns import Array, Floats
-from farr.formula.design import Design
+from farr.formula.design import Design, Term
 from farr.inference.coefficients import Coefficients
 
 NOWHERE = -1
@@ -64,6 +64,9 @@ class CoefficientIndex:
         """The coefficients of some of the design's columns."""
         places = self.places[:, list(columns)]
         return list(places[places != NOWHERE].tolist())
+
+    def of_terms(self, terms: Sequence[Term]) -> list[int]:
+        return self.of_columns([column for term in terms for column in term.columns])
 
     @cached_property
     def thresholds(self) -> list[int]:

@@ -35,8 +35,14 @@ def f_tail(statistic: float, df: float, df_residual: float) -> float:
     from scipy import special
 
     if df_residual == np.inf:
-        return float(special.chdtrc(df, statistic * df))
+        return chi_square_tail(statistic * df, df)
     return float(special.fdtrc(df, df_residual, statistic))
+
+
+def chi_square_tail(statistic: float, df: float) -> float:
+    from scipy import special
+
+    return float(special.chdtrc(df, statistic))
 
 
 def wald_statistic(estimate: Floats, root: Floats) -> tuple[float, int]:

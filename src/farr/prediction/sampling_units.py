@@ -6,7 +6,7 @@ import numpy as np
 
 from farr.core.errors import FarrError
 from farr.data.columns import Array, Floats
-from farr.formula.frame import Frame
+from farr.formula.frame import Frame, weights_of
 from farr.models.base.mixed_model import MixedModel
 from farr.models.fit import Fit
 from farr.models.frames.clusters import top_level
@@ -35,7 +35,7 @@ def fitted_outcomes(fit: Fit) -> FittedOutcomes:
     fit.model.prepare()
 
     def columns(frame: Frame) -> tuple[Array, ...]:
-        weights = np.ones(len(frame)) if frame.weights is None else frame.weights
+        weights = weights_of(frame)
         return (
             frame.outcomes[0],
             weights,

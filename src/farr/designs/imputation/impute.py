@@ -13,7 +13,13 @@ from farr.core.errors import FarrError, Note, listing
 from farr.core.messages import Function, Option
 from farr.data.columns import Array, Column, is_missing
 from farr.data.reading import open_source
-from farr.data.sources import Data, Source, Step, Wrapper, find_column, no_column_error
+from farr.data.sources import (
+    Data,
+    Source,
+    Step,
+    Wrapper,
+    require_column,
+)
 from farr.data.study_design import ANY_STEP, design_of, imputations_of
 from farr.data.table import Loaded, to_column
 from farr.designs.derive import DerivedSource
@@ -107,9 +113,7 @@ def impute(
             raise FarrError(Option(option), f" must be a whole number from {low} to {high:,}.")
 
     def named(option: str, name: str) -> str:
-        if (found := find_column(str(name), source.names)) is None:
-            raise no_column_error(option, str(name), source.names)
-        return found
+        return require_column(option, str(name), source.names)
 
     if not isinstance(shift or {}, Mapping) or not all(
         isinstance(amount, Real) and isfinite(amount) for amount in (shift or {}).values()

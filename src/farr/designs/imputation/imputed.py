@@ -16,9 +16,8 @@ from farr.data.sources import (
     Step,
     StepCall,
     Wrapper,
-    find_column,
     load_frame,
-    no_column_error,
+    require_column,
 )
 from farr.data.table import Loaded
 from farr.designs.imputation.columns import in_memory
@@ -49,9 +48,7 @@ def imputed(data: Data, imputation: str | None = None) -> Any:
     """
     source = open_source(data)
     imputation = str(imputation or next((n for n in ROW_COLUMNS if n in source.names), ".imp"))
-    if (column := find_column(imputation, source.names)) is None:
-        raise no_column_error("imputation", imputation, source.names)
-    return LongSource(source, column)
+    return LongSource(source, require_column("imputation", imputation, source.names))
 
 
 class SetSource(Wrapper):

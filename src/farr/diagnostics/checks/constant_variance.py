@@ -16,7 +16,7 @@ from farr.diagnostics.checks.finding import (
     unjudged,
 )
 from farr.diagnostics.checks.residuals import Residuals, cut_points
-from farr.inference.wald import f_tail
+from farr.inference.wald import chi_square_tail
 
 LARGE_RATIO = 1.5  # of standard deviations
 SMALLEST_GROUP = 5
@@ -91,10 +91,10 @@ def _test(counts: Array, sums: Array, variance: Floats, ordered: bool) -> float:
     """For any difference between the groups' means or, if they are ordered, also for a trend."""
     total, df = counts.sum(), len(counts) - 1
     sums = sums - counts * sums.sum() / total
-    p_value = f_tail(sums @ (sums / counts) / variance / df, df, np.inf)
+    p_value = chi_square_tail(sums @ (sums / counts) / variance, df)
     if not ordered or df == 1:
         return p_value
     ranks = np.cumsum(counts) - counts / 2 - total / 2
-    trend = f_tail((ranks @ sums) ** 2 / (counts @ ranks**2) / variance, 1, np.inf)
+    trend = chi_square_tail((ranks @ sums) ** 2 / (counts @ ranks**2) / variance, 1)
     # A spread that grows steadily is usual, so the trend gets 80% of the significance level.
     return min(trend / 0.8, p_value / 0.2)

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from farr.core.errors import FarrError
 from farr.diagnostics.checks.finding import FEWEST_TO_TELL, Finding, judged, rough, unjudged
-from farr.diagnostics.checks.influential import LARGE_SHIFT, MOST_REFITS
+from farr.diagnostics.checks.influential import LARGE_SHIFT, MOST_REFITS, refitted_shift
 from farr.diagnostics.checks.normality import FEWEST_ROWS, shape
 from farr.diagnostics.grouped import random_effects_of, standardised_effects
 from farr.formula.random_terms import FEW_GROUPS
@@ -60,23 +59,17 @@ def influential_group(fit: Fit) -> Finding:
     """The groups with the largest total scores are left out in turn. A row stands for its group."""
     groups, (scores, root) = max(fit.model.grouping, key=len), cluster_scores(fit.model)
     moves = np.concatenate([np.vecdot(part, part) for part in groups.sums(scores, root)])
-    codes, positions, kept = fit.blocks.collect(groups.codes), fit.row_index, fit.coefficients.kept
-    root, shifts = root[kept] * np.sqrt(fit.model.dispersion), {}
+    codes, positions = fit.blocks.collect(groups.codes), fit.row_index
+    root, shifts = root * np.sqrt(fit.model.dispersion), {}
     if fit.inference.variance:  # the standard errors are then the robust ones
-        root = fit.coefficients.root[kept]
-    lengths = np.linalg.norm(root, axis=1)
+        root = fit.coefficients.root
     for group in np.argsort(-moves)[:MOST_REFITS]:
         row = int(positions[codes == group][0]) + 1
         shifts[row] = np.sqrt(moves[group] / fit.model.dispersion)
         if shifts[row] < LARGE_SHIFT / 4:  # among so many groups, one Newton step is near enough
             continue
-        try:
-            without = fit.refit(within=positions[codes != group]).coefficients
-        except FarrError:
-            continue
-        if np.array_equal(without.kept, kept) and not without.infinite:
-            change = (without.values - fit.coefficients.values)[kept] / lengths
-            shifts[row] = np.linalg.norm(np.linalg.lstsq(root / lengths[:, None], change)[0])
+        if (moved := refitted_shift(fit, positions[codes != group], root)) is not None:
+            shifts[row] = moved
     row = max(shifts, key=shifts.__getitem__)
     if not np.isfinite(shifts[row]):
         return unjudged("influence", "some estimates have no standard error")

@@ -18,7 +18,7 @@ from farr.diagnostics.grouped import random_effects_of
 from farr.formula.frame import Frame, counted
 from farr.formula.syntax import quoted
 from farr.inference.inference import Pooled, SurveyVariance
-from farr.inference.wald import f_tail, two_sided_p
+from farr.inference.wald import chi_square_tail, two_sided_p
 from farr.models.fit import Fit
 from farr.models.sandwich import FEW_CLUSTERS
 
@@ -192,7 +192,7 @@ def _alike(codes: Array, residuals: Floats) -> tuple[float, float, float]:
         if not z > 0:
             p_value = 1.0
         elif df < 1e6:
-            p_value = f_tail(1 + z * np.sqrt(2 / df), df, np.inf)
+            p_value = chi_square_tail(df + z * np.sqrt(2 * df), df)
         else:  # pairs give no skewness
             p_value = float(two_sided_p(z, np.inf)) / 2
         largest = (np.bincount(codes) - 1) @ s2

@@ -24,7 +24,7 @@ from farr.diagnostics.influence import (
     score_measures,
 )
 from farr.diagnostics.sampling_weights import SamplingWeights, estimates_dispersion
-from farr.formula.frame import Frame, counted
+from farr.formula.frame import Frame, counted, weights_of
 from farr.inference.wald import two_sided_p
 from farr.models.base.scores import RowScores
 from farr.models.fit import Fit
@@ -85,8 +85,7 @@ def _candidates(fit: Fit) -> tuple[Deletion, Floats, Floats]:
         if alone.any():
             axes = fit.model.block(frame.some(np.flatnonzero(alone))).times(root)
             directions = axes / np.linalg.norm(axes, axis=1, keepdims=True) @ unit_root.T
-        weights = np.ones(len(some)) if some.weights is None else some.weights
-        return Deletion.of(row_scores, some), weights, directions
+        return Deletion.of(row_scores, some), weights_of(some), directions
 
     rows, weights, directions = zip(*fit.blocks.map(pick), strict=True)
     return joined(rows), np.concatenate(weights), np.concatenate(directions)
@@ -140,18 +139,28 @@ def _shifts(fit: Fit, rows: InfluentialRows) -> Floats:
     doubt = np.maximum(shift / INEXACT_SHIFT, rows.hat / (1 - rows.hat) / INEXACT_LEVERAGE / 2)
     for i in np.argsort(-doubt)[: min(MOST_REFITS, (doubt >= 1).sum())]:
         positions = fit.row_index
-        try:
-            without = fit.refit(within=positions[positions != rows.row[i] - 1]).coefficients
-        except FarrError:
-            continue
-        kept = fit.coefficients.kept
-        if not without.infinite and np.array_equal(without.kept, kept):
-            change, root = (without.values - fit.coefficients.values)[kept], fit.model.unscaled_root
-            if np.isfinite(root[kept]).all():
-                lengths = np.linalg.norm(root[kept], axis=1)
-                move = np.linalg.lstsq(root[kept] / lengths[:, None], change / lengths)[0]
-                shift[i] = np.sqrt(move @ move / rows.variance[i])
+        others = positions[positions != rows.row[i] - 1]
+        if (moved := refitted_shift(fit, others, fit.model.unscaled_root)) is not None:
+            shift[i] = moved / np.sqrt(rows.variance[i])
     return shift
+
+
+def refitted_shift(fit: Fit, rows: Array, root: Floats) -> float | None:
+    """The Mahalanobis distance, for the covariance root root', to the estimates from these rows.
+
+    None if that fit fails, or does not have the same coefficients, all finite.
+    """
+    try:
+        refitted = fit.refit(within=rows).coefficients
+    except FarrError:
+        return None
+    kept = fit.coefficients.kept
+    root = root[kept]
+    if refitted.infinite or not np.array_equal(refitted.kept, kept) or not np.isfinite(root).all():
+        return None
+    lengths = np.linalg.norm(root, axis=1)
+    change = (refitted.values - fit.coefficients.values)[kept] / lengths
+    return float(np.linalg.norm(np.linalg.lstsq(root / lengths[:, None], change)[0]))
 
 
 def _largest_shift(fit: Fit, rows: InfluentialRows, huge: float) -> Finding:

@@ -11,7 +11,7 @@ from farr.diagnostics.checks.finding import (
     term_label,
     unjudged,
 )
-from farr.diagnostics.proportionality import WHOLE, ph_test, po_test
+from farr.diagnostics.proportionality import ph_test, po_test
 from farr.effects.covariate_patterns import Patterns
 from farr.formula.design import Term
 from farr.formula.parser import parse_formula
@@ -30,7 +30,8 @@ def proportionality(fit: Fit, too_few: str) -> list[Finding]:
         table = (ph_test(fit) if timed else po_test(fit)).table
     except FarrError as error:
         return [unjudged(name, error)]
-    tests, terms = table.filter(table["term"] != WHOLE), {t.name: t for t in fit.design.terms}
+    # The last row is the test of all terms together.
+    tests, terms = table[:-1], {t.name: t for t in fit.design.terms}
     where = "with time" if timed else "between the cuts of the outcome"
     advice = f"The reported {fit.measure} is an average over {'time' if timed else 'the cuts'}."
     if timed:

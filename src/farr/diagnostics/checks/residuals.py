@@ -29,8 +29,8 @@ class Residuals:
         self.fit, self.row_scores = fit, RowScores(fit.model, equation)
         self.rows = _spread_of_rows(fit).cached()
         # Even from a large table these rows are few, so they are fetched once and kept here.
-        keep = partial(detached, self.rows.recipe) if self.rows.table.is_streamed else _itself
-        self._frames = list(self.rows.map(keep))
+        keep = partial(detached, self.rows.recipe)
+        self._frames = list(self.rows.map(keep if self.rows.table.is_streamed else lambda f: f))
 
         conditional = ConditionalResiduals(fit) if fit.model.grouping else None
 
@@ -100,7 +100,7 @@ class Residuals:
         fit, size = self.fit, self.fit.model.effective_size()
         if size is None or fit.is_timed or not self.sampling_weights:
             return size
-        positions = np.concatenate(list(fit.blocks.map(lambda frame: counted(frame).positions)))
+        positions = fit.blocks.collect(lambda frame: counted(frame).positions)
         return fit.refit(within=positions, weights=None).model.effective_size()
 
     @property
@@ -127,10 +127,6 @@ class Residuals:
             weights = self.collect(lambda frame: np.asarray(frame.weights))
             variance *= weights[self.free] / self.sampling_weights.mean
         return np.asarray(self.pearson[self.free] / np.sqrt(variance))
-
-
-def _itself(frame: Frame) -> Frame:
-    return frame
 
 
 def cut_points(values: Array, parts: int) -> Floats:

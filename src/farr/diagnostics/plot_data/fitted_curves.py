@@ -11,7 +11,7 @@ from farr.data.columns import Factor, Floats
 from farr.diagnostics.plot_data.readers import typical_rows
 from farr.effects.covariate_patterns import Patterns, level_values
 from farr.effects.estimates import combinations, response_figures
-from farr.formula.frame import Frame, weighted
+from farr.formula.frame import Frame, weights_of
 from farr.models.base.category_model import NEGLIGIBLE, CategoryModel
 from farr.models.fit import Fit
 
@@ -28,7 +28,7 @@ def traced_means(patterns: Patterns, values: Mapping[str, Sequence[Any]], level:
 
         def sums(frame: Frame) -> tuple[Floats, float]:
             block = fit.model.block(frame)
-            weights = weighted(np.ones(len(frame)), frame)
+            weights = weights_of(frame)
             return block.transposed_times(weights), float(weights.sum())
 
         totals, weight = fit.blocks.total(sums)

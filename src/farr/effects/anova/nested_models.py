@@ -12,7 +12,7 @@ from farr.data.table import Batch, OnDemand
 from farr.designs.imputation.sets import with_inner
 from farr.engine.least_squares import least_squares
 from farr.engine.products import Block, Layout
-from farr.formula.frame import Frame
+from farr.formula.frame import Frame, weights_of
 from farr.models.fit import Fit
 from farr.models.frames.pieces import beside
 from farr.stats.row_hashes import checksums
@@ -68,8 +68,7 @@ def check_nested(smaller: Fit, larger: Fit) -> None:
 
 def _row_checksums(frame: Frame) -> Array:
     """Checksums of the row numbers, the weights and the outcomes, which add up over blocks."""
-    weights = np.ones(len(frame)) if frame.weights is None else frame.weights
-    return checksums(frame.positions, [weights, *frame.outcomes])
+    return checksums(frame.positions, [weights_of(frame), *frame.outcomes])
 
 
 def _different_rows(first: Fit, second: Fit) -> FarrError:

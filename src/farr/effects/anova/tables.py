@@ -16,7 +16,7 @@ from farr.effects.anova.nested_models import check_nested, sharing_imputations
 from farr.effects.anova.random_terms import check_random_terms_nested, covariance_terms
 from farr.effects.anova.term_tests import Reduction, TermTest, sequential_wald_tests, term_tests
 from farr.inference.inference import WaldTest
-from farr.inference.wald import f_tail
+from farr.inference.wald import chi_square_tail, f_tail
 from farr.models.fit import Fit
 from farr.models.frames.dropped_rows import rows_line
 
@@ -271,7 +271,7 @@ def _compare_mixed(fits: Sequence[Fit]) -> Anova:
         if df:
             statistic = max(0, 2 * np.sign(df) * (after["log_lik"] - before["log_lik"]))
             after["statistic"] = statistic
-            after["p_value"] = f_tail(statistic / abs(df), abs(df), np.inf)
+            after["p_value"] = chi_square_tail(statistic, abs(df))
     largest = fits[int(np.argmax([row["parameters"] for row in rows]))]
     facts = [rows_line(largest.rows), *largest.model.summary_lines(), "Likelihood-ratio tests"]
     if any(fit.info.for_likelihood_ratios for fit in fits):

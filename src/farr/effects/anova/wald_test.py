@@ -117,7 +117,7 @@ def _terms_called(fit: Fit, name: str) -> list[Term]:
 def _multipliers(fit: Fit, part: Any) -> Floats:
     width = len(fit.coef_index)
     if isinstance(part, str) and (terms := _terms_called(fit, part)):
-        columns = fit.coef_index.of_columns([column for term in terms for column in term.columns])
+        columns = fit.coef_index.of_terms(terms)
         return np.eye(width)[[column for column in columns if fit.coefficients.kept[column]]]
     if isinstance(part, str | Mapping):
         row = np.zeros((1, width))

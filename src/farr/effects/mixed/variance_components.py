@@ -47,8 +47,7 @@ class VarianceComponents(Printable):
         return self.table.clone()
 
     def summary(self) -> Page:
-        tail = (1 - self.level) / 2
-        ends = [numbers.percent(tail), numbers.percent(1 - tail)]
+        ends = numbers.bound_headings(self.level)
 
         def shown(table: pl.DataFrame, labels: list[str], figures: list[str]) -> TextTable:
             cells = [

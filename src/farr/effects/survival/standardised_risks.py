@@ -16,7 +16,7 @@ from farr.core.messages import Function, Option
 from farr.data.columns import Array, Floats
 from farr.display.numbers import number
 from farr.effects.covariate_patterns import Patterns, Setting, as_text, require_room
-from farr.formula.frame import Frame, counted
+from farr.formula.frame import Frame, counted, weights_of
 from farr.models.base.hazard_model import Baseline, HazardModel
 from farr.models.fit import Fit
 from farr.models.frames.status import curve_caution
@@ -109,7 +109,7 @@ def risk_curves(patterns: Patterns, column: str, values: Sequence[Any]) -> RiskC
         def summarise(frame: Frame) -> tuple[Array, Floats, bool]:
             frame = setting(counted(frame))
             strata, eta, roots = baseline.of_rows(frame)
-            weights = np.ones(len(frame)) if frame.weights is None else frame.weights
+            weights = weights_of(frame)
             below, u = np.divmod(eta.clip(-LARGEST_ETA, LARGEST_ETA) / STEP, 1)
             # Lagrange's weights for the points at -1, 0, 1 and 2.
             inner, outer = u * (u - 1) / 6, (u + 1) * (u - 2) / 2

@@ -91,10 +91,9 @@ class BlandAltman(Printable):
         for name, trend in (("Proportional bias", self.proportional_bias), ("Spread", self.spread)):
             if not math.isnan(trend.p_value):
                 slope, low, high = (numbers.number(figure, 3) for figure in trend[:3])
-                (p,) = numbers.p_values([trend.p_value], digits=4)
                 lines.append(
                     f"{name}: slope {slope} ({low} to {high}) on the mean, "
-                    f"p-value {'' if p[0] == '<' else '= '}{p}"
+                    f"p-value {numbers.p_equals(trend.p_value, 4)}"
                 )
         title = Lines([f"Bland-Altman limits of agreement: {self.comparison}"])
         table = frame_table(self.tidy().drop("comparison"))

@@ -13,6 +13,7 @@ from farr.data.columns import Array, Factor, Floats
 from farr.data.sources import Data
 from farr.formula.binding import PerRow
 from farr.formula.expressions import Lookup
+from farr.formula.frame import weights_of
 from farr.formula.variables import Variable
 from farr.hypothesis.agreement.categories import require_one_coding, shared_categories
 from farr.hypothesis.inputs.complete_cases import Selection, inputs
@@ -159,9 +160,7 @@ def _read(given: Sequence[Any], subset: PerRow, weights: PerRow) -> _Ratings:
         is_declared = all(_is_declared(variable, selection) for variable in selection.variables)
         counts = tabulate(replace(selection, variables=selection.variables[:2]), keep_empty=True)
         if levels[2:]:
-            sizes = selection.rows.collect(
-                lambda frame: np.ones(len(frame)) if frame.weights is None else frame.weights
-            )
+            sizes = selection.rows.collect(weights_of)
             return _Ratings(
                 selection.names, levels, selection.columns(), sizes, counts, is_declared
             )

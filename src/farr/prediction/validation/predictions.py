@@ -18,7 +18,7 @@ from farr.display.numbers import number
 from farr.effects.covariate_patterns import require_fit
 from farr.engine.products import Block, Layout
 from farr.engine.rows import Rows
-from farr.formula.frame import Frame, counted
+from farr.formula.frame import Frame, counted, weights_of
 from farr.formula.values import as_factor
 from farr.inference.measures import RISK_DIFFERENCE, RISK_RATIO
 from farr.models.base.hazard_model import HazardModel
@@ -236,7 +236,7 @@ def collect(rows: Rows, target: PredictionTarget, predict: Predict) -> Predicted
 
     def columns(frame: Frame) -> list[Array]:
         frame = counted(frame)
-        weights = np.ones(len(frame)) if frame.weights is None else frame.weights
+        weights = weights_of(frame)
         shared = [predict(frame), weights, frame.positions]
         if status is None:
             return [*shared, frame.outcomes[0].astype(np.float64, copy=False)]

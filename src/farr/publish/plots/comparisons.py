@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import cycle, groupby
+from itertools import cycle, groupby, product
 
 import numpy as np
 import polars as pl
@@ -49,8 +49,7 @@ from farr.publish.plots.style import (
 from farr.publish.tables.entries import count_format
 from farr.publish.text.follow_up import time_name
 from farr.publish.text.rounding import amount, p_cell, rough
-from farr.publish.text.wording import Wording, capital, level_name, value_name
-from farr.publish.text.wording import band as band_name
+from farr.publish.text.wording import Wording, capital, interval_in_words, level_name, value_name
 
 _FIGURES = ("estimate", "conf_low", "conf_high")
 
@@ -126,7 +125,9 @@ def coefficient_name(wording: Wording, place: int) -> str:
         key, suffix = plain_name(variable), suffixes[i]
         if variable.levels:
             levels = [suffix, *variable.levels[:is_contrast]]
-            suffix = " vs ".join(band_name(level_name(wording.words, key, v)) for v in levels)
+            suffix = " vs ".join(
+                interval_in_words(level_name(wording.words, key, v)) for v in levels
+            )
         parts.append(wording.variable_name(variable) + (f" ({suffix})" if suffix else ""))
     outcome = (
         f", for {wording.category(coef_index.outcomes[equation])}" if coef_index.outcomes else ""
@@ -171,11 +172,12 @@ def _scale(wording: Wording, result: Estimates | Confounding) -> Scale:
 
 def _term(wording: Wording, predictor: Predictor, term: str) -> tuple[str, float]:
     """What one of an exposure's coefficients compares, and its multiple for the step."""
-    variable, outcomes = predictor.variables[0], wording.fit.coef_index.outcomes
-    outcome = next((o for o in outcomes if term.startswith(f"{o}:{variable.name}")), None)
+    variable, coef_index = predictor.variables[0], wording.fit.coef_index
+    names = coef_index.in_each([variable.name + suffix for suffix in variable.suffixes])
+    meanings = product(coef_index.outcomes or [None], variable.suffixes)
+    outcome, level = dict(zip(names, meanings, strict=True))[term]
     suffix = f" ({wording.category(outcome)})" if outcome else ""
     if variable.levels:
-        level = term.removeprefix(f"{outcome}:").removeprefix(variable.name)
         return (
             f"{wording.value(predictor, level)} vs "
             f"{wording.value(predictor, variable.levels[0])}{suffix}",

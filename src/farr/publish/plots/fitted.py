@@ -32,8 +32,7 @@ from farr.publish.plots.style import INK, MAX_BANDS, Look, band, legend, look, p
 from farr.publish.plots.summaries import draw_box
 from farr.publish.privacy import identifies
 from farr.publish.text.rounding import amount, rough
-from farr.publish.text.wording import Wording, capital
-from farr.publish.text.wording import band as band_name
+from farr.publish.text.wording import Wording, capital, interval_in_words
 
 GRID = 80
 
@@ -68,7 +67,7 @@ class PlottedColumn(NamedTuple):
             patterns = Patterns(wording.fit)
             return cls.of(wording, patterns, patterns.column(variable.name))
         groups = predictor.groups if predictor.column is None else []
-        names = [band_name(wording.value(predictor, as_text(group))) for group in groups]
+        names = [interval_in_words(wording.value(predictor, as_text(group))) for group in groups]
         name = wording.name(predictor) if groups else wording.variable_name(variable)
         unit = wording.unit(predictor) if groups else wording.words.unit(plain_name(variable))
 

@@ -25,7 +25,7 @@ from farr.publish.text.rounding import (
     interval_name,
     p_phrase,
 )
-from farr.publish.text.wording import Wording, band, capital, one_against_another
+from farr.publish.text.wording import Wording, capital, interval_in_words, one_against_another
 
 MOST_COMPARISONS = 12
 READINGS = {
@@ -160,7 +160,7 @@ def difference_in(wording: Wording, effect: Effect, comparison: Comparison) -> s
         each = "each additional" if predictor.shape == "slope" else "each"
         return f"{each} {wording.step(effect)} of {name}"
     value, reference = (
-        band(wording.value(predictor, v)) for v in (comparison.value, effect.reference)
+        interval_in_words(wording.value(predictor, v)) for v in (comparison.value, effect.reference)
     )
     return one_against_another(name, value, reference)
 
@@ -206,7 +206,7 @@ def _overall(wording: Wording, effect: Effect, ending: str) -> str:
     what = f"{wording.name(predictor)}, {how},"
     if math.isnan(p_value):
         fit = predictor.fit
-        places = fit.coef_index.of_columns([c for term in predictor.terms for c in term.columns])
+        places = fit.coef_index.of_terms(predictor.terms)
         is_finite = (fit.coefficients.finite == fit.coefficients.kept)[places].all()
         reason = "have a standard error" if is_finite else "are finite"
         return f"There is no overall test of {what} as not all its estimates {reason}."

@@ -176,7 +176,7 @@ def _signed(value: str) -> str:
     return value.replace("-", MINUS) if value.startswith("-") and reads_as_number(value) else value
 
 
-def band(level: str) -> str:
+def interval_in_words(level: str) -> str:
     """An interval of cut() as it is said: (50,60] is "over 50 to 60"."""
     match = re.fullmatch(r"([(\[])([-+.\de]+|-Inf), ?([-+.\de]+|Inf)([)\]])", level)
     if not match:
@@ -193,14 +193,14 @@ def value_name(words: Vocabulary, key: str, value: str) -> str:
     """A group's label, or a number with its unit."""
     text = level_name(words, key, value)
     is_number = words.level(key, value) == value and reads_as_number(value.replace(MINUS, "-"))
-    return amount(band(text), words.unit(key) if is_number else "")
+    return amount(interval_in_words(text), words.unit(key) if is_number else "")
 
 
 def setting(words: Vocabulary, key: str, value: str) -> str:
     """A column at one value: "sex = female", "age = 50 years", or "age >= 65 is true"."""
     if key not in words.names and value in ("TRUE", "FALSE") and any(c in key for c in "<>="):
         return f"{key} is {value.lower()}"
-    joint = "=" if band(value) == value else "is"
+    joint = "=" if interval_in_words(value) == value else "is"
     return f"{words.name(key)} {joint} {value_name(words, key, value)}"
 
 

@@ -31,7 +31,7 @@ from farr.formula.withheld import is_identifier, names_individuals
 from farr.hypothesis.inputs.complete_cases import Selection, as_categories, select
 from farr.models.frames.dropped_rows import none_left
 from farr.publish.plots.fitted import PlottedColumn
-from farr.publish.text.wording import band, level_name
+from farr.publish.text.wording import interval_in_words, level_name
 
 MOST_CODES = 6  # so few whole numbers are taken for categories
 _BASES = ("ns", "bs", "poly")
@@ -175,7 +175,8 @@ class Observed:
                 Option("subset"),
                 ".",
             )
-        names, places = [band(level_name(self.words, key, g)) for g in groups], is_present.cumsum()
+        names = [interval_in_words(level_name(self.words, key, g)) for g in groups]
+        places = is_present.cumsum()
         if key in self.rows.table.dates and all(map(str.isdecimal, groups)):
             names = [str(np.datetime64(int(days), "D")) for days in groups]
         return PlottedColumn(key, groups, names, name, heading, lambda f: places[read(f)] - 1)

@@ -110,7 +110,7 @@ def _described(
         task: tuple[RequestedColumn, list[OrderStatistics] | None],
     ) -> tuple[VariableSummary, list[Note], bool]:
         (variable, kind, reading_notes), counted = task
-        parts = counted or groups.held(variable)
+        parts = counted or groups.sorted_values(variable)
         example, weighted = (
             variable.evaluate(no_rows),
             groups.weighted(variable) if recipe.weights else (),
@@ -119,7 +119,9 @@ def _described(
         summary, column_notes = summariser(column)
         return summary, [*reading_notes, *column_notes], hints and looks_coded(summary, column)
 
-    tasks = zip(wanted, groups.each([request.variable for request in wanted]), strict=True)
+    tasks = zip(
+        wanted, groups.counted_values([request.variable for request in wanted]), strict=True
+    )
     # From disk, only one column is held at a time.
     in_turn = table.is_streamed or table.height <= THREADED_ROWS
     found = list(map(one, tasks) if in_turn else in_order(one, list(tasks)))

@@ -76,8 +76,10 @@ class GroupedRows:
             code_type(len(self.cells))
         )
 
-    def each(self, variables: Sequence[Variable]) -> Iterator[list[OrderStatistics] | None]:
-        """Each variable's counts in each group, or None where it has to be `held`."""
+    def counted_values(
+        self, variables: Sequence[Variable]
+    ) -> Iterator[list[OrderStatistics] | None]:
+        """Each variable's counts in each group, or None where it needs `sorted_values`."""
         for first in range(0, len(variables), COLUMNS_AT_ONCE):
             some = variables[first : first + COLUMNS_AT_ONCE]
             chosen = [variable for variable in some if self._is_countable(variable)]
@@ -109,7 +111,7 @@ class GroupedRows:
         rows = alongside(self.rows, variables)
         return rows.total(summarise, lambda first, second: list(map(merged, first, second)))
 
-    def held(self, variable: Variable) -> list[OrderStatistics]:
+    def sorted_values(self, variable: Variable) -> list[OrderStatistics]:
         """The values themselves, in one array that is filled and sorted in place."""
 
         def by_group(frame: Frame) -> list[Array]:

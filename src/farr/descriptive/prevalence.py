@@ -245,8 +245,8 @@ def _in_survey(
         size = np.minimum(special.stdtrit(n.sum(axis=1) - 1, tail) / -t, 1) ** 2 / (
             1 / n @ shares**2
         )
-        reach = -np.expm1(np.log(tail) / size)
-    bounds = np.where(is_inside, bounds, [p * (1 - reach), p + (1 - p) * reach])
+        bound_at_zero = -np.expm1(np.log(tail) / size)
+    bounds = np.where(is_inside, bounds, [p * (1 - bound_at_zero), p + (1 - p) * bound_at_zero])
     return np.array([p, np.where(df > 0, error, np.nan), *bounds]), df
 
 

@@ -47,11 +47,11 @@ def keep(data: Data, conditions: Mapping[str, str] | Sequence[str] | str) -> Any
     source = open_source(data, honours=ANY_STEP)
     for reason, condition in pairs:
         node = parse_expression(condition)
-        source = _beneath_derived(source, partial(KeptSource, reason=reason, node=node), node)
+        source = _kept_before_derived(source, partial(KeptSource, reason=reason, node=node), node)
     return source
 
 
-def _beneath_derived(source: Source, kept: Callable[[Source], Source], node: Node) -> Source:
+def _kept_before_derived(source: Source, kept: Callable[[Source], Source], node: Node) -> Source:
     """Columns that the condition does not need are derived after it, and so learn from its rows."""
     needed = set(find_columns([node], source.names).values())
     before: list[Wrapper] = []
@@ -116,7 +116,9 @@ class KeptSource(Wrapper):
     def selection(self) -> Criteria:
         variable, table = bound_step(self.source, self.node, is_condition=True)
         check_option("subset", variable, table, called="A condition")
-        pieces = list(table.map(partial(_judged, variable, table.is_streamed), variable.columns))
+        pieces = list(
+            table.map(partial(_meets_condition, variable, table.is_streamed), variable.columns)
+        )
         masks, kept, unknown = zip(*pieces, strict=True)
         mask: Any = masks[0]
         if table.is_streamed:
@@ -146,7 +148,9 @@ class KeptSource(Wrapper):
         return [f"Kept: {selection.remaining} of {selection.given} rows ({self.reason}{unknown})"]
 
 
-def _judged(variable: Variable, packed: bool, table: Table) -> list[tuple[Array, int, int]]:
+def _meets_condition(
+    variable: Variable, packed: bool, table: Table
+) -> list[tuple[Array, int, int]]:
     """Which rows meet the condition, how many do, and for how many it is missing."""
     value = variable.evaluate(table)
     mask = (value.codes if isinstance(value, Factor) else value) == 1

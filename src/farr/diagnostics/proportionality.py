@@ -125,10 +125,10 @@ def _require_estimates(fit: Fit, function: str) -> None:
 
 
 def _facts(fit: Fit) -> list[str]:
-    trusting = "The tests use the model's own variance, not the robust one."
+    caveat = "The tests use the model's own variance, not the robust one."
     if variance_ratio(fit) != 1:
-        trusting = "The tests count each row as one person, with Kish's correction for the weights."
-    return [*model_lines(fit), *([trusting] if fit.inference.variance else [])]
+        caveat = "The tests count each row as one person, with Kish's correction for the weights."
+    return [*model_lines(fit), *([caveat] if fit.inference.variance else [])]
 
 
 def _tests(fit: Fit, departures: Departures) -> pl.DataFrame:

@@ -115,7 +115,7 @@ class Effect:
         if self.predictor.shape != "curve" or self.modifiers or self.predictor.column is None:
             return math.nan
         with quietly():
-            points = self.predictor.landmarks[1:2]
+            points = self.predictor.low_middle_high[1:2]
             return dose_response(
                 self.predictor.fit, self.predictor.column, values=points
             ).p_nonlinear
@@ -151,17 +151,17 @@ def effect_of(predictor: Predictor, per: Mapping[str, float], level: float = 0.9
     ]
     if predictor.shape == "basis" or any(other.shape == "basis" for other in modifiers):
         return Effect(predictor, scale, level, None, None, modifiers, [])
-    choices = [other.groups or list(dict.fromkeys(other.landmarks)) for other in modifiers]
+    choices = [other.groups or list(dict.fromkeys(other.low_middle_high)) for other in modifiers]
     if math.prod(map(len, choices)) > MAX_SETTINGS:
         return Effect(predictor, scale, level, None, None, modifiers, [])
     settings = list(product(*choices))
-    points, stretch, step = _points(predictor, per.get(predictor.name))
+    points, multiplier, step = _points(predictor, per.get(predictor.name))
     require_room(len(points) * len(settings) * len(fit.design))
     values = {name: np.concatenate([v] * len(settings)) for name, v in predictor.at(points).items()}
     for i, other in enumerate(modifiers):
         values |= other.at([setting[i] for setting in settings for _ in points])
     rows = _design_rows(fit, values).reshape(len(settings), len(points), -1)
-    steps = (rows[:, 1:] - rows[:, :1]).reshape(-1, len(fit.design)) * stretch
+    steps = (rows[:, 1:] - rows[:, :1]).reshape(-1, len(fit.design)) * multiplier
     figures = _figures(fit, steps, level)
     names = [as_text(point) for point in points[1:]] if step is None else [None]
     labels = product(fit.coef_index.outcomes or [None], settings, names)
@@ -190,9 +190,11 @@ def _points(predictor: Predictor, per: float | None) -> tuple[list[Any], float, 
     if predictor.shape == "groups":
         return predictor.groups, 1.0, None
     if predictor.shape == "curve":
-        low, middle, high = predictor.landmarks
+        low, middle, high = predictor.low_middle_high
         ends = (float(predictor.observed.min()), float(predictor.observed.max()))
-        others = [_apart(predictor, middle, side) for side in zip((low, high), ends, strict=True)]
+        others = [
+            _first_distinct(predictor, middle, side) for side in zip((low, high), ends, strict=True)
+        ]
         return [middle, *(point for side in others for point in side)], 1.0, None
     is_plain = predictor.column is None or isinstance(predictor.variables[0].expression, Lookup)
     low, high = (0.0, 1.0) if is_plain else (predictor.observed.min(), predictor.observed.max())
@@ -204,7 +206,9 @@ def _points(predictor: Predictor, per: float | None) -> tuple[list[Any], float, 
     return [float(low), float(high)], math.log(per or 2) / math.log(high / low), per or 2.0
 
 
-def _apart(predictor: Predictor, reference: float, choices: Sequence[float]) -> list[float]:
+def _first_distinct(
+    predictor: Predictor, reference: float, choices: Sequence[float]
+) -> list[float]:
     """The first choice that the model can tell from the reference, as a flat stretch cannot."""
     columns = np.column_stack(list(predictor.at([reference, *choices]).values()))
     differs = (columns[1:] != columns[0]).any(axis=1)
@@ -213,12 +217,12 @@ def _apart(predictor: Predictor, reference: float, choices: Sequence[float]) -> 
 
 def steps_of(predictor: Predictor, per: Mapping[str, float]) -> tuple[float | None, list[float]]:
     """For a predictor of one variable: its step, and what each coefficient is multiplied by."""
-    points, stretch, step = _points(predictor, per.get(predictor.name))
+    points, multiplier, step = _points(predictor, per.get(predictor.name))
     variable = predictor.variables[0]
     if variable.levels:
         return None, [1.0] * (len(points) - 1)
     values = predictor.at(points)[variable.name].ravel().astype(np.float64)
-    return step, list(((values[1:] - values[0]) * stretch).tolist())
+    return step, list(((values[1:] - values[0]) * multiplier).tolist())
 
 
 def _design_rows(fit: Fit, values: Mapping[str, Array]) -> Floats:

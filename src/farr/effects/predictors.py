@@ -151,7 +151,7 @@ class Predictor:
         return column_statistics(rows, self.column)
 
     @cached_property
-    def landmarks(self) -> list[float]:
+    def low_middle_high(self) -> list[float]:
         """A low, a middle and a high value in round figures: the quartiles, unless they tie."""
         quantiles = self.observed.quantiles([0, 0.05, 0.25, 0.5, 0.75, 0.95, 1])
         middle = quantiles[3]

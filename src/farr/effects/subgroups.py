@@ -94,7 +94,7 @@ def subgroups(
         effects = (_separately if separate else _together)(chosen, grouping, level, notes)
         models |= {name: effects.model} if effects.model else {}
         tables.append(_table(chosen, grouping, effects))
-        notes += _gaps(tables[-1], name)
+        notes += _notes_of_missing_figures(tables[-1], name)
         p_value = numbers.p_values([effects.p_value])[0]
         tests.append(f"Interaction with {name} ({effects.test}): p-value {p_value}")
     source = "a separate fit in each group" if separate else "one model for each grouping"
@@ -266,7 +266,7 @@ def _table(exposure: Exposure, grouping: SubgroupRows, effects: GroupEffects) ->
     return labels.hstack(effects.figures).with_columns(p_interaction=pl.lit(effects.p_value))
 
 
-def _gaps(table: pl.DataFrame, by: str) -> list[Note]:
+def _notes_of_missing_figures(table: pl.DataFrame, by: str) -> list[Note]:
     estimate = pl.col("estimate")
     reasons = {
         "cannot be estimated, because of collinearity or too little variation": estimate.is_nan(),

@@ -13,7 +13,8 @@ from farr.planning.inputs import between, share
 from farr.planning.recruitment import Effective
 
 
-def critical_value(tail: float, df: float) -> float:
+def _upper_quantile(tail: float, df: float) -> float:
+    """The value of t, or of z if `df` is infinite, that has this tail above it."""
     return -float(ndtri(tail) if df == math.inf else stdtrit(df, tail))
 
 
@@ -82,7 +83,7 @@ class Hypothesis:
 
         `null_scale` is the standard error that the test uses, over the true one.
         """
-        critical, z = critical_value(self.alpha / self.sides, df) * null_scale, self.direction * z
+        critical, z = _upper_quantile(self.alpha / self.sides, df) * null_scale, self.direction * z
         if df == math.inf:
             return float(ndtr(z - critical))
         power = float(nctdtr(df, -z, -critical))
@@ -235,7 +236,7 @@ class CorrelationTest(PlannedTest):
 
     def achieved(self, effect: float, size: Effective) -> float:
         n, r, sides = size.n, abs(effect), self.hypothesis.sides
-        t = critical_value(self.hypothesis.alpha / sides, n - 2)
+        t = _upper_quantile(self.hypothesis.alpha / sides, n - 2)
         z, critical = math.atanh(r) + r / (2 * (n - 1)), math.asinh(t / math.sqrt(n - 2))
         return sum(float(ndtr((each - critical) * math.sqrt(n - 3))) for each in (z, -z)[:sides])
 
@@ -280,7 +281,7 @@ class MeanInterval(PlannedInterval):
         return "t-based confidence interval"
 
     def achieved(self, effect: float, size: Effective) -> float:
-        return critical_value((1 - self.level) / 2, size.df) * effect / math.sqrt(size.n)
+        return _upper_quantile((1 - self.level) / 2, size.df) * effect / math.sqrt(size.n)
 
 
 @dataclass(frozen=True)
@@ -305,7 +306,7 @@ class ProportionInterval(PlannedInterval):
         return self.prevalence if self.measure == "sensitivity" else 1 - self.prevalence
 
     def achieved(self, effect: float, size: Effective) -> float:
-        n, z = size.n * self.denominator, critical_value((1 - self.level) / 2, size.cluster_df)
+        n, z = size.n * self.denominator, _upper_quantile((1 - self.level) / 2, size.cluster_df)
         added = 0 if self.is_wald else z * z
         return z * math.sqrt(n * effect * (1 - effect) + added / 4) / (n + added)
 

@@ -11,7 +11,7 @@ import numpy as np
 from farr.core.errors import FarrError, check_choice
 from farr.core.threads import in_order
 from farr.data.columns import Array, Floats
-from farr.stats import distribution_kernels as laws
+from farr.stats import distribution_kernels as kernels
 from farr.stats.tail_areas import Tail, tail_of
 
 # A number, or a list, array or Series of numbers.
@@ -107,7 +107,7 @@ def dnorm(x: Values, mean: Values = 0, sd: Values = 1, *, log: bool = False) -> 
     >>> round(farr.dnorm(0), 4)
     0.3989
     """
-    return _density(laws.norm_density, log, x=x, mean=mean, sd=sd)
+    return _density(kernels.norm_density, log, x=x, mean=mean, sd=sd)
 
 
 def pnorm(
@@ -118,7 +118,7 @@ def pnorm(
     >>> round(farr.pnorm(1.96), 4)
     0.975
     """
-    return _probability(laws.norm_tail, lower_tail, log_p, q=q, mean=mean, sd=sd)
+    return _probability(kernels.norm_tail, lower_tail, log_p, q=q, mean=mean, sd=sd)
 
 
 def qnorm(
@@ -129,7 +129,7 @@ def qnorm(
     >>> round(farr.qnorm(0.975), 4)
     1.96
     """
-    return _quantile(laws.norm_quantile, lower_tail, log_p, p=p, mean=mean, sd=sd)
+    return _quantile(kernels.norm_quantile, lower_tail, log_p, p=p, mean=mean, sd=sd)
 
 
 def dt(x: Values, df: Values, *, log: bool = False) -> Values:
@@ -138,7 +138,7 @@ def dt(x: Values, df: Values, *, log: bool = False) -> Values:
     >>> round(farr.dt(0, 10), 4)
     0.3891
     """
-    return _density(laws.t_density, log, x=x, df=df)
+    return _density(kernels.t_density, log, x=x, df=df)
 
 
 def pt(q: Values, df: Values, *, lower_tail: bool = True, log_p: bool = False) -> Values:
@@ -147,7 +147,7 @@ def pt(q: Values, df: Values, *, lower_tail: bool = True, log_p: bool = False) -
     >>> round(farr.pt(-2, 10), 4)
     0.0367
     """
-    return _probability(laws.t_tail, lower_tail, log_p, q=q, df=df)
+    return _probability(kernels.t_tail, lower_tail, log_p, q=q, df=df)
 
 
 def qt(p: Values, df: Values, *, lower_tail: bool = True, log_p: bool = False) -> Values:
@@ -156,7 +156,7 @@ def qt(p: Values, df: Values, *, lower_tail: bool = True, log_p: bool = False) -
     >>> round(farr.qt(0.975, 10), 4)
     2.2281
     """
-    return _quantile(laws.t_quantile, lower_tail, log_p, p=p, df=df)
+    return _quantile(kernels.t_quantile, lower_tail, log_p, p=p, df=df)
 
 
 def dchisq(x: Values, df: Values, *, log: bool = False) -> Values:
@@ -165,7 +165,7 @@ def dchisq(x: Values, df: Values, *, log: bool = False) -> Values:
     >>> round(farr.dchisq(1, 2), 4)
     0.3033
     """
-    return _density(laws.chisq_density, log, x=x, df=df)
+    return _density(kernels.chisq_density, log, x=x, df=df)
 
 
 def pchisq(q: Values, df: Values, *, lower_tail: bool = True, log_p: bool = False) -> Values:
@@ -174,7 +174,7 @@ def pchisq(q: Values, df: Values, *, lower_tail: bool = True, log_p: bool = Fals
     >>> round(farr.pchisq(3.84, 1, lower_tail=False), 4)
     0.05
     """
-    return _probability(laws.chisq_tail, lower_tail, log_p, q=q, df=df)
+    return _probability(kernels.chisq_tail, lower_tail, log_p, q=q, df=df)
 
 
 def qchisq(p: Values, df: Values, *, lower_tail: bool = True, log_p: bool = False) -> Values:
@@ -183,7 +183,7 @@ def qchisq(p: Values, df: Values, *, lower_tail: bool = True, log_p: bool = Fals
     >>> round(farr.qchisq(0.95, 1), 4)
     3.8415
     """
-    return _quantile(laws.chisq_quantile, lower_tail, log_p, p=p, df=df)
+    return _quantile(kernels.chisq_quantile, lower_tail, log_p, p=p, df=df)
 
 
 def df(x: Values, df1: Values, df2: Values, *, log: bool = False) -> Values:
@@ -192,7 +192,7 @@ def df(x: Values, df1: Values, df2: Values, *, log: bool = False) -> Values:
     >>> round(farr.df(1, 2, 2), 4)
     0.25
     """
-    return _density(laws.f_density, log, x=x, df1=df1, df2=df2)
+    return _density(kernels.f_density, log, x=x, df1=df1, df2=df2)
 
 
 def pf(
@@ -203,7 +203,7 @@ def pf(
     >>> round(farr.pf(3, 2, 2), 4)
     0.75
     """
-    return _probability(laws.f_tail, lower_tail, log_p, q=q, df1=df1, df2=df2)
+    return _probability(kernels.f_tail, lower_tail, log_p, q=q, df1=df1, df2=df2)
 
 
 def qf(
@@ -214,7 +214,7 @@ def qf(
     >>> round(farr.qf(0.95, 2, 10), 4)
     4.1028
     """
-    return _quantile(laws.f_quantile, lower_tail, log_p, p=p, df1=df1, df2=df2)
+    return _quantile(kernels.f_quantile, lower_tail, log_p, p=p, df1=df1, df2=df2)
 
 
 def dbinom(x: Values, size: Values, prob: Values, *, log: bool = False) -> Values:
@@ -223,7 +223,7 @@ def dbinom(x: Values, size: Values, prob: Values, *, log: bool = False) -> Value
     >>> round(farr.dbinom(5, 10, 0.5), 4)
     0.2461
     """
-    return _density(laws.binom_density, log, x=x, size=size, prob=prob)
+    return _density(kernels.binom_density, log, x=x, size=size, prob=prob)
 
 
 def pbinom(
@@ -234,7 +234,7 @@ def pbinom(
     >>> round(farr.pbinom(5, 10, 0.5), 4)
     0.623
     """
-    return _probability(laws.binom_tail, lower_tail, log_p, q=q, size=size, prob=prob)
+    return _probability(kernels.binom_tail, lower_tail, log_p, q=q, size=size, prob=prob)
 
 
 def qbinom(
@@ -246,7 +246,7 @@ def qbinom(
     60.0
     """
     return _at_probabilities(
-        lambda p, n, chance: laws.binom_quantile(p, n, chance, lower_tail, log_p),
+        lambda p, n, chance: kernels.binom_quantile(p, n, chance, lower_tail, log_p),
         lower_tail,
         log_p,
         p,

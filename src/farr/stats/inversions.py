@@ -55,9 +55,10 @@ def weighted_inversions(keys: Array, weights: Array) -> Floats:
 def _bit_by_bit(keys: Array, weights: Array) -> Floats:
     """As `weighted_inversions`.
 
-    Bit by bit from the top, items are split by that bit, keeping their order. One that has a 0
-    gains the weight of all 1s before it. That counts those of other prefixes too, by the same
-    amount for a whole key, which a weightless item of each key at the front measures.
+    For each bit of the keys, from the highest, items are stably partitioned by that bit, and each
+    item with a 0 gains the weight of all the 1s before it. That also counts items whose higher bits
+    differ, but by the same amount for every item of one key. An item of weight 0 for each key, put
+    at the front, gains just that amount, which is subtracted at the end.
     """
     count = int(keys.max()) + 1
     shift = (len(keys) + count).bit_length()

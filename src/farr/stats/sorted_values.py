@@ -6,7 +6,7 @@ import numpy as np
 
 from farr.data.columns import Array, Floats
 
-LOOKS = 2  # values of a bucket that are compared in turn, before bisection takes over
+LINEAR_STEPS = 2  # values of a bucket that are compared in turn, before bisection takes over
 FEW_VALUES = 512  # up to here, sorting and bisection are over before a table could be made
 
 
@@ -71,11 +71,11 @@ class SortedValues:
         if self._are_consecutive and limits.dtype.kind == "i":
             places = np.subtract(limits, int(self._low) - 1, dtype=np.intp)
             return np.asarray(places.clip(0, len(self), out=places))
-        earlier, crowd, padded = self._table
+        earlier, fullest, padded = self._table
         found = earlier.take(self._bucket(limits))
-        for _ in range(min(LOOKS, crowd)):
+        for _ in range(min(LINEAR_STEPS, fullest)):
             found += padded.take(found) <= limits
-        if crowd > LOOKS:
+        if fullest > LINEAR_STEPS:
             further = np.flatnonzero(padded.take(found) <= limits)
             found[further] = np.searchsorted(self.values, limits[further], "right")
         return np.asarray(found)

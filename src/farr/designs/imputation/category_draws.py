@@ -75,9 +75,11 @@ class CategoryDraws:
     def _posterior(self, x: Floats, weights: Floats, parameters: Floats) -> Point:
         likelihood = _ordinal if self.is_ordered else _multinomial
         value, gradient, information, *_ = likelihood(x, self.codes, self.size, weights, parameters)
-        pull = self.prior * parameters
+        penalty_gradient = self.prior * parameters
         return Point(
-            value - float(pull @ parameters) / 2, gradient - pull, information + np.diag(self.prior)
+            value - float(penalty_gradient @ parameters) / 2,
+            gradient - penalty_gradient,
+            information + np.diag(self.prior),
         )
 
     def draw(self, observed: Floats, missing: Floats, rng: np.random.Generator) -> Array:

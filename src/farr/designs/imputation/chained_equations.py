@@ -21,7 +21,7 @@ TIED = 1e-10  # standardised predictions this near are the same
 class Target(NamedTuple):
     """A column with missing values."""
 
-    lines: slice  # its lines of the matrix: one, or one for each category after the first
+    columns: slice  # of the design matrix: one, or one for each category after the first
     observed: Array
     missing: Array
     codes: Array | None  # of the observed rows, if it has categories; each occurs
@@ -57,16 +57,16 @@ def _matched(
     A predictor that repeats others, or is constant in the observed rows, adds nothing. With few
     rows, slopes have a normal prior under which they explain half of the variance.
     """
-    line, size = target.lines.start, len(target.observed)
-    others = np.delete(np.arange(len(z)), [0, line])
+    own, size = target.columns.start, len(target.observed)
+    others = np.delete(np.arange(len(z)), [0, own])
     centred = products - np.outer(products[0], products[0] / size)
     values, vectors = np.linalg.eigh(centred[np.ix_(others, others)])
     varies = values > LEAST_VARIANCE * size
     ridge = len(others) if is_sparse(size, len(z) - 1) else 0
     root = vectors[:, varies] / np.sqrt(values[varies] + ridge)
-    effects = centred[others, line] @ root
+    effects = centred[others, own] @ root
     df = size - 1 if ridge else size - 1 - len(effects)
-    sigma = np.sqrt(max(centred[line, line] - effects @ effects, 0) / rng.chisquare(df))
+    sigma = np.sqrt(max(centred[own, own] - effects @ effects, 0) / rng.chisquare(df))
     estimates, drawn = np.zeros((2, len(z)))
     estimates[others] = root @ effects
     drawn[others] = root @ (effects + sigma * rng.normal(size=len(effects)))
@@ -79,16 +79,16 @@ def chain(
 ) -> list[Array]:
     """For each target, the donors of its missing rows in each round.
 
-    `matrix` has standardised columns as its lines, the constant first.
+    `matrix` is the transpose of the standardised design matrix, with the constant first.
     """
     z, models, examples = matrix.copy(), {}, {}
     donors = [np.empty((iterations, len(target.missing)), np.int32) for target in targets]
     for i, target in enumerate(targets):
-        z[target.lines, target.missing] = z[
-            target.lines, rng.choice(target.observed, len(target.missing))
+        z[target.columns, target.missing] = z[
+            target.columns, rng.choice(target.observed, len(target.missing))
         ]
         if target.codes is not None:
-            width = len(z) - len(z[target.lines])
+            width = len(z) - len(z[target.columns])
             models[i] = CategoryDraws(target.codes, width, target.is_ordered)
             examples[i] = np.unique(target.codes, return_index=True)[1]  # a row of each category
     products = z @ z.T
@@ -100,13 +100,13 @@ def chain(
             if target.codes is None:
                 chosen = _matched(z, at_missing, products, target, rng)
             else:
-                x = np.delete(z, target.lines, axis=0)
+                x = np.delete(z, target.columns, axis=0)
                 known, unknown = x.take(target.observed, 1), x.take(target.missing, 1)
                 is_constant = np.ptp(known, axis=1) == 0  # and so its slope is not known
                 unknown[is_constant] = known[is_constant, :1]
                 codes = models[i].draw(known, unknown, rng)
                 chosen = examples[i][codes]
             donors[i][iteration] = rows = target.observed[chosen]
-            z[target.lines, target.missing] = at_missing[target.lines] = z[target.lines, rows]
+            z[target.columns, target.missing] = at_missing[target.columns] = z[target.columns, rows]
             products += at_missing @ at_missing.T
     return donors

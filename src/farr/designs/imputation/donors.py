@@ -74,11 +74,12 @@ def default_sets(columns: Collection[Column]) -> int:
 def _standardised(
     columns: Mapping[str, Floats], methods: Mapping[str, ImputationMethod], where: str
 ) -> tuple[Floats, list[str], dict[str, Target]]:
-    """The matrix, the column of each of its lines, and the targets from least to most missing.
+    """The transposed design matrix, the variable of each of its rows, and the targets.
 
-    Indicators of categories are only centred, so that a prior means the same for a rare one.
+    Targets run from least to most missing. Indicators of categories are only centred, so that a
+    prior means the same for a rare one.
     """
-    lines, owners, targets = [np.ones(len(next(iter(columns.values()))))], [""], {}
+    design, variables, targets = [np.ones(len(next(iter(columns.values()))))], [""], {}
     for name, values in columns.items():
         gaps = np.isnan(values)
         observed, codes = np.flatnonzero(~gaps), None
@@ -95,10 +96,10 @@ def _standardised(
             own, codes = (values == levels[1:, None], codes) if levels[1:].size else (own, None)
         known = own[:, observed]
         sds = known.std(axis=1, keepdims=True) if codes is None and np.ptp(known) else 1.0
-        lines += list((own - known.mean(axis=1, keepdims=True)) / sds)
-        owners += [name] * len(own)
+        design += list((own - known.mean(axis=1, keepdims=True)) / sds)
+        variables += [name] * len(own)
         if gaps.any():
-            place = slice(len(lines) - len(own), len(lines))
+            place = slice(len(design) - len(own), len(design))
             targets[name] = Target(
                 place,
                 observed,
@@ -106,10 +107,16 @@ def _standardised(
                 codes,
                 methods[name] is ImputationMethod.ORDINAL,
             )
-    return np.array(lines), owners, dict(sorted(targets.items(), key=lambda t: len(t[1].missing)))
+    return (
+        np.array(design),
+        variables,
+        dict(sorted(targets.items(), key=lambda t: len(t[1].missing))),
+    )
 
 
-def _repeating(matrix: Floats, owners: Sequence[str], targets: Mapping[str, Target]) -> list[str]:
+def _repeating(
+    matrix: Floats, variables: Sequence[str], targets: Mapping[str, Target]
+) -> list[str]:
     """Incomplete columns that, in the complete rows, are exact combinations of each other."""
     complete = np.delete(matrix, np.concatenate([t.missing for t in targets.values()]), axis=1)
     if complete.shape[1] < 2 * len(matrix):
@@ -118,14 +125,14 @@ def _repeating(matrix: Floats, owners: Sequence[str], targets: Mapping[str, Targ
         return []
     values, vectors = np.linalg.eigh(np.corrcoef(complete[varies]))
     involved = np.abs(vectors[:, values < REPEATS]).max(axis=1, initial=0) > 1e-4
-    names = list(dict.fromkeys(owners[line] for line in varies[involved]))
+    names = list(dict.fromkeys(variables[i] for i in varies[involved]))
     return names if sum(name in targets for name in names) > 1 else []
 
 
 def _cautions(
-    matrix: Floats, owners: Sequence[str], targets: Mapping[str, Target], where: str
+    matrix: Floats, variables: Sequence[str], targets: Mapping[str, Target], where: str
 ) -> Iterator[tuple[str, Note]]:
-    repeating = _repeating(matrix, owners, targets)
+    repeating = _repeating(matrix, variables, targets)
     for name, target in targets.items():
         if name in repeating:
             text = (
@@ -133,10 +140,10 @@ def _cautions(
                 "hardly move. Compute one from the others with "
             )
             yield name, Note(Message(text, Function("derive"), ", before imputing."))
-        if is_sparse(len(target.observed), len(matrix) - owners.count(name)):
+        if is_sparse(len(target.observed), len(matrix) - variables.count(name)):
             text = (
                 f"{name} has only {len(target.observed)} values{where} to be imputed from "
-                f"{len(matrix) - 1 - owners.count(name)} predictors, which weakens its "
+                f"{len(matrix) - 1 - variables.count(name)} predictors, which weakens its "
                 "associations. Name fewer in "
             )
             yield name, Note(Message(text, Option("columns"), "."))
@@ -188,10 +195,10 @@ def draw_donors(
     for place, (where, given) in enumerate(groups.items()):
         rows = _by_values(numbers.values(), given)
         within = {name: values[rows] for name, values in numbers.items()}
-        matrix, owners, targets = _standardised(within, methods, where)
+        matrix, variables, targets = _standardised(within, methods, where)
         if not targets:
             continue
-        for name, note in _cautions(matrix, owners, targets, where):
+        for name, note in _cautions(matrix, variables, targets, where):
             notes[name].append(note)
         cells = {n: np.searchsorted(missing[n], rows[t.missing]) for n, t in targets.items()}
         # Each set has its own stream, so the number of threads changes nothing.

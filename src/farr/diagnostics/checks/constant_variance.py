@@ -48,7 +48,9 @@ def constant_variance(residuals: Residuals) -> Finding:
         f"residual SD is {rough(worst.ratio)} times the smallest",
         remedy=robust_errors(residuals.fit),
         advice="The standard errors may be wrong.",
-        excuse="The robust errors allow for that." if residuals.fit.inference.variance else "",
+        why_harmless="The robust errors allow for that."
+        if residuals.fit.inference.variance
+        else "",
     )
 
 

@@ -56,7 +56,7 @@ def events_per_coefficient(residuals: Residuals) -> list[Finding]:
         text=text,
         remedy=remedy,
         advice="Estimates tend to be too extreme. Merge rare levels, or use fewer terms.",
-        excuse=(
+        why_harmless=(
             "Firth's penalty already reduces the bias from that." if fit.info.is_penalised else ""
         ),
     )
@@ -98,6 +98,6 @@ def overdispersion(residuals: Residuals) -> list[Finding]:
         text=f"the variance is {rough(ratio)} times that of {named} counts",
         remedy=refit_call(None, **fit.info.for_overdispersion),
         advice=f"Intervals should be about {rough(np.sqrt(ratio))} times as wide.",
-        excuse=f"The {allowance} errors allow for that." if allowance else "",
+        why_harmless=f"The {allowance} errors allow for that." if allowance else "",
     )
     return [finding]

@@ -40,7 +40,7 @@ def judged(
     text: str,
     remedy: Refit | Function | None,
     advice: str = "",
-    excuse: str = "",
+    why_harmless: str = "",
     multiplier: float = 1,
     among: str = "",
     evidence: float = EVIDENCE,
@@ -48,8 +48,8 @@ def judged(
 ) -> Finding:
     """A concern needs evidence, unless the size is known exactly and so has no p-value.
 
-    An `excuse` says why a clear departure is no concern. Bonferroni's `multiplier` allows for the
-    tests that this one is `among`. `too_few` names what is too scarce to show a departure.
+    `why_harmless` says why a clear departure is no concern. Bonferroni's `multiplier` allows for
+    the tests that this one is `among`. `too_few` names what is too scarce to show a departure.
     """
     adjusted = math.nan if p_value is None else float(min(p_value * multiplier, 1))
     is_detected = bool(matters) and (p_value is None or adjusted < evidence)
@@ -59,13 +59,13 @@ def judged(
             allowance = f", but {_p_phrase(adjusted)} allowing for {among or f'{multiplier} tests'}"
         text += f" ({_p_phrase(p_value)}{allowance})"
     if is_detected:
-        text = Message.joining(" ", [f"{capitalised(text)}.", excuse or advice])
+        text = Message.joining(" ", [f"{capitalised(text)}.", why_harmless or advice])
     elif too_few:
         text = f"There are too few {too_few} to tell; {text}."
     else:
         verdict = "The evidence is too weak to tell" if matters else "No large problem was detected"
         text = f"{verdict}; {text}."
-    concern = is_detected and not excuse
+    concern = is_detected and not why_harmless
     call = Message(remedy) if concern and remedy else Message()
     return Finding(check, subject, concern, float(size), unit, adjusted, text, call)
 

@@ -45,8 +45,8 @@ def random_effects_findings(fit: Fit) -> Iterator[Finding]:
                 p_value=None,
                 text=f"the random effects of {name} are estimated to have {limit}",
                 remedy=None,
-                excuse="The fit is that limit, and its fixed effects hold. The data may be too few "
-                "to estimate so many variances.",
+                why_harmless="The fit is that limit, and its fixed effects hold. The data may be "
+                "too few to estimate so many variances.",
             )
     # The modes of a count or event's effects are not normal, even where the effects are.
     for name, values in standardised_effects(fit) if fit.info.has_normal_errors else ():

@@ -75,9 +75,9 @@ def _finding(fit: Fit, grouping: Grouping, tests: int) -> Finding:
     advice = "The standard errors treat those rows as independent, so they may be wrong."
     if grouping.groups < FEW_CLUSTERS:
         advice += f" With fewer than {FEW_CLUSTERS} clusters, clustered errors are only a guide."
-    excuse = ""
+    why_harmless = ""
     if not grouping.is_people and grouping.groups < FEWEST_SITES:
-        excuse = (
+        why_harmless = (
             f"That is too few groups for clustered errors. Consider adjusting for {name}, and "
             "distrust the interval of any predictor that varies only between those groups."
         )
@@ -104,7 +104,7 @@ def _finding(fit: Fit, grouping: Grouping, tests: int) -> Finding:
         f"residuals of one {unit} have a correlation of {rough(grouping.correlation)}",
         remedy=remedy,
         advice=advice,
-        excuse=excuse,
+        why_harmless=why_harmless,
     )
 
 
@@ -147,7 +147,9 @@ def groupings(fit: Fit, names: list[str]) -> Iterator[Grouping]:
         if sizes and not fit.recipe.cluster:
             units = rows.group_by("group", f"modelled {sizes[min(sizes)]}").sum()
         codes = units["group"].rank("dense").to_numpy()
-        tests = [_alike(codes, units[str(i)].to_numpy()) for i in range(len(fit.equations))]
+        tests = [
+            _correlation_test(codes, units[str(i)].to_numpy()) for i in range(len(fit.equations))
+        ]
         p_value, correlation, design_effect = min(tests)
         # Residuals add up to 0 in groups that the model has as a factor or as strata.
         if np.isfinite(correlation) and design_effect > 1e-6:
@@ -173,7 +175,7 @@ def _score_residuals(fit: Fit) -> pl.DataFrame:
     return pl.concat(fit.blocks.map(columns), how="vertical_relaxed")
 
 
-def _alike(codes: Array, residuals: Floats) -> tuple[float, float, float]:
+def _correlation_test(codes: Array, residuals: Floats) -> tuple[float, float, float]:
     """The p-value, correlation and design effect, from products of two residuals of one group.
 
     The products' total is referred to a chi-square that has the three moments which it would have

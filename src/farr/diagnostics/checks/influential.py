@@ -58,7 +58,10 @@ def influential_rows(fit: Fit, weights: SamplingWeights | None, are_few: bool) -
     rows = _with_leverage(fit, candidates, row_weights, weights)
     alone = candidates.hat == 1
     others = InfluentialRows(*(column[~alone] for column in rows))
-    return [*_deciding_rows(fit, rows.row[alone], directions), _largest_shift(fit, others, huge)]
+    return [
+        *_rows_of_leverage_one(fit, rows.row[alone], directions),
+        _largest_shift(fit, others, huge),
+    ]
 
 
 def _candidates(fit: Fit) -> tuple[Deletion, Floats, Floats]:
@@ -136,8 +139,10 @@ def _shifts(fit: Fit, rows: InfluentialRows) -> Floats:
     shift: Floats = np.sqrt(rows.displacement / rows.variance)
     if fit.info.is_least_squares or fit.coefficients.infinite:
         return shift
-    doubt = np.maximum(shift / INEXACT_SHIFT, rows.hat / (1 - rows.hat) / INEXACT_LEVERAGE / 2)
-    for i in np.argsort(-doubt)[: min(MOST_REFITS, (doubt >= 1).sum())]:
+    inexactness = np.maximum(
+        shift / INEXACT_SHIFT, rows.hat / (1 - rows.hat) / INEXACT_LEVERAGE / 2
+    )
+    for i in np.argsort(-inexactness)[: min(MOST_REFITS, (inexactness >= 1).sum())]:
         positions = fit.row_index
         others = positions[positions != rows.row[i] - 1]
         if (moved := refitted_shift(fit, others, fit.model.unscaled_root)) is not None:
@@ -197,7 +202,7 @@ def _largest_shift(fit: Fit, rows: InfluentialRows, huge: float) -> Finding:
     )
 
 
-def _deciding_rows(fit: Fit, rows: Array, correlations: Floats) -> list[Finding]:
+def _rows_of_leverage_one(fit: Fit, rows: Array, correlations: Floats) -> list[Finding]:
     """Rows of leverage 1. The only row in a level of a confounder does no harm."""
     design, decided = fit.design, np.abs(correlations) > 1e-6
     measured = {name for name, variable in design.variables.items() if variable.levels is None}

@@ -43,7 +43,7 @@ def normality(residuals: Residuals) -> Finding:
             advice=Message(
                 "Use robust errors for risk differences, or ", Function("glm"), " for odds ratios."
             ),
-            excuse="The robust errors allow for that." if fit.inference.variance else "",
+            why_harmless="The robust errors allow for that." if fit.inference.variance else "",
         )
     can_log = bool(outcome.min() > 0)
     return shape(fit, "normality", "residuals", residuals.standardised, can_log, residuals.too_few)
@@ -91,8 +91,8 @@ def _logged(fit: Fit) -> Refit | None:
 def _skewness_z(skewness: float, n: int) -> float:
     """D'Agostino's (1970) normal approximation."""
     scaled = skewness * np.sqrt((n + 1) * (n + 3) / (6 * (n - 2)))
-    peak = 3 * (n * n + 27 * n - 70) * (n + 1) * (n + 3) / ((n - 2) * (n + 5) * (n + 7) * (n + 9))
-    w = np.sqrt(2 * (peak - 1)) - 1
+    beta2 = 3 * (n * n + 27 * n - 70) * (n + 1) * (n + 3) / ((n - 2) * (n + 5) * (n + 7) * (n + 9))
+    w = np.sqrt(2 * (beta2 - 1)) - 1
     return float(np.arcsinh(scaled * np.sqrt((w - 1) / 2)) / np.sqrt(np.log(w) / 2))
 
 

@@ -15,11 +15,13 @@ from farr.formula.frame import Frame, weights_of
 from farr.models.base.category_model import NEGLIGIBLE, CategoryModel
 from farr.models.fit import Fit
 
-EXACT_ROWS = 5000  # beyond this the log-likelihood is all but quadratic, and dear to evaluate
+EXACT_ROWS = 5000  # beyond this the log-likelihood is all but quadratic, and slow to evaluate
 _FIGURES = ("estimate", "conf_low", "conf_high")
 
 
-def traced_means(patterns: Patterns, values: Mapping[str, Sequence[Any]], level: float) -> Floats:
+def predicted_means(
+    patterns: Patterns, values: Mapping[str, Sequence[Any]], level: float
+) -> Floats:
     """Estimates, then each bound. Terms that use none of these columns are at their means."""
     fit = patterns.fit
     rows, offset = patterns.rows(values)
@@ -75,7 +77,7 @@ def typical_person(patterns: Patterns, apart_from: Sequence[str]) -> dict[str, A
     return person
 
 
-def traced_survival(
+def predicted_survival(
     fit: Fit,
     values: Mapping[str, Sequence[Any]],
     held: Mapping[str, Any],

@@ -14,7 +14,7 @@ EXTREMES = 10  # at each end of each measure
 HASH_MULTIPLIER = np.uint32(2654435769)  # 2**32 / the golden ratio, for Knuth's multiplicative hash
 
 
-def _ends(values: Array, seen: Array) -> Array:
+def _extremes(values: Array, seen: Array) -> Array:
     """The places of the lowest and highest values; a sample of them narrows the search."""
     seen, extremes = np.sort(seen[np.isfinite(seen)]), []
     low, high = seen[[EXTREMES, -EXTREMES - 1]] if len(seen) > EXTREMES else (np.inf, -np.inf)
@@ -38,13 +38,13 @@ class Thinned(NamedTuple):
         return len(self.even) == self.total
 
     @classmethod
-    def of(cls, measures: Sequence[Array], even: Array, judged: int) -> "Thinned":
-        """The rows `even`, and those that are extreme in one of the first `judged` measures."""
+    def of(cls, measures: Sequence[Array], even: Array, with_extremes: int) -> "Thinned":
+        """The rows `even`, and the extremes of each of the first `with_extremes` measures."""
         chosen = even.copy()
         if not even.all():
             places = np.flatnonzero(even)
-            for values in measures[:judged]:
-                chosen[_ends(values, values[places])] = True
+            for values in measures[:with_extremes]:
+                chosen[_extremes(values, values[places])] = True
         places = np.flatnonzero(chosen)
         return cls(
             np.array([values[places] for values in measures], float), even[places], len(even)
@@ -53,22 +53,29 @@ class Thinned(NamedTuple):
 
 def even_sample(positions: Array, total: int | Array, wanted: int = POINTS) -> Array:
     """About `wanted` of `total` rows, whatever the blocks, and clear of any cycle in the file."""
-    turns = positions.astype(np.uint32) * HASH_MULTIPLIER
-    return np.asarray(turns < 2.0**32 / -(-np.maximum(total, 1) // wanted))
+    hashes = positions.astype(np.uint32) * HASH_MULTIPLIER
+    return np.asarray(hashes < 2.0**32 / -(-np.maximum(total, 1) // wanted))
 
 
-def joined(parts: Sequence[Thinned], judged: int) -> Thinned:
+def joined(parts: Sequence[Thinned], with_extremes: int) -> Thinned:
     columns, even = np.hstack([p.columns for p in parts]), np.concatenate([p.even for p in parts])
-    return Thinned.of(list(columns), even, judged)._replace(total=sum(p.total for p in parts))
+    return Thinned.of(list(columns), even, with_extremes)._replace(
+        total=sum(p.total for p in parts)
+    )
 
 
 def thinned(
-    rows: Rows, measures: Callable[[Frame], Sequence[Array]], judged: int, wanted: int = POINTS
+    rows: Rows,
+    measures: Callable[[Frame], Sequence[Array]],
+    with_extremes: int,
+    wanted: int = POINTS,
 ) -> Thinned:
     total = rows.row_counts.used
 
     def summarise(frame: Frame) -> Thinned:
         frame = counted(frame)
-        return Thinned.of(measures(frame), even_sample(frame.positions, total, wanted), judged)
+        return Thinned.of(
+            measures(frame), even_sample(frame.positions, total, wanted), with_extremes
+        )
 
-    return joined(list(rows.map(summarise)), judged)
+    return joined(list(rows.map(summarise)), with_extremes)

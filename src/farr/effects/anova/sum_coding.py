@@ -1,8 +1,8 @@
 """The design under sum-to-zero coding, as combinations of its own columns.
 
 Any column is a product of numbers and of one function of each factor. Writing those functions in
-the basis (1, is level 2, is level 3, ...) spells every column, under either coding, as a unique
-sum of atoms. Matching the two spellings gives the combinations.
+the basis (1, is level 2, is level 3, ...) expands every column, under either coding, into a unique
+sum of monomials. Equating the two expansions gives the combinations.
 """
 
 from collections.abc import Callable
@@ -15,7 +15,7 @@ from farr.core.errors import FarrError
 from farr.data.columns import Array, Floats
 from farr.formula.design import Design, Term
 
-Atom = frozenset[tuple[str, int]]
+Monomial = frozenset[tuple[str, int]]
 
 
 def _treatment(levels: int) -> Floats:
@@ -26,8 +26,8 @@ def _sum_to_zero(levels: int) -> Floats:
     return np.vstack([np.eye(levels - 1), -np.ones(levels - 1)])
 
 
-def _spelling(term: Term, design: Design, coding: Callable[[int], Floats]) -> Floats:
-    """The term's columns, by atom. The first variable varies fastest, so it comes last in kron."""
+def _expansion(term: Term, design: Design, coding: Callable[[int], Floats]) -> Floats:
+    """The term's columns, by monomial. The first variable varies fastest, so it is last in kron."""
     parts: list[Array] = []
     for name in reversed(term.variables):
         variable = design.variables[name]
@@ -38,28 +38,28 @@ def _spelling(term: Term, design: Design, coding: Callable[[int], Floats]) -> Fl
     return np.asarray(reduce(np.kron, parts))
 
 
-def _atoms(term: Term, design: Design) -> list[Atom]:
-    """A factor's first basis function is the constant, so it leaves no mark on the atom."""
+def _monomials(term: Term, design: Design) -> list[Monomial]:
+    """A factor's first basis function is the constant, so it adds nothing to a monomial."""
     variables = [design.variables[name] for name in reversed(term.variables)]
     choices = [
         [[] if i == 0 and v.levels is not None else [(v.name, i)] for i in range(v.size)]
         for v in variables
     ]
-    return [frozenset(mark for marks in choice for mark in marks) for choice in product(*choices)]
+    return [frozenset(part for parts in choice for part in parts) for choice in product(*choices)]
 
 
 def sum_coding(design: Design) -> Floats:
     """C, such that X C is the design with every contrasted factor in sum coding."""
-    row_of: dict[Atom, int] = {frozenset(): 0}
+    row_of: dict[Monomial, int] = {frozenset(): 0}
     rows = [
-        [row_of.setdefault(atom, len(row_of)) for atom in _atoms(term, design)]
+        [row_of.setdefault(monomial, len(row_of)) for monomial in _monomials(term, design)]
         for term in design.terms
     ]
     treatment, summed = np.zeros((2, len(row_of), len(design)))
     treatment[0, : design.intercept] = summed[0, : design.intercept] = 1
     for term, places in zip(design.terms, rows, strict=True):
-        treatment[np.ix_(places, term.columns)] = _spelling(term, design, _treatment)
-        summed[np.ix_(places, term.columns)] = _spelling(term, design, _sum_to_zero)
+        treatment[np.ix_(places, term.columns)] = _expansion(term, design, _treatment)
+        summed[np.ix_(places, term.columns)] = _expansion(term, design, _sum_to_zero)
     # The exact combinations are whole numbers.
     combinations: Array = np.linalg.solve(treatment.T @ treatment, treatment.T @ summed).round()
     if not np.array_equal(treatment @ combinations, summed):

@@ -26,7 +26,7 @@ TermTest = Reduction | WaldTest
 
 
 def term_tests(fit: Fit, kind: int) -> list[TermTest]:
-    return {1: _sequential, 2: _after_non_relatives, 3: _after_all}[kind](fit)
+    return {1: _sequential, 2: _after_terms_without_it, 3: _after_all}[kind](fit)
 
 
 def _steps(fit: Fit, groups: Sequence[Sequence[int]], coding: Floats) -> list[TermTest]:
@@ -76,7 +76,7 @@ def _sequential(fit: Fit) -> list[TermTest]:
     return _steps(fit, [_columns(fit, []), *groups], np.eye(len(kept)))
 
 
-def _after_non_relatives(fit: Fit) -> list[TermTest]:
+def _after_terms_without_it(fit: Fit) -> list[TermTest]:
     terms, identity = fit.design.terms, np.eye(len(fit.design))
     tests: list[TermTest] = []
     for term in terms:

@@ -116,7 +116,7 @@ def variance_components(fit: Fit, *, level: float = 0.95) -> VarianceComponents:
             )
             notes.append(Note(text, warns=False))
     facts = ["Intervals: Wald's, from the model, on the log, Fisher's z and logit scales"]
-    if delta.is_unsettled:
+    if delta.is_zero_in_some_sets:
         text = "A variance is 0 in some imputed sets only, so these are means, with no intervals."
         notes.append(Note(text))
     icc = list(_intraclass(model, delta, facts))
@@ -145,7 +145,7 @@ class DeltaMethod:
         models = (cast(MixedModel, one.model) for one in fit.sets())
         self.sets = [(model.covariances, list(model.varied_covariances())) for model in models]
         self.level, self.covariances = level, self.sets[0][0]
-        self.is_unsettled = any(
+        self.is_zero_in_some_sets = any(
             len(set(self._zeros(k, i))) > 1
             for k, covariance in enumerate(self.covariances)
             for i in range(len(covariance.matrix))
@@ -165,7 +165,7 @@ class DeltaMethod:
                 )
                 for covariances, varied in self.sets
             ]
-            if self.is_unsettled:
+            if self.is_zero_in_some_sets:
                 return float(np.mean([back(value) for value, _ in each])), np.nan, np.nan
             value, error, df = pool_each(each, np.inf) if each[1:] else (*each[0], np.inf)
             margin = critical_values(self.level, df) * error

@@ -44,12 +44,12 @@ class Products(NamedTuple):
             np.subtract(column, origin, out=row, dtype=np.float64)
             if unit != 1:
                 row *= 1 / unit
-        means, sums = np.einsum("ij->i", block) / max(1, n), _crossed(block)
+        means, sums = np.einsum("ij->i", block) / max(1, n), _cross_products(block)
         if (2 * n * means**2 <= sums.diagonal()).all():  # so subtraction loses only one bit
             sums -= n * np.outer(means, means)
         else:
             block -= means[:, None]
-            sums = _crossed(block)
+            sums = _cross_products(block)
         return cls(
             np.outer(ones, n * ones), np.outer(means, ones), np.outer(sums.diagonal(), ones), sums
         )
@@ -87,7 +87,7 @@ class Pearson(NamedTuple):
     constant: Array  # whether the first is
 
 
-def _crossed(block: Floats) -> Floats:
+def _cross_products(block: Floats) -> Floats:
     if len(block) > 2:
         return np.asarray(np.dot(block, block.T))
     first, second = block  # for a pair, three plain products are quicker

@@ -13,7 +13,11 @@ from farr.data.columns import Array
 from farr.diagnostics.grouped import random_effects_of
 from farr.diagnostics.plot_data.bins import binned, edges_for
 from farr.diagnostics.plot_data.boxes import Box, box_figures
-from farr.diagnostics.plot_data.fitted_curves import traced_means, traced_survival, typical_person
+from farr.diagnostics.plot_data.fitted_curves import (
+    predicted_means,
+    predicted_survival,
+    typical_person,
+)
 from farr.diagnostics.plot_data.readers import no_groups, reader, typical_rows
 from farr.diagnostics.plot_data.thinning import thinned
 from farr.display.numbers import percent
@@ -206,7 +210,9 @@ def scatter(view: PredictorView, level: float) -> Plot:
     what = f"{capital(outcome)} against {view.title}"
     view.label(figure, axes)
     grid = np.array(view.values(x))
-    curves = traced_means(view.patterns, view.grid(grid.tolist()), level).reshape(3, view.size, -1)
+    curves = predicted_means(view.patterns, view.grid(grid.tolist()), level).reshape(
+        3, view.size, -1
+    )
     for i in range(view.size):
         in_group = x[codes == i] if (codes == i).sum() > 1 else x
         inside = (grid >= in_group.min() - np.ptp(grid) / GRID) & (
@@ -239,7 +245,7 @@ def box_plot(view: PredictorView, level: float | None = None) -> Plot:
     draw_boxes(figure, axes, boxes, view.x, view.by)
     fitted = ""
     if level is not None:
-        means = traced_means(view.patterns, view.grid(view.x.groups), level).reshape(3, size, -1)
+        means = predicted_means(view.patterns, view.grid(view.x.groups), level).reshape(3, size, -1)
         for i in range(size):
             whiskers(
                 axes, view.x.places(i, size) + 0.35 / size, means[:, i], look(i)._replace(color=INK)
@@ -302,7 +308,7 @@ def _proportions(view: PredictorView, level: float) -> Plot:
     edges = np.arange(1, len(x.groups)) if x.groups else edges_for(typical, parts)
     bins = binned(fit, x.read, edges, view.by.read, view.size)
     values = view.values(np.concatenate([typical, bins.x.ravel()]))
-    curves = traced_means(view.patterns, view.grid(values), level).reshape(3, -1, len(values))
+    curves = predicted_means(view.patterns, view.grid(values), level).reshape(3, -1, len(values))
     what = f"chance of {'' if fit.has_mean else 'each category of '}{wording.outcome}"
     size = curves.shape[1]
     style.require_few(size, "categories")
@@ -352,7 +358,7 @@ def _survival(view: PredictorView, level: float) -> Plot:
     times = hazards.event_times
     times = np.unique(np.append(0, times) if len(times) < 200 else np.linspace(0, times.max(), 200))
     held, remark = view.person()
-    curves = traced_survival(fit, view.grid(values), held, level, times[times >= 0].tolist())
+    curves = predicted_survival(fit, view.grid(values), held, level, times[times >= 0].tolist())
     facts = fit.info.has_competing_causes, fit.info.has_recurrent_events
     quantity = "cumulative incidence" if fit.info.models_incidence else curve_name(*facts)
     figure, axes = panel(words.heading(hazards.clock), f"predicted {quantity}")

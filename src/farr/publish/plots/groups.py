@@ -6,7 +6,7 @@ from matplotlib.collections import LineCollection
 from farr.data.columns import Array, Floats
 from farr.diagnostics.grouped import effect_name, random_effects_of
 from farr.diagnostics.plot_data.bins import binned, edges_for
-from farr.diagnostics.plot_data.fitted_curves import traced_means
+from farr.diagnostics.plot_data.fitted_curves import predicted_means
 from farr.diagnostics.plot_data.readers import typical_rows
 from farr.diagnostics.plot_data.thinning import Thinned, even_sample
 from farr.display.numbers import percent
@@ -104,7 +104,7 @@ def _means(view: PredictorView, places: Array, level: float | None) -> list[tupl
         figures = np.array([means, *np.full((2, *means.shape), np.nan)])
     else:
         at = np.tile(np.arange(len(x.groups)) if x.groups else view.values(typical), (view.size, 1))
-        figures = traced_means(view.patterns, view.grid(view.values(typical)), level)
+        figures = predicted_means(view.patterns, view.grid(view.values(typical)), level)
         figures = figures.reshape(3, view.size, -1)
     if x.groups:  # side by side, so that no interval hides another
         at = places + 0.15 * ((np.arange(view.size)[:, None] + 0.5) / view.size - 0.5)

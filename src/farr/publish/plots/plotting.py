@@ -206,7 +206,7 @@ def _dose_response(wording: Wording, x: str | None, level: float) -> Plot:
     # The reference of the tables and sentences, so that their figures lie on this curve.
     column = patterns.column(x)
     matching = (s for s in predictors_of(wording.fit) if s.column == column and not s.groups)
-    reference = next((predictor.landmarks[1] for predictor in matching), None)
+    reference = next((predictor.low_middle_high[1] for predictor in matching), None)
     curve = dose_response(wording.fit, x, reference=reference, level=level)
     return comparisons.of_dose_response(wording, curve)
 

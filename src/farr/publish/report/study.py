@@ -352,7 +352,7 @@ class Study:
             return {}
         if predictor.column is None:
             return predictor.examples() if predictor.groups else {}
-        values = predictor.groups or list(dict.fromkeys(predictor.landmarks))
+        values = predictor.groups or list(dict.fromkeys(predictor.low_middle_high))
         return {as_text(value): value for value in values}
 
     @cached_property

@@ -245,7 +245,7 @@ def _of_model(wording: Wording, predictors: Sequence[Predictor]) -> Iterator[str
         if isinstance(predictor.variables[0].expression, Lookup) and predictor.shape == "slope":
             low, high = fit.ranges[predictor.name]
             if not low <= 0 <= high:
-                middle = predictor.landmarks[1]
+                middle = predictor.low_middle_high[1]
                 sign, size = "-" if middle > 0 else "+", float(f"{abs(middle):.3g}")
                 centred = f"I({quoted(predictor.name)} {sign} {size:g})"
                 yield (

@@ -67,7 +67,7 @@ def test_only_a_few_levels_are_cached():
 
 
 def test_an_infinity_stops_only_in_a_row_that_is_used():
-    data = {"y": [1.0, 3, 2, 5, None], "x": [1, 2, 3, 4, np.inf]}
+    data = {"y": [1.0, 3, 2, 5, None], "x": [1.0, 2, 3, 4, np.inf]}
     assert farr.lm("y ~ x", pl.DataFrame(data)).glance()["nobs"] == 4
     with pytest.raises(farr.FarrError, match="x is infinite in row 5"):
         farr.lm("y ~ x", pl.DataFrame({**data, "y": [1.0, None, 2, 5, 4]}))

@@ -18,7 +18,7 @@ V = TypeVar("V")
 Labels = Mapping[str, str | Mapping[Any, str] | tuple[str, Mapping[Any, str]]] | None
 Units = Mapping[str, str] | None
 Per = Mapping[str, float] | None
-DesignName = Literal["cohort", "trial", "case_control", "cross_sectional"]
+DesignName = Literal["cohort", "trial", "case_control", "cross_sectional", "prediction"]
 
 _UNIT = re.compile(
     r"(?P<name>.+?)[\s,]*(?:[(\[](?:in )?(?P<unit>[^()\[\]]{1,16})[)\]]|\bin (?P<word>\w+))\s*"

@@ -150,11 +150,12 @@ def _request(content: Mapping[str, Any], needs_question: bool) -> Request:
     keys = _keys(report)
     defaults = {key: value for key, value in content.items() if key in _OF_A_QUESTION}
     questions: list[Question | Call] = []
+    design = content.get("design")
     size, tables = 0, content.get("question") or ([{}] if needs_question or defaults else [])
     for number, table in enumerate(tables, 1):
         with within(f"In question {number}: " if content.get("question") else ""):
             question = call_of(table) if "function" in table else _question(table, defaults, keys)
-            size += 1 if isinstance(question, Call) else len(pairs_of(question))
+            size += 1 if isinstance(question, Call) else len(pairs_of(question, design))
         questions.append(question)
         if size > MOST_QUESTIONS:
             raise FarrError(

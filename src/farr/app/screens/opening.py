@@ -111,7 +111,8 @@ def _plan(path: Path) -> AnalysisPlan:
         plan, _ = plan_in(read_toml(path), needs_question=False)
     questions: list[Question | Call] = []
     for question in plan.request.questions:
-        questions += [question] if isinstance(question, Call) else pairs_of(question)
+        design = plan.request.design
+        questions += [question] if isinstance(question, Call) else pairs_of(question, design)
     request = replace(plan.request, questions=questions)
     if request.design == "trial" and request.associations:
         first = request.associations[0]

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from functools import partial
 from math import factorial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.polynomial import Polynomial
 
 from farr.core.errors import FarrError
 from farr.data.columns import Column, Factor, Floats
@@ -191,3 +192,44 @@ def _piecewise(origins: Floats, polynomials: Floats, x: Column) -> Floats:
             row *= distance
             row += coefficients.take(piece, mode="clip")
     return basis.T
+
+
+class TruncatedPowers(NamedTuple):
+    """One column of a basis: a polynomial in x, plus multiples of max(x - knot, 0) ** degree."""
+
+    polynomial: Polynomial
+    jumps: dict[tuple[float, int], float]  # by knot and degree
+
+
+def truncated_powers(rule: object, centre: float) -> list[TruncatedPowers] | None:
+    """The columns of one of this module's rules, with polynomials in x - centre; else None."""
+    if not isinstance(rule, partial):
+        return None
+    x = Polynomial([centre, 1])
+    if rule.func is _piecewise:
+        return [_joined(rule.args[0], pieces[::-1].T, x) for pieces in rule.args[1]]
+    if rule.func is _standardised:
+        columns = [(x - rule.args[0]) / rule.args[1]]
+    elif rule.func is _powers:
+        columns = [x**power for power in range(1, rule.args[0] + 1)]
+    elif rule.func is _orthogonal:
+        mean, first, recurrence = rule.args
+        columns, last_norm = [0 * x, first * x**0], 0.0
+        for shift, norm in recurrence:
+            columns.append(((x - mean - shift) * columns[-1] - last_norm * columns[-2]) / norm)
+            last_norm = norm
+        del columns[:2]
+    else:
+        return None
+    return [TruncatedPowers(column, {}) for column in columns]
+
+
+def _joined(origins: Floats, pieces: Floats, x: Polynomial) -> TruncatedPowers:
+    """`pieces` has each one's coefficients about its origin, lowest degree first."""
+    jumps, span = {}, origins[-1] - origins[0]
+    for place, knot in enumerate(origins[1:].tolist()):
+        before = Polynomial(pieces[place])(Polynomial([knot - origins[place], 1]))
+        for degree, jump in enumerate((Polynomial(pieces[place + 1]) - before).coef.tolist()):
+            if abs(jump) * span**degree > 1e-8:  # a basis is about 1 in size, so less is rounding
+                jumps[knot, degree] = jump
+    return TruncatedPowers(Polynomial(pieces[0]).trim()(x - origins[0]), jumps)

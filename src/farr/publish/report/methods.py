@@ -39,7 +39,7 @@ _WEIGHTS = {
 def methods(studies: Sequence[Study]) -> list[str]:
     """One paragraph or, for several analyses, one for each and one for what they share."""
     design = list(_design(studies[0]))
-    software = f"The analysis was done in Farr {version('farr')}."
+    software = software_sentence()
     each = [list(_sentences(study)) for study in studies]
     if len(studies) == 1:
         return [" ".join([*design, *each[0], software])]
@@ -51,6 +51,10 @@ def methods(studies: Sequence[Study]) -> list[str]:
     )
     paragraphs[0][:0] = design
     return [" ".join(sentences) for sentences in (*paragraphs, [*shared, several, software])]
+
+
+def software_sentence() -> str:
+    return f"The analysis was done in Farr {version('farr')}."
 
 
 def _design(study: Study) -> Iterator[str]:
@@ -69,7 +73,8 @@ def _sentences(study: Study) -> Iterator[str]:
     ending = "" if study.earlier_models else adjustment(study.wording, study.others)
     yield f"The {study.relation} was estimated by {study.fit.info.method}{ending}."
     yield from _models(study)
-    for part in (_predictors, _outcome, _rows, design_methods, _inference, _further):
+    of_rows = (row_sentences, missing_sentences, design_methods)
+    for part in (_predictors, _outcome, *of_rows, _inference, _further):
         yield from part(study)
 
 
@@ -86,7 +91,7 @@ def _models(study: Study) -> Iterator[str]:
     )
 
 
-def _form(predictor: Predictor) -> str | None:
+def form_of(predictor: Predictor) -> str | None:
     first = predictor.variables[0]
     if predictor.shape in ("groups", "slope"):
         return None if predictor.groups else "linear"
@@ -101,7 +106,7 @@ def _form(predictor: Predictor) -> str | None:
 def _predictors(study: Study) -> Iterator[str]:
     wording, fit, forms = study.wording, study.fit, dict[str, list[str]]()
     for predictor in (study.exposure, *study.others):
-        if form := _form(predictor):
+        if form := form_of(predictor):
             forms.setdefault(form, []).append(wording.name(predictor))
     if forms:
         each = (f"{listing(names, limit=30)} as {form}" for form, names in forms.items())
@@ -115,6 +120,11 @@ def _predictors(study: Study) -> Iterator[str]:
                 f"{amount(limits, wording.words.unit(found.of))}{where}, with equal values "
                 "in the lower."
             )
+    yield from interaction_sentences(wording)
+
+
+def interaction_sentences(wording: Wording) -> Iterator[str]:
+    fit = wording.fit
     if mixed := [term for term in fit.design.terms if term.variables[1:]]:
         names = ([plain_name(fit.design.variables[name]) for name in t.variables] for t in mixed)
         pairs = listing(" with ".join(map(wording.words.name, term)) for term in names)
@@ -143,7 +153,7 @@ def _outcome(study: Study) -> Iterator[str]:
         yield f"The offset was {listing(in_words(fit, node.text) for node in inside)}."
 
 
-def _rows(study: Study) -> Iterator[str]:
+def row_sentences(study: Study) -> Iterator[str]:
     fit, recipe = study.fit, study.fit.recipe
     supplied, rows = supplied_columns(fit), capital(study.wording.words.rows)
     if recipe.subset and fit.rows.outside_subset:
@@ -158,6 +168,10 @@ def _rows(study: Study) -> Iterator[str]:
         yield f"{rows} were weighted{by}{_WEIGHTS.get(fit.weight_type, '')}."
     if study.independent:
         yield f"{rows} were taken to be independent."
+
+
+def missing_sentences(study: Study) -> Iterator[str]:
+    fit, rows = study.fit, capital(study.wording.words.rows)
     if fit.rows.incomplete and study.imputations:
         yield f"{rows} who still lacked a value after imputation were left out."
     elif fit.rows.incomplete:

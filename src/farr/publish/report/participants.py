@@ -39,7 +39,7 @@ def participant_tables(study: Study) -> list[JournalTable]:
         columns += [by for each in studies for by in each.by if by in study.data.names]
     with_outcomes = () if study.design == "trial" else studies
     outcomes = [name for each in with_outcomes for name in _described_outcomes(each)]
-    if study.design == "case_control":
+    if _case_status(study):
         outcomes = [name for name in outcomes if name not in _described_outcomes(study)]
     if not (columns or outcomes):
         return []
@@ -85,7 +85,10 @@ def _excludes_anyone(study: Study) -> bool:
 
 
 def _case_status(study: Study) -> str | None:
-    """In a case-control study with a row for each person, an expression for its groups."""
+    """If Table 1 is by outcome, and each person has a row, an expression for its groups."""
+    if study.design == "prediction" and study.fit.event and not study.fit.is_timed:
+        labels = 'c("With the event", "Without")'
+        return f"factor({study.event_condition}, levels = c(TRUE, FALSE), labels = {labels})"
     if study.design != "case_control":
         return None
     if study.fit.event is None:
@@ -105,7 +108,8 @@ def _table(
     study: Study, title: str, columns: Sequence[str], by: str | None, rows: Array | str | None
 ) -> JournalTable:
     is_by_status = by is not None and by == _case_status(study)
-    title += f", by {'case status' if is_by_status else study.exposure_name}" if by else ""
+    status = study.wording.outcome if study.design == "prediction" else "case status"
+    title += f", by {status if is_by_status else study.exposure_name}" if by else ""
     data, people = study.observed, _row_of_each_person(study)
     if people is not None:
         data = replace(study.fit.data, source=data, rows=people)

@@ -32,8 +32,10 @@ from farr.publish.report.document import (
     numbered,
 )
 from farr.publish.report.methods import methods
+from farr.publish.report.parts.of_prediction import PredictionWriteUp
 from farr.publish.report.parts.of_study import StudyWriteUp
 from farr.publish.report.parts.write_up import WriteUp
+from farr.publish.report.prediction.model import models_of
 from farr.publish.report.questions import Call, Question, Request
 from farr.publish.report.study import Study
 from farr.publish.report.study_file import StudyData, plan_of
@@ -114,7 +116,8 @@ def report(
     exposure: str | Sequence[str] | None = None,
     adjust: str | Sequence[str] | None = None,
     *,
-    design: Literal["cohort", "trial", "case_control", "cross_sectional"] | None = None,
+    design: Literal["cohort", "trial", "case_control", "cross_sectional", "prediction"]
+    | None = None,
     arm: str | None = None,
     id: str | None = None,
     visit: str | None = None,
@@ -153,6 +156,9 @@ def report(
     `adjust`, `models` is as {"Model 1": ["age"], "Model 2": ["age", "sex"]}, the main one last.
     `sensitivity` names variations of the main analysis, as {"Adults": {"subset": "age >= 18"}}.
 
+    With `design="prediction"`, `exposure` and `adjust` together are the predictors of one model,
+    which is written up along TRIPOD's headings, with its equation and its performance.
+
     >>> study = farr.report("example:cohort", "diabetes", "smoking", ["age", "sex"])
     >>> study.fit.title, len(study.tables)
     ('Logistic regression', 3)
@@ -162,7 +168,7 @@ def report(
     :command: farr report example:cohort --outcome diabetes --exposure smoking
         --adjust age,sex -o study.html
     :param outcome: A column, or an expression such as "Surv(time, died)".
-    :param exposure: A column, or an expression.
+    :param exposure: A column, or an expression. For a prediction model, the predictors.
     :param adjust: Such as "age,ns(bmi, 3),factor(race)".
     :param model: linear, logistic, log_binomial, poisson, negative_binomial, ordinal, multinomial
         or cox. Default: by the outcome.
@@ -229,6 +235,8 @@ def report_of(
     answers = answers or {}
     if answers and not request.associations:
         return _of_calls(request, list(answers.values()), code)
+    if request.design == "prediction":
+        return _of_predictions(data, request, answers, code)
     studies = studies_of(data, request)
     primary, named = studies[0], sections.by_name(studies)
     own = [
@@ -260,7 +268,8 @@ def report_of(
     omissions = list(dict.fromkeys(omissions))
     for text in omissions:
         warn(text)
-    closing = supplement.closing(replace(primary, omissions=omissions), in_farr, in_r)
+    checks += supplement.omissions(replace(primary, omissions=omissions))
+    closing = supplement.code_section(in_farr, in_r)
     estimates = [part.estimates.tidy() for part in own]
     if studies[1:]:
         names = (pl.lit(name).alias("analysis") for name in named)
@@ -278,6 +287,42 @@ def report_of(
     )
 
 
+def _of_predictions(
+    data: Data | Fit,
+    request: Request,
+    answers: Mapping[Call, WriteUp],
+    code: tuple[str, str] | None,
+) -> Report:
+    """Each model is written up in full, one after another."""
+    own = [PredictionWriteUp(model, request.title) for model in models_of(data, request)]
+    blocks, checks = list[Block](), list[Block]()
+    with quietly():
+        for part in _in_order(request, own, answers) if answers else own:
+            if not isinstance(part, PredictionWriteUp):
+                blocks += _section(part)
+                continue
+            title = [Heading(part.title)] if own[1:] or answers else []
+            blocks += [*title, *part.opening(), *part.methods(), *part.participants()]
+            blocks += part.results()
+            checks += [*title, *part.supplement()]
+        scripts = [*(part.code() for part in own), *filter(None, [code])]
+    in_farr, in_r = map("\n\n".join, zip(*scripts, strict=True))
+    for text in dict.fromkeys(text for part in own for text in part.warnings):
+        warn(text)
+    closing = supplement.code_section(in_farr, in_r)
+    return Report(
+        title=request.title or ("Prediction models" if own[1:] else own[0].title),
+        request=request,
+        fits={f"Model {number}": part.model.fit for number, part in enumerate(own, 1)},
+        answer=" ".join(part.answer for part in own),
+        methods="\n\n".join(b.text for p in own for b in p.methods() if isinstance(b, Prose)),
+        python_code=in_farr,
+        r_code=in_r,
+        blocks=numbered([*blocks, Supplement("Supplement"), *checks, *closing]),
+        estimates=pl.concat(part.estimates for part in own),
+    )
+
+
 def _in_order(
     request: Request, of_studies: Sequence[WriteUp], answers: Mapping[Call, WriteUp]
 ) -> list[WriteUp]:
@@ -286,7 +331,7 @@ def _in_order(
         if isinstance(question, Call):
             parts.append(answers[question])
         else:
-            parts += islice(waiting, len(pairs_of(question)))
+            parts += islice(waiting, len(pairs_of(question, request.design)))
     return parts
 
 

@@ -262,7 +262,7 @@ class Study:
     @property
     def grouping(self) -> str | None:
         """The exposure as an expression, if it makes few enough groups to show side by side."""
-        if not 2 <= len(self.exposure.groups) <= MOST_GROUPS:
+        if self.design == "prediction" or not 2 <= len(self.exposure.groups) <= MOST_GROUPS:
             return None
         return self.exposure_term
 
@@ -472,6 +472,11 @@ class Study:
         """Whether a Kaplan-Meier curve would estimate the share who are free of the event."""
         info = self.fit.info
         return self.fit.is_timed and not (info.has_competing_causes or info.has_recurrent_events)
+
+    @property
+    def gives_timed_risks(self) -> bool:
+        """Whether it has a use for a horizon."""
+        return self.design == "prediction" or self.has_survival or bool(self.incidence)
 
     @cached_property
     def curves(self) -> KaplanMeier | None:

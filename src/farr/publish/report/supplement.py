@@ -1,6 +1,6 @@
 """What follows the manuscript: the fit's notes, its checks with their remedies, and the code."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from farr.diagnostics.check import Check
 from farr.diagnostics.grouped import random_effects_of
@@ -14,23 +14,26 @@ from farr.publish.text.wording import capital
 
 # The checks whose evidence is in the residual panels.
 _OF_RESIDUALS = {"linearity", "constant variance", "normality", "influence", "proportional hazards"}
+# One samples by outcome, and the other has calibration among its results.
+_WITHOUT_CALIBRATION = ("case_control", "prediction")
 
 
 def supplement(study: Study) -> Iterator[Block]:
-    if study.fit.notes:
-        yield Heading("Notes on the fit")
-        yield _items(study, [("", note, "") for note in study.fit.notes])
+    yield from notes(study, "Notes on the fit", study.fit.notes)
     yield from variance_blocks(study)
     yield from accounting.missing_values(study)
     yield from checks(study)
 
 
-def closing(study: Study, python_code: str, r_code: str) -> Iterator[Block]:
+def notes(study: Study, heading: str, texts: Sequence[str]) -> Iterator[Block]:
+    if texts:
+        yield Heading(heading)
+        yield _items(study, [("", text, "") for text in texts])
+
+
+def omissions(study: Study) -> Iterator[Block]:
     """Comes last, when every part that could not be made is known."""
-    if study.omissions:
-        yield Heading("Parts that could not be made")
-        yield _items(study, [("", text, "") for text in study.omissions])
-    yield from code_section(python_code, r_code)
+    return notes(study, "Parts that could not be made", study.omissions)
 
 
 def code_section(python_code: str, r_code: str) -> Iterator[Block]:
@@ -80,7 +83,7 @@ def _check_plots(study: Study, checked: Check) -> Iterator[Block]:
         listed = [s.variables[0].name for s in (study.exposure, *study.listed_others)]
         is_all = len(study.listed_others) == len(study.others)
         yield from sections.figure(study, fit, "diagnostics", x=None if is_all else listed)
-    has_risks = is_share(study.wording) and fit.event and study.design != "case_control"
+    has_risks = is_share(study.wording) and fit.event and study.design not in _WITHOUT_CALIBRATION
     # Under a design or imputation, the bins would be of the sample or of one set.
     is_plain = not (random_effects_of(fit) or fit.study_design or study.imputations)
     if has_risks and study.others and is_plain:

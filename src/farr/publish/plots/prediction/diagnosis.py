@@ -1,11 +1,13 @@
 """ROC curves, and a test's accuracy and predictive values."""
 
 import numpy as np
+import polars as pl
 from matplotlib.axes import Axes
 
 from farr.data.vocabulary import Vocabulary
 from farr.diagnostics.plot_data.bins import binned_roc
 from farr.display.numbers import percent
+from farr.prediction.diagnosis.auc import CountsByRisk
 from farr.prediction.diagnosis.comparison import RocComparison
 from farr.prediction.diagnosis.measures import (
     PROPORTIONS,
@@ -49,12 +51,15 @@ def _roc_axes() -> tuple[Plot, Axes]:
     return figure, axes
 
 
-def _draw(axes: Axes, result: Roc, group: int = 0) -> str:
-    """Gives the area in words."""
-    size = len(result.curve)
-    curve = result.curve[np.linspace(0, size - 1, min(size, MOST_POINTS)).round().astype(int)]
+def _draw_curve(axes: Axes, curve: pl.DataFrame, group: int = 0) -> None:
+    curve = curve[np.linspace(0, len(curve) - 1, min(len(curve), MOST_POINTS)).round().astype(int)]
     false, true = 1 - curve["specificity"].to_numpy(), curve["sensitivity"].to_numpy()
     axes.plot(false, true, **look(group).line, gid="curve")
+
+
+def _draw(axes: Axes, result: Roc, group: int = 0) -> str:
+    """Gives the area in words."""
+    _draw_curve(axes, result.curve, group)
     shown = figures_of(result.estimate, *result.conf_int, False)
     return shown.estimate + f" ({interval_name(result.level)} {shown.span})" * shown.has_interval
 
@@ -73,6 +78,16 @@ def of_fit(wording: Wording, level: float) -> Plot:
     return figure.captioned(
         f"ROC curve for {wording.outcome} in the fitted rows; the area under it is {text}.",
         "It is drawn from all rows, in bins of fitted risk.",
+    )
+
+
+def of_apparent_risks(counts: CountsByRisk, outcome: str, is_timed: bool) -> Plot:
+    """It gives no area, so that a report's corrected one is not mistaken for this curve's."""
+    figure, axes = _roc_axes()
+    _draw_curve(axes, counts.curve())
+    return figure.captioned(
+        f"ROC curve for {outcome}, not corrected for optimism.",
+        "It allows for censoring." if is_timed else "",
     )
 
 

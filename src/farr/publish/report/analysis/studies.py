@@ -41,7 +41,7 @@ from farr.publish.text.explain import labelled
 from farr.publish.text.wording import Wording
 
 MOST_ANALYSES = 50
-_OF_MODEL = (
+OF_MODEL = (
     "event",
     "censored",
     "order",
@@ -53,11 +53,11 @@ _OF_MODEL = (
     "vcov",
     "cluster",
 )
-_VARIABLE = ("outcome", "exposure", "adjust", "model", "control", *_OF_MODEL)
+_VARIABLE = ("outcome", "exposure", "adjust", "model", "control", *OF_MODEL)
 
 
-def studies_of(data: Data | Fit, request: Request) -> list[Study]:
-    """The first is the primary analysis. Unless a trial names its `arm`, that one's exposure is."""
+def questions_of(request: Request) -> list[Question]:
+    """Those about an outcome. It stops if an option of the whole request is wrong."""
     check_level(request.level)
     check_choice("independent", request.independent, (True, False))
     if request.design is not None:
@@ -66,14 +66,20 @@ def studies_of(data: Data | Fit, request: Request) -> list[Study]:
         raise FarrError(Option("arm"), " is for ", Option("design", "trial"), ".")
     if not (questions := request.associations):
         raise FarrError("A report needs a question: an outcome and an exposure.")
+    return questions
+
+
+def studies_of(data: Data | Fit, request: Request) -> list[Study]:
+    """The first is the primary analysis. Unless a trial names its `arm`, that one's exposure is."""
+    questions = questions_of(request)
     if isinstance(data, Fit):
-        request = _with_columns(request, data.data)
+        request = with_columns(request, data.data)
         fit = labelled(data, request.labels, units=request.units, per=request.per)
         groups = [list(_of_fit(fit, question, request)) for question in questions]
     else:
         source = open_source(data, honours=ANY_STEP)
         source = labelled(source, request.labels, units=request.units, per=request.per)
-        request = _with_columns(request, source)
+        request = with_columns(request, source)
         pairs = list(map(pairs_of, questions))
         if sum(map(len, pairs)) > MOST_ANALYSES:
             raise FarrError(f"A report holds up to {MOST_ANALYSES} analyses. Make several.")
@@ -86,7 +92,7 @@ def studies_of(data: Data | Fit, request: Request) -> list[Study]:
     return [replace(primary, companions=others), *others]
 
 
-def _with_columns(request: Request, source: Source) -> Request:
+def with_columns(request: Request, source: Source) -> Request:
     """With the columns of people, visits and matched sets spelt as the data has them."""
     found: dict[str, Any] = {}
     for option in ("id", "visit", "matched"):
@@ -119,12 +125,25 @@ def _primary(pairs: Sequence[Question], arm: str | None, source: Source) -> Ques
     return of_arm[0] if of_arm else Question(exposure=arm)
 
 
-def pairs_of(question: Question) -> list[Question]:
-    """One question for each outcome and exposure. `control` is a group of the first exposure."""
+def pairs_of(question: Question, design: DesignName | None = None) -> list[Question]:
+    """One question for each outcome and exposure. `control` is a group of the first exposure.
+
+    A prediction's exposures are the predictors of one model, so they stay together.
+    """
     outcomes, exposures = (
         list(dict.fromkeys([value] if isinstance(value, str) else names_in(name, value)))
         for name, value in (("outcome", question.outcome), ("exposure", question.exposure))
     )
+    if design == "prediction":
+        if not (outcomes and (exposures or question.adjust)):
+            raise FarrError(
+                "Name the outcome and the predictors, as in ",
+                Option("outcome", "low", example=True),
+                ", ",
+                Option("exposure", ["age", "smoke"], example=True),
+                ".",
+            )
+        return [replace(question, outcome=outcome) for outcome in outcomes]
     if not (outcomes and exposures):
         raise FarrError(
             "Name the outcome and the exposure, as in ",
@@ -150,7 +169,7 @@ def _of_fit(fit: Fit, question: Question, request: Request) -> Iterator[Study]:
     exposures = [exposure] if isinstance(exposure, str) else names_in("exposure", exposure)
     for i, name in enumerate(exposures or [None]):
         is_arm = request.design == "trial" and i == 0
-        yield _study(fit, name, names_in("by", question.by), None, question, request, is_arm)
+        yield study_of(fit, name, names_in("by", question.by), None, question, request, is_arm)
 
 
 def _of_question(
@@ -194,7 +213,7 @@ def _of_question(
     *earlier, last = models
     offsets = offsets_in(models[last], question.offset, source)
     choice = choose_model(outcome, source, question.model, question.order is not None, offsets)
-    options = {name: getattr(question, name) for name in _OF_MODEL}
+    options = {name: getattr(question, name) for name in OF_MODEL}
     if visit and choice.model == "cox":
         raise FarrError(
             "A time to an event has no visits. Leave out ",
@@ -206,7 +225,7 @@ def _of_question(
         choice, formulas[last], source, options, request, visit if is_arm else None
     )
     by = with_subset_constants(names_in("by", question.by), source, subset)
-    study = _study(fit, exposure, by, reason, question, request, is_arm)
+    study = study_of(fit, exposure, by, reason, question, request, is_arm)
     main = replace(question, adjust=_adjustments(question)[last], models=None, sensitivity=None)
     return replace(
         study,
@@ -284,7 +303,7 @@ def _variation(
         raise FarrError(cause, error.message) from None
 
 
-def _study(
+def study_of(
     fit: Fit,
     exposure: str | None,
     by: Sequence[str],
@@ -374,7 +393,7 @@ def _require_horizon(horizon: object, studies: Sequence[Study]) -> None:
     ):
         raise FarrError(Option("horizon"), f" is a time above 0, not {horizon!r}.")
     with quietly():
-        has_risks = any(study.has_survival or study.incidence for study in studies)
+        has_risks = any(study.gives_timed_risks for study in studies)
     if not has_risks:
         raise FarrError(
             Option("horizon"),

@@ -37,15 +37,18 @@ def with_subset_constants(terms: Sequence[str], source: Source, subset: PerRow) 
         return list(terms)  # the model says that no rows are left
     within = table_of({name: table.take(name, kept) for name in table.names}, len(kept))
     binder = Binder(within, binder.column_of)
-    return [_fixed(nodes[t], binder, table.dates).text if t in nodes else t for t in terms]
+    return [with_constants(nodes[t], binder, table.dates).text if t in nodes else t for t in terms]
 
 
 def _depends_on_rows(node: Node) -> bool:
     return node.is_call(*SUMMARIES, "scale", "cut", "quantile_groups")
 
 
-def _fixed(node: Node, binder: Binder, dates: Collection[str]) -> Node:
-    node = replace(node, children=tuple(_fixed(child, binder, dates) for child in node.children))
+def with_constants(node: Node, binder: Binder, dates: Collection[str]) -> Node:
+    """With numbers for whatever it would learn from the binder's table, but for a basis."""
+    node = replace(
+        node, children=tuple(with_constants(child, binder, dates) for child in node.children)
+    )
     if not _depends_on_rows(node) or any(
         binder.column_of.get(n.value) in dates for n in node.names
     ):

@@ -205,7 +205,7 @@ def _analysis(study: Study, title: str | None, id: str | None) -> Iterator[str]:
         # In a trial, an exposure that was not randomised is analysed as in a cohort.
         "design": "cohort" if study.design == "trial" and not words.randomised else study.design,
         "id": id,
-        "horizon": (study.has_survival or bool(study.incidence)) and study.horizon,
+        "horizon": study.gives_timed_risks and study.horizon,
         "labels": labels,
         "units": units,
         "per": words.per,

@@ -33,7 +33,7 @@ class PredictionWords(NamedTuple):
         quantity = cohort.quantity
         if cohort.fit:
             wording = Wording.of(cohort.fit, labels, units, per)
-            return cls(*_outcome_and_unit(wording, quantity.horizon), "the model")
+            return cls(*outcome_and_unit(wording, quantity.horizon), "the model")
         words, key = cohort.vocabulary.updated(labels, units, per), quantity.outcome
         outcome = words.name(key)
         if quantity.event:
@@ -49,7 +49,7 @@ def _by(horizon: float, unit: str, clock: str) -> str:
     return f" by {amount(time, unit.lower())}" if unit else f" by {clock} = {time}"
 
 
-def _outcome_and_unit(wording: Wording, horizon: float | None) -> tuple[str, str]:
+def outcome_and_unit(wording: Wording, horizon: float | None) -> tuple[str, str]:
     if wording.is_logged:
         return wording.fit.outcome.text, ""
     if horizon is None:
@@ -127,7 +127,7 @@ def _calibration_in_words(
 
 @explains(CrossValidation)
 def explain_cross_validation(wording: Wording, result: CrossValidation) -> Explanation:
-    outcome, unit = _outcome_and_unit(wording, result.horizon)
+    outcome, unit = outcome_and_unit(wording, result.horizon)
     measures = [
         f"the {MEASURES[name].phrase} was {amount(rough(value), unit if name == 'rmse' else '')} "
         f"({rough(result.in_sample[name])} in-sample)"

@@ -136,9 +136,15 @@ def test_the_printed_equation_and_its_example():
 def test_one_model_under_tripods_headings():
     report = farr.report(people(), "ill", ["age", "sex"], "gappy", design="prediction", id="id")
     assert report.fit.formula == "ill ~ age + sex + gappy"
-    assert [b.text for b in report.blocks if isinstance(b, Heading)][:10] == [
-        *("Source of data", "Outcome", "Predictors", "Sample size", "Missing data"),
-        *("Model development", "Participants", "Model specification", "Model performance"),
+    assert [b.text for b in report.blocks if isinstance(b, Heading)][:9] == [
+        *(
+            "Source of data and participants",
+            "Outcome",
+            "Predictors",
+            "Sample size",
+            "Missing data",
+        ),
+        *("Model development", "Model specification", "Model performance"),
         "Limitations",
     ]
     performance = next(t for t in report.tables if "Performance" in t.title)

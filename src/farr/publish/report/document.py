@@ -152,7 +152,8 @@ def as_word(title: str, blocks: Sequence[Block]) -> bytes:
             case Code(language, text):
                 if language:
                     document.add_heading(language, 2)
-                document.add_paragraph(word.clean(text), "Code")
+                paragraph = document.add_paragraph(word.clean(text), "Code")
+                paragraph.paragraph_format.keep_together = not language  # such as an equation
             case Picture(drawn, caption, number):
                 width, height = drawn.get_size_inches()
                 paragraph = document.add_paragraph()

@@ -302,7 +302,7 @@ def _of_predictions(
                 blocks += _section(part)
                 continue
             title = [Heading(part.title)] if own[1:] or answers else []
-            blocks += [*title, *part.opening(), *part.methods(), *part.participants()]
+            blocks += [*title, *part.opening(), *part.participants(), *part.methods()]
             blocks += part.results()
             checks += [*title, *part.supplement()]
         scripts = [*(part.code() for part in own), *filter(None, [code])]
@@ -315,7 +315,7 @@ def _of_predictions(
         request=request,
         fits={f"Model {number}": part.model.fit for number, part in enumerate(own, 1)},
         answer=" ".join(part.answer for part in own),
-        methods="\n\n".join(b.text for p in own for b in p.methods() if isinstance(b, Prose)),
+        methods="\n\n".join(part.methods_text for part in own),
         python_code=in_farr,
         r_code=in_r,
         blocks=numbered([*blocks, Supplement("Supplement"), *checks, *closing]),

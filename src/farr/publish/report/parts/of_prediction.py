@@ -12,7 +12,7 @@ from farr.publish.report.code.python_code import python_code
 from farr.publish.report.document import Block, Heading, Prose
 from farr.publish.report.parts.write_up import WriteUp
 from farr.publish.report.prediction import performance
-from farr.publish.report.prediction.methods import methods
+from farr.publish.report.prediction.methods import methods, source_sentences
 from farr.publish.report.prediction.model import PredictionModel
 from farr.publish.report.prediction.r_script import r_script
 from farr.publish.report.prediction.specification import coefficient_table, specification
@@ -34,6 +34,15 @@ class PredictionWriteUp(WriteUp):
         """The equation's numbers."""
         outcome = pl.lit(self.model.outcome).alias("outcome")
         return coefficient_table(self.model).tidy().select(outcome, pl.all())
+
+    @property
+    def _source(self) -> str:
+        return " ".join(source_sentences(self.model))
+
+    @property
+    def methods_text(self) -> str:
+        prose = (b.text for b in self.methods() if isinstance(b, Prose) and b.style == "plain")
+        return " ".join([self._source, *prose])
 
     @property
     def warnings(self) -> list[str]:
@@ -59,7 +68,7 @@ class PredictionWriteUp(WriteUp):
 
     def participants(self) -> Sequence[Block]:
         _, *blocks = accounting.people(self.study, self.study.wording.words.people)
-        return [Heading("Participants"), *blocks]
+        return [Heading("Source of data and participants"), Prose(self._source), *blocks]
 
     def methods(self) -> Sequence[Block]:
         return list(methods(self.model))

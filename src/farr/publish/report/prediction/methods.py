@@ -33,7 +33,6 @@ _TO_ADD = (
 
 def methods(model: PredictionModel) -> Iterator[Block]:
     sections = {
-        "Source of data": _source,
         "Outcome": _outcome,
         "Predictors": _predictors,
         "Sample size": _sample_size,
@@ -48,7 +47,7 @@ def methods(model: PredictionModel) -> Iterator[Block]:
     yield Prose(_TO_ADD, "aside")
 
 
-def _source(model: PredictionModel) -> Iterator[str]:
+def source_sentences(model: PredictionModel) -> Iterator[str]:
     study = model.study
     yield (
         f"The model was developed in one data set, of {whole(model.fit.rows.used)} "
@@ -89,10 +88,11 @@ def _predictor_row(model: PredictionModel, predictor: Predictor) -> Row:
     if predictor.groups:
         first, *others = (band(wording.value(predictor, level)) for level in predictor.levels)
         form, values = "groups", "; ".join([f"{first} (reference)", *others])
-        if found := cut_points(model.fit, predictor):
+        is_column = predictor.variables[0].name in predictor.variables[0].columns
+        if is_column and (found := cut_points(model.fit, predictor)):  # else the equation has them
             form += f", cut at {listing((rough(x, 7) for x in found.limits), len(found.limits))}"
     else:
-        low, high = (rough(end, 4) for end in predictor.observed.quantiles([0.01, 0.99]))
+        low, high = (rough(end) for end in predictor.observed.quantiles([0.01, 0.99]))
         form, values = form_of(predictor) or "", amount(f"{low} to {high}", unit)
     return Row([capital(wording.name(predictor)), form, values])
 

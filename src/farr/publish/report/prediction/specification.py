@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from farr.core.errors import listing
 from farr.data.columns import Column, Factor
 from farr.data.vocabulary import Vocabulary
 from farr.formula.values import labels
@@ -185,7 +186,7 @@ def specification(model: PredictionModel) -> Iterator[Block]:
         for name in dict.fromkeys(n for v in model.fit.recipe.predictors for n in v.columns)
         if words.unit(name)
     ]:
-        key.append(f"In the equation, {', '.join(units)}.")
+        key.append(f"In the equation, {listing(units, len(units))}.")
     yield Heading("Model specification")
     yield coefficient_table(model)
     yield Code("", equation_text(model))

@@ -17,7 +17,7 @@ from farr.operations.patterns import with_predictor_values
 from farr.operations.table import Operation, Takes, model_parameters
 
 # A function that takes a fit in place of data has defaults for these, but a command needs them.
-_NEEDED_WITH_DATA = {"report": ("outcome", "exposure")}
+_NEEDED_WITH_DATA = {"report": ("outcome",)}
 
 
 def command_name(operation: Operation) -> str:

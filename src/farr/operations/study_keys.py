@@ -154,7 +154,9 @@ def _request(content: Mapping[str, Any], needs_question: bool) -> Request:
     size, tables = 0, content.get("question") or ([{}] if needs_question or defaults else [])
     for number, table in enumerate(tables, 1):
         with within(f"In question {number}: " if content.get("question") else ""):
-            question = call_of(table) if "function" in table else _question(table, defaults, keys)
+            question = (
+                call_of(table) if "function" in table else _question(table, defaults, keys, design)
+            )
             size += 1 if isinstance(question, Call) else len(pairs_of(question, design))
         questions.append(question)
         if size > MOST_QUESTIONS:
@@ -169,7 +171,7 @@ def _request(content: Mapping[str, Any], needs_question: bool) -> Request:
 
 
 def _question(
-    table: Mapping[str, Any], defaults: Mapping[str, Any], keys: Mapping[str, Any]
+    table: Mapping[str, Any], defaults: Mapping[str, Any], keys: Mapping[str, Any], design: object
 ) -> Question:
     for key in table:
         if key in (*keys, "data") and key not in _OF_A_QUESTION:
@@ -178,7 +180,8 @@ def _question(
     # Either way of stating the adjustment replaces both at the top of the file.
     replaced = _ADJUSTMENT if _ADJUSTMENT & table.keys() else set()
     given = {k: v for k, v in defaults.items() if k not in replaced} | dict(table)
-    if not all(names_in(key, given.get(key)) for key in ("outcome", "exposure")):
+    needed = ("outcome",) if design == "prediction" else ("outcome", "exposure")
+    if not all(names_in(key, given.get(key)) for key in needed):
         raise FarrError('A [[question]] needs outcome = "..." and exposure = "...".')
     return Question(**given)
 

@@ -39,6 +39,32 @@ def count_inversions(codes: Array, limit: int) -> int:
     return total
 
 
+def marked_ascents(codes: Array, marks: Array) -> int:
+    """How many pairs have a smaller code before a larger one whose mark is 1, by merging runs.
+
+    Codes are below their number. The last bit is the mark, and the one before it the earlier run.
+    """
+    size, short = max(FIRST_RUN, 1 << (len(codes) - 1).bit_length()), FIRST_RUN // 4
+    keys: Array = np.zeros(size, np.int32 if size < 2**29 else np.int64)
+    keys[: len(codes)] = codes << 2 | marks
+    by_place = keys.reshape(-1, short).T.copy()
+    marked = (by_place - 1) * (by_place & 1)
+    total = sum(int(np.count_nonzero(by_place[:i] < marked[i])) for i in range(1, short))
+    half = short
+    while half < len(codes):
+        runs = keys.reshape(-1, 2 * half)[: -(-len(codes) // (2 * half))]
+        runs[:, :half] |= 2
+        runs.sort()
+        kinds = runs.ravel() & 3
+        later = np.flatnonzero(kinds < 2)
+        # What precedes an item of a later run, less the later runs' items and the earlier merges.
+        places = np.arange(len(later))
+        total += int((later - places - (places & -half)) @ kinds.take(later))
+        runs &= ~2
+        half *= 2
+    return total
+
+
 def weighted_inversions(keys: Array, weights: Array) -> Floats:
     """For each item, the weight of the earlier items that have larger keys."""
     if keys.max() < tuning.inversion_band_keys:

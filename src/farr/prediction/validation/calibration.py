@@ -47,7 +47,7 @@ def group_errors(rows: PredictedOutcomes, edges: Floats) -> Floats:
     """The observed less the predicted mean in each group; nan in one that has no rows."""
     groups, outcome = count_below(edges, rows.predicted, inclusive=False), rows.outcome
     if rows.follow_up:
-        outcome = np.array([rows.some(m).observed_mean for m in _members(rows, edges)])[groups]
+        outcome = rows.follow_up.risks_by(groups, len(edges) + 1).take(groups)
     errors, sizes = (
         np.bincount(groups, values, len(edges) + 1)
         for values in (rows.weights * (outcome - rows.predicted), rows.weights)

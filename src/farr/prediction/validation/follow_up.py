@@ -11,8 +11,9 @@ from typing import Self
 
 import numpy as np
 
-from farr.data.columns import Array, Floats
+from farr.data.columns import Array, Floats, code_type
 from farr.models.frames.timeline import TIED
+from farr.prediction.validation.risk_sets import SortedRiskSets
 from farr.stats.ranks import rank
 
 
@@ -43,7 +44,28 @@ class FollowUpToHorizon:
         """Whether each row's outcome at the horizon is unknown."""
         return np.asarray((self.slots < self.last) & ~self.event & ~self.competed)
 
-    @property
+    @cached_property
+    def risk_sets(self) -> SortedRiskSets:
+        return SortedRiskSets(self.slots, self.last, self.event, self.weights)
+
+    def risks_by(self, groups: Array, count: int) -> Floats:
+        """Each group's risk by the horizon; nan if it has no rows, or they stop short of it."""
+        order = self.risk_sets.order[::-1]  # by time, with events before censorings
+        if self.competed.any():
+            order = order[(2 * self.slots + self.censored).take(order).argsort(kind="stable")]
+        order = order.take(groups.take(order).astype(code_type(count)).argsort(kind="stable"))
+        weights, event, lost = (v.take(order) for v in (self.weights, self.event, self.censored))
+        sizes, risks = np.bincount(groups, minlength=count), np.full(count, np.nan)
+        for group, (stop, size) in enumerate(zip(sizes.cumsum(), sizes, strict=True)):
+            if size and not lost[stop - 1]:
+                # Each censored row hands its weight on to those after it.
+                own = weights[rows := slice(stop - size, stop)]
+                left = own[::-1].cumsum()[::-1]
+                followed = (1 - own * lost[rows] / left).cumprod()
+                risks[group] = (own * event[rows] / followed).sum() / left[0]
+        return risks
+
+    @cached_property
     def reaches_horizon(self) -> bool:
         """Whether the risk by the horizon is known: the longest follow-up was not censored."""
         return bool(len(self.slots)) and not self.censored[self.slots == self.slots.max()].any()

@@ -9,12 +9,11 @@ import numpy as np
 from farr.core.errors import FarrError, Note, count, listing, quietly
 from farr.data.columns import Array, Floats
 from farr.engine.concordance import concordance
-from farr.engine.newton import Point, maximise
+from farr.engine.newton import Objective, Optimum, Point, maximise
 from farr.models.base.links import Logit
 from farr.models.fit import Fit
 from farr.models.registry import model_function
 from farr.prediction.diagnosis.auc import (
-    CountsByRisk,
     clustered_variance,
     delong_variance,
     row_deviations,
@@ -23,6 +22,7 @@ from farr.prediction.validation.predictions import PredictedOutcomes, Predicts, 
 from farr.prediction.validation.uncertainty import SamplingScheme
 
 PRECISION = 1e-8  # of Newton's method; the error of its last step is far smaller
+LAST_STEP = 1e-3  # towards an infinite slope, steps stay far longer than this
 CONSTANT = 1e-12  # a variance below this share of the mean square is only rounding
 
 
@@ -87,7 +87,7 @@ def _linear_slope(rows: PredictedOutcomes, sampling: SamplingScheme | None) -> M
 
 def _auc(rows: PredictedOutcomes, sampling: SamplingScheme | None) -> Measured:
     """By a horizon it is Uno's (2007): those with a competing cause are among the others."""
-    auc = (table := CountsByRisk.of(rows.known)).auc
+    auc = (table := rows.by_risk).auc
     if sampling is None or math.isnan(auc):
         return Measured(auc)
     if rows.follow_up:
@@ -120,6 +120,16 @@ def uncertain(rows: PredictedOutcomes) -> Array:
     return np.asarray((rows.predicted > 0) & (rows.predicted < 1))
 
 
+def _finite_maximum(objective: Objective, start: Floats) -> Optimum | None:
+    """Of coefficients of standardised columns. None if the risks separate the outcomes."""
+    scales = np.eye(len(start))
+    found = maximise(objective, start, PRECISION, step_scales=scales)
+    # It also says "diverging" if the information has settled just before the steps have.
+    if found.status == "diverging" and np.abs(found.step).max() < LAST_STEP:
+        found = maximise(objective, found.parameters + found.step, PRECISION, step_scales=scales)
+    return found if found.status == "converged" else None
+
+
 def _recalibration(
     rows: PredictedOutcomes, sampling: SamplingScheme | None, slope: bool
 ) -> Measured:
@@ -144,8 +154,7 @@ def _recalibration(
         risk = 0.5 + np.copysign(larger - 0.5, linear)
         return Point(value, weighted @ (y - risk), (weighted * (tail * larger**2)) @ design.T)
 
-    found = maximise(objective, np.zeros(1 + slope), PRECISION, step_scales=np.eye(1 + slope))
-    if found.status != "converged":  # the risks separate the outcomes
+    if (found := _finite_maximum(objective, np.zeros(1 + slope))) is None:
         return UNKNOWN
     estimate = slope + float(found.parameters[-1]) / scale
     if sampling is None:
@@ -195,7 +204,16 @@ def regression_on(
 
 def _hazard_slope(rows: PredictedOutcomes, sampling: SamplingScheme | None) -> Measured:
     rows = rows.some(kept := uncertain(rows))
-    line = regression_on(rows, log_hazard(rows.predicted), "x", sampling and sampling.some(kept))
+    x, follow_up = log_hazard(rows.predicted), rows.follow_up
+    if sampling is None and follow_up and follow_up.event.any() and not follow_up.competed.any():
+        centred, variance = _variance(rows, x)
+        scale = math.sqrt(variance)
+        likelihood = follow_up.risk_sets.partial_likelihood(centred / scale)
+        found = _finite_maximum(likelihood, np.array([scale]))
+        # With no information, as when the only events have nobody left beside them, any will do.
+        is_known = found and found.point.information[0, 0] > PRECISION * rows.weights.min()
+        return Measured(float(found.parameters[0]) / scale) if found and is_known else UNKNOWN
+    line = regression_on(rows, x, "x", sampling and sampling.some(kept))
     if line is None:
         return UNKNOWN
     return Measured(float(line.coef["x"]), float(line.se["x"]) if sampling else math.nan)
@@ -205,6 +223,8 @@ def _concordance(rows: PredictedOutcomes, sampling: SamplingScheme | None) -> Me
     """Harrell's, to the horizon. A competing cause outlasts every event (Wolbers, 2009)."""
     follow_up, units = rows.follow_up, sampling and sampling.units
     assert follow_up is not None
+    if sampling is None and (rows.weights == 1).all() and not follow_up.competed.any():
+        return Measured(follow_up.risk_sets.concordance(rows.by_risk.codes))
     slots = np.where(follow_up.competed, follow_up.last, follow_up.slots)
     strata, outcomes = np.zeros(follow_up.last + 1, np.intp), [follow_up.event, slots]
     predicted, weights = rows.predicted, rows.weights

@@ -35,6 +35,7 @@ from farr.prediction.validation.predictions import (
     apparent_predictions,
     collect,
     predict_at,
+    predict_risks_with,
     predict_with,
     predictor_of,
 )
@@ -131,13 +132,19 @@ def _of_fitted_rows(
     rows, codes, renamed = cohort.rows, cohort.sampling.units, group_columns(fit.model)
     units = _units(np.arange(len(rows)) if codes is None else codes, cohort.cluster)
     resamples, ahead = tee(resamples_of(np.arange(len(rows)), units, draws, rng))
-    # A Cox model's risks need its baseline hazard too, which only an ordinary refit gives.
+    # Only an ordinary refit gives a baseline hazard for each stratum.
     positions = (rows.positions.take(places) for places, _ in ahead)
-    quick = quick_refits(fit, positions) if fit.has_mean else repeat(None)
+    quick = quick_refits(fit, positions) if fit.has_mean or not fit.recipe.strata else repeat(None)
     counted = np.isin(fit.row_index, rows.positions) if fit.rows.weightless else slice(None)
 
     def judged(places: Array, picks: Array, coefficients: Floats | None) -> Judged:
-        if coefficients is not None:
+        if coefficients is not None and rows.follow_up:
+            drawn = rows.some(places)
+            if drawn.follow_up and drawn.follow_up.slots.max() == drawn.follow_up.last:
+                risks = predict_risks_with(fit, coefficients, drawn.follow_up, places)
+                training = drawn.with_predictions(risks.take(places))
+                return training, rows.with_predictions(risks), False
+        elif coefficients is not None:
             test = rows.with_predictions(predict_with(fit, cohort.target, coefficients)[counted])
             return test.some(places), test, False
         data = replace(fit.data, rows=rows.positions[places], draws=picks, renamed=renamed)

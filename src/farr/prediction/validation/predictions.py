@@ -27,6 +27,7 @@ from farr.models.base.prediction import PredictionRequest
 from farr.models.fit import Fit
 from farr.models.frames.outcomes import refuse
 from farr.models.frames.status import Status
+from farr.prediction.diagnosis.auc import CountsByRisk
 from farr.prediction.resamples import predicted_means
 from farr.prediction.sampling_units import FittedOutcomes, fitted_outcomes, is_binary
 from farr.prediction.stateful_transforms import learns
@@ -82,6 +83,10 @@ class PredictedOutcomes:
         """With weights that make up for the rows whose outcome is censored."""
         weights = self.weights * self.follow_up.ipcw if self.follow_up else self.weights
         return FittedOutcomes(self.outcome, weights, self.predicted)
+
+    @cached_property
+    def by_risk(self) -> CountsByRisk:
+        return CountsByRisk.of(self.known)
 
     @property
     def observed_mean(self) -> float:
@@ -187,6 +192,20 @@ def _within_range(fit: Fit, target: PredictionTarget, means: Floats) -> Floats:
 def predict_with(fit: Fit, target: PredictionTarget, coefficients: Floats) -> Floats:
     """For the fit's complete rows, from coefficients that `quick_refits` gave."""
     return _within_range(fit, target, predicted_means(fit, coefficients))
+
+
+def predict_risks_with(
+    fit: Fit, coefficients: Floats, drawn: FollowUpToHorizon, places: Array
+) -> Floats:
+    """For the rows of a Cox model with no strata, from coefficients that `quick_refits` gave.
+
+    The baseline hazard is that of the `places` among those rows that were `drawn`.
+    """
+    (equation,) = fit.coef_index.by_equation(fit.coefficients._replace(values=coefficients))
+    linear = fit.blocks.collect(lambda frame: equation.linear(fit.model.block(counted(frame))))
+    relative, efron = np.exp(linear - linear.mean()), fit.spec.options["ties"] == "efron"
+    hazard = drawn.risk_sets.baseline_hazard(relative.take(places), efron)
+    return np.asarray(-np.expm1(-hazard * relative))
 
 
 def _risk_by_horizon(fit: Fit, horizon: float, layout: Layout) -> Predict:

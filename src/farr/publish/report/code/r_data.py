@@ -32,6 +32,12 @@ from farr.publish.report.code.r_values import column, definitions, example_of, s
 _EXPORT = "farr_data.csv"
 _IN_DAYS = "table = table.with_columns(pl.col({}).cast(pl.Duration('us')).cast(int) / 864e8)"
 
+_POLY = """# R's own takes no missing values
+poly <- function(x, ...) {
+  known <- stats::poly(x[!is.na(x)], ...); coefs <- attr(known, "coefs")
+  stats::poly(x, degree = ncol(known), coefs = coefs, raw = is.null(coefs))
+}"""
+
 
 def r_options(fit: Fit) -> dict[str, str]:
     """With the weights and clusters that come with the study's design."""
@@ -155,7 +161,7 @@ def _function_definitions(nodes: Sequence[Node]) -> Iterator[str]:
         original = f"{'base' if name in ('mean', 'min', 'max') else 'stats'}::{name}"
         yield f"{name} <- function(x, ...) {original}(x[!is.na(x)], ...)"
     if "poly" in calls:
-        yield "poly <- function(x, ...) predict(stats::poly(x[!is.na(x)], ...), x)"
+        yield _POLY
     yield from r_definitions(calls)
 
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from farr.core.errors import count, listing
-from farr.prediction.diagnosis.auc import CountsByRisk
 from farr.prediction.validation.measures import MEASURES
 from farr.prediction.validation.validate import FEW_EVENTS, Validation
 from farr.publish.plots.figure import default_style
@@ -102,7 +101,7 @@ def performance(model: PredictionModel) -> Iterator[Block]:
     yield _table(model, validation)
     yield from figure(study, validation)
     if model.decisions:
-        counts = CountsByRisk.of(validation.cohort.rows.known)
+        counts = validation.cohort.rows.by_risk
         with default_style():
             curve = of_apparent_risks(counts, model.outcome, model.fit.is_timed).with_fonts()
         yield Picture.of(curve)

@@ -22,7 +22,7 @@ from farr.publish.tables.journal_table import JournalTable
 from farr.publish.tables.layout import Row
 from farr.publish.text.fits import missing_names
 from farr.publish.text.rounding import amount, rough, whole
-from farr.publish.text.wording import band, capital
+from farr.publish.text.wording import capital, interval_in_words
 
 _TO_ADD = (
     "To be added by the authors, since the data cannot say: the setting, the dates and who was "
@@ -86,7 +86,9 @@ def _predictors(model: PredictionModel) -> Iterator[str]:
 def _predictor_row(model: PredictionModel, predictor: Predictor) -> Row:
     wording, unit = model.study.wording, model.study.wording.unit(predictor)
     if predictor.groups:
-        first, *others = (band(wording.value(predictor, level)) for level in predictor.levels)
+        first, *others = (
+            interval_in_words(wording.value(predictor, level)) for level in predictor.levels
+        )
         form, values = "groups", "; ".join([f"{first} (reference)", *others])
         is_column = predictor.variables[0].name in predictor.variables[0].columns
         if is_column and (found := cut_points(model.fit, predictor)):  # else the equation has them

@@ -205,7 +205,7 @@ def test_what_stops(outcome, options, message):
 
 def test_a_study_file_keeps_the_predictors_together(tmp_path):
     people(120).write_csv(file := tmp_path / "people.csv")
-    report = farr.report(file, ["sbp", "bmi"], ["age", "sex"], design="prediction")
+    report = farr.report(file, ["sbp", "bmi"], adjust=["age", "sex"], design="prediction")
     report.save(tmp_path / "study.toml")
     again = farr.run(tmp_path / "study.toml")
     assert [f.formula for f in again.fits.values()] == ["sbp ~ age + sex", "bmi ~ age + sex"]

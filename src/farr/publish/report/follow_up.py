@@ -20,7 +20,7 @@ from farr.publish.report.absolute_risks import (
     percents,
 )
 from farr.publish.report.sensitivity import comparison_labels
-from farr.publish.report.study import Study, hazard_name
+from farr.publish.report.survival_study import SurvivalStudy, hazard_name
 from farr.publish.tables.journal_table import JournalTable
 from farr.publish.tables.layout import Row
 from farr.publish.text.rounding import (
@@ -38,11 +38,11 @@ from farr.publish.text.wording import capital
 _IN_A_YEAR = {"years": 1.0, "months": 12.0, "weeks": 365.25 / 7, "days": 365.25}
 
 
-def _clock(study: Study) -> str:
+def _clock(study: SurvivalStudy) -> str:
     return study.fit.recipe.outcomes[-2].name
 
 
-def _unit(study: Study) -> str:
+def _unit(study: SurvivalStudy) -> str:
     """The time's unit, if it was given, is the column's name, or follows from days / 365.25."""
     clock = _clock(study)
     if unit := study.wording.words.unit(clock):
@@ -53,12 +53,12 @@ def _unit(study: Study) -> str:
     return clock.lower() if clock.lower() in _IN_A_YEAR else ""
 
 
-def _duration(study: Study, time: float, digits: int = 3) -> str:
+def _duration(study: SurvivalStudy, time: float, digits: int = 3) -> str:
     text, unit = rough(time, digits), _unit(study)
     return amount(text, unit) if unit else f"{study.wording.words.name(_clock(study))} = {text}"
 
 
-def _person_time(study: Study) -> tuple[str, float]:
+def _person_time(study: SurvivalStudy) -> tuple[str, float]:
     """Its name, and what the sum of times is divided by."""
     unit = _unit(study)
     if per_year := _IN_A_YEAR.get(unit.lower().removesuffix("s") + "s"):
@@ -66,7 +66,7 @@ def _person_time(study: Study) -> tuple[str, float]:
     return f"person-{unit}" if unit else "units of person-time", 1.0
 
 
-def follow_up_sentence(study: Study) -> str:
+def follow_up_sentence(study: SurvivalStudy) -> str:
     if study.follow_up is None:
         return ""
     name, divisor = _person_time(study)
@@ -83,7 +83,7 @@ def _total(row: Mapping[str, Any], divisor: float) -> str:
     return whole(round(time)) if time >= 100 else fixed(time, 1)
 
 
-def has_rate_intervals(study: Study) -> bool:
+def has_rate_intervals(study: SurvivalStudy) -> bool:
     """Poisson intervals need independent events, each of which counts once."""
     if study.follow_up is None or study.follow_up.groups is None:
         return False
@@ -91,7 +91,7 @@ def has_rate_intervals(study: Study) -> bool:
     return not (study.is_weighted or fit.inference.variance or fit.info.has_recurrent_events)
 
 
-def _rate_cell(study: Study, events: float, time: float) -> str:
+def _rate_cell(study: SurvivalStudy, events: float, time: float) -> str:
     """Per 1,000 units of time, with Garwood's exact interval, as in R's poisson.test."""
     tail = (1 - study.level) / 2
     counts = (
@@ -104,7 +104,7 @@ def _rate_cell(study: Study, events: float, time: float) -> str:
     return f"{rate} ({low} to {high})" if time and has_rate_intervals(study) else rate
 
 
-def rates_table(study: Study) -> JournalTable | None:
+def rates_table(study: SurvivalStudy) -> JournalTable | None:
     if study.follow_up is None or (groups := study.follow_up.groups) is None:
         return None
     (name, divisor), rows = _person_time(study), []
@@ -140,7 +140,7 @@ def _risk(survival: Mapping[str, Any]) -> dict[str, float]:
     }
 
 
-def horizon_sentence(study: Study) -> str:
+def horizon_sentence(study: SurvivalStudy) -> str:
     """The second group's risk against the first's, where the design makes it a risk."""
     if not (study.curves and study.gives_risks and len(study.exposure.groups) == 2):
         return ""
@@ -169,7 +169,7 @@ def _median_cell(row: Mapping[str, Any]) -> str:
     return median if np.isnan(row["estimate"]) else f"{median} ({low} to {high})"
 
 
-def survival_table(study: Study, curves: KaplanMeier) -> JournalTable:
+def survival_table(study: SurvivalStudy, curves: KaplanMeier) -> JournalTable:
     wording, medians = study.wording, curves.median().fill_null(np.nan)
     key, rows = medians.columns[0] if study.grouping else None, []
     counts = group_counts(study.fit, [study.exposure] if key else [])
@@ -208,7 +208,11 @@ def survival_table(study: Study, curves: KaplanMeier) -> JournalTable:
 
 
 def _by_group(
-    study: Study, title: str, headings: list[str], columns: list[list[str]], footnotes: list[str]
+    study: SurvivalStudy,
+    title: str,
+    headings: list[str],
+    columns: list[list[str]],
+    footnotes: list[str],
 ) -> JournalTable:
     """The first of `columns` has the groups' values."""
     groups = [study.wording.value(study.exposure, v) if study.grouping else v for v in columns[0]]
@@ -225,7 +229,7 @@ def _percent_cells(table: pl.DataFrame) -> list[str]:
     return [percents(row).cell for row in table.select(FIGURES).fill_null(np.nan).to_dicts()]
 
 
-def incidence_sentence(study: Study) -> str:
+def incidence_sentence(study: SurvivalStudy) -> str:
     if not (study.incidence and study.gives_risks and len(study.exposure.groups) == 2):
         return ""
     at = study.incidence.at(study.landmark)
@@ -241,7 +245,7 @@ def incidence_sentence(study: Study) -> str:
     )
 
 
-def competing_tables(study: Study) -> Iterator[JournalTable]:
+def competing_tables(study: SurvivalStudy) -> Iterator[JournalTable]:
     if study.incidence:
         at = study.incidence.at(study.landmark)
         groups = list(map(as_text, at[:, 0])) if study.grouping else ["All"]
@@ -267,7 +271,7 @@ def competing_tables(study: Study) -> Iterator[JournalTable]:
         yield JournalTable(title, headings, list(map(Row, rows)), footnotes=[note])
 
 
-def adjusted_survival_tables(study: Study) -> Iterator[JournalTable]:
+def adjusted_survival_tables(study: SurvivalStudy) -> Iterator[JournalTable]:
     if risks := study.adjusted_risks:
         columns = [
             list(study.standard_values),

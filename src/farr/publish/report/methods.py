@@ -16,8 +16,9 @@ from farr.publish.report.accounting import condition_name
 from farr.publish.report.analysis.cut_points import cut_points
 from farr.publish.report.code.preparation import supplied_columns
 from farr.publish.report.follow_up import has_rate_intervals
-from farr.publish.report.study import Study, hazard_name
+from farr.publish.report.study import Study
 from farr.publish.report.study_designs import design_methods
+from farr.publish.report.survival_study import SurvivalStudy, hazard_name
 from farr.publish.text.fits import adjustment
 from farr.publish.text.rounding import amount, rough
 from farr.publish.text.wording import Wording, capital
@@ -219,31 +220,7 @@ def _subgroups(study: Study) -> str:
     )
 
 
-def _further(study: Study) -> Iterator[str]:
-    if study.crude:
-        weights = " and weights" if study.is_weighted else ""
-        sets = " and matched sets" if study.fit.info.is_conditional else ""
-        same = study.wording.words.rows + weights + sets
-        yield f"Crude estimates used the same {same} as adjusted ones."
-    if study.trend:
-        yield (
-            f"The p-value for trend came from the same model with the groups of "
-            f"{study.exposure_name} replaced by consecutive whole numbers, lowest first."
-        )
-    if study.prevalence:
-        yield f"The overall {study.probability.noun} has a logit interval."
-    if study.risks:
-        whom = "the weighted sample" if study.is_weighted else "this sample"
-        yield (
-            f"{capital(study.probability.noun)}s were standardised to {whom} by averaging the "
-            f"model's predictions at each value of {study.exposure_name}, with intervals by the "
-            "delta method."
-        )
-        if study.risks.uses_mover:
-            yield (
-                "Where that interval for a difference passed 100 percentage points, Zou and "
-                "Donner's method of variance estimates recovery (MOVER) was used."
-            )
+def _survival(study: SurvivalStudy) -> Iterator[str]:
     if has_rate_intervals(study):
         yield "Intervals for rates are exact Poisson intervals."
     if study.curves:
@@ -273,7 +250,37 @@ def _further(study: Study) -> Iterator[str]:
         yield "The interval for a difference in risks used Greenwood's variances."
     if study.follow_up and study.follow_up.everyone["median"][0] is not None:
         yield "Median follow-up was estimated by the reverse Kaplan-Meier method."
-    has_difference = study.risk_differences is not None or (study.risks and study.fit.has_mean)
+
+
+def _further(study: Study) -> Iterator[str]:
+    if study.crude:
+        weights = " and weights" if study.is_weighted else ""
+        sets = " and matched sets" if study.fit.info.is_conditional else ""
+        same = study.wording.words.rows + weights + sets
+        yield f"Crude estimates used the same {same} as adjusted ones."
+    if study.trend:
+        yield (
+            f"The p-value for trend came from the same model with the groups of "
+            f"{study.exposure_name} replaced by consecutive whole numbers, lowest first."
+        )
+    if study.prevalence:
+        yield f"The overall {study.probability.noun} has a logit interval."
+    if study.risks:
+        whom = "the weighted sample" if study.is_weighted else "this sample"
+        yield (
+            f"{capital(study.probability.noun)}s were standardised to {whom} by averaging the "
+            f"model's predictions at each value of {study.exposure_name}, with intervals by the "
+            "delta method."
+        )
+        if study.risks.uses_mover:
+            yield (
+                "Where that interval for a difference passed 100 percentage points, Zou and "
+                "Donner's method of variance estimates recovery (MOVER) was used."
+            )
+    has_difference = bool(study.risks and study.fit.has_mean)
+    if isinstance(study, SurvivalStudy):
+        yield from _survival(study)
+        has_difference = study.risk_differences is not None
     if study.wording.words.randomised and has_difference:
         yield (
             "The number needed to treat is the reciprocal of the difference in risks, rounded up; "

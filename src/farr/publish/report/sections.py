@@ -23,6 +23,7 @@ from farr.publish.report.participants import described_columns
 from farr.publish.report.sensitivity import analyses_table
 from farr.publish.report.study import Study
 from farr.publish.report.study_designs import balance_cautions, estimand_sentence
+from farr.publish.report.survival_study import SurvivalStudy
 from farr.publish.tables.journal_table import JournalTable
 from farr.publish.tables.regression import models_table
 from farr.publish.tables.table_one import table_one
@@ -51,7 +52,9 @@ def answer(study: Study) -> str:
     ending = adjustment(wording, [other for other in study.others if other.variables not in held])
     sentences = effect_sentences(wording, effect, ending)
     if len(sentences) == 1:
-        absolute = risk_sentence(study) or horizon_sentence(study) or incidence_sentence(study)
+        absolute = risk_sentence(study)
+        if isinstance(study, SurvivalStudy):
+            absolute = absolute or horizon_sentence(study) or incidence_sentence(study)
         sentences.append(absolute or _crude_sentence(study) or rows_sentence(wording))
     if study.treatment:
         sentences.append(estimand_sentence(study))
@@ -90,7 +93,7 @@ def _remarks(study: Study) -> Iterator[str]:
         yield f"No exposure was named, so this is about the first predictor, {study.exposure_name}."
     if study.checks and (concerns := listing(study.checks.concerns)):
         yield f"Checks of the model raise a concern about {concerns} (see the supplement)."
-    if study.incidence and not study.fit.info.models_incidence:
+    if isinstance(study, SurvivalStudy) and study.incidence and not study.fit.info.models_incidence:
         yield "Other causes compete with this event, and this hazard ratio is cause-specific."
     yield from balance_cautions(study)
     if study.reason and study.fit.info.models_correlation:
@@ -154,14 +157,14 @@ def _shows_all(study: Study) -> bool:
 
 def estimates(study: Study, heading: str, table: JournalTable) -> Iterator[Block]:
     wording, shows_all = study.wording, _shows_all(study)
+    timed = study if isinstance(study, SurvivalStudy) else None
+    has_reading = timed.has_survival if timed else study.design != "case_control"
     yield Heading(heading)
-    if text := follow_up_sentence(study) or prevalence_sentence(study):
+    if text := follow_up_sentence(timed) if timed else prevalence_sentence(study):
         yield Prose(text)
     yield table
     yield from _aside(
-        READINGS.get(wording.scale.measure, "")
-        if study.has_survival or not (study.fit.is_timed or study.design == "case_control")
-        else "",
+        READINGS.get(wording.scale.measure, "") if has_reading else "",
         "The other variables are there to adjust this estimate. Their own coefficients are not "
         "adjusted for their own confounders, so they are not shown."
         if study.others and not shows_all
@@ -175,6 +178,15 @@ def estimates(study: Study, heading: str, table: JournalTable) -> Iterator[Block
         yield from _optional(study, "The outcome in each arm", lambda: _outcomes_by_arm(study))
     if study.risks:
         yield risk_table(study, study.risks)
+    if timed:
+        yield from _of_follow_up(timed)
+    if kind := _kind_of_figure(study):
+        yield from figure(study, study.fit, kind, x=study.exposure_term)
+    if timed and (curves := timed.curves or timed.incidence):
+        yield from figure(study, curves)
+
+
+def _of_follow_up(study: SurvivalStudy) -> Iterator[Block]:
     if rates := rates_table(study):
         yield rates
     if study.curves:
@@ -197,10 +209,6 @@ def estimates(study: Study, heading: str, table: JournalTable) -> Iterator[Block
             "The event can recur, so the hazard ratio compares rates of all events, and not only "
             "of the first. No survival curve or median is given."
         )
-    if kind := _kind_of_figure(study):
-        yield from figure(study, study.fit, kind, x=study.exposure_term)
-    if curves := study.curves or study.incidence:
-        yield from figure(study, curves)
 
 
 def _needs_outcomes_by_arm(study: Study) -> bool:

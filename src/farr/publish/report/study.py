@@ -1,28 +1,19 @@
 """Everything that a report says, computed once, so that its methods tell what was really done."""
 
-import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
-import polars as pl
-
 from farr.core.errors import FarrError
 from farr.core.messages import Option, python_literal
 from farr.data.columns import is_missing
 from farr.data.identifiers import has_id_name, is_text_identifier
 from farr.data.sources import Source, find_column
-from farr.data.study_design import Imputations, WithoutDesign, imputations_of
+from farr.data.study_design import Imputations, imputations_of
 from farr.data.suspects import spelling
 from farr.data.vocabulary import DesignName
-from farr.descriptive.follow_up.cumulative_incidence import (
-    CumulativeIncidence,
-    cumulative_incidence,
-)
-from farr.descriptive.follow_up.kaplan_meier import KaplanMeier, kaplan_meier
-from farr.descriptive.group_estimates import GroupEstimates
 from farr.descriptive.prevalence import Prevalence, prevalence
 from farr.designs.balance import Balance, balance
 from farr.designs.imputation.impute import ImputedSource
@@ -39,9 +30,6 @@ from farr.effects.subgroups import Subgroups, subgroups
 from farr.formula.binding import load_table
 from farr.formula.parser import parse_expression
 from farr.formula.variables import Variable
-from farr.hypothesis.gray import gray_test
-from farr.hypothesis.logrank import logrank_test
-from farr.hypothesis.result import Test
 from farr.inference.measures import RISK, RISK_DIFFERENCE, RISK_RATIO
 from farr.models.fit import Fit
 from farr.models.frames.weights import WeightType
@@ -53,7 +41,6 @@ from farr.publish.text.wording import Wording, capital
 T = TypeVar("T")
 
 MOST_GROUPS = 8
-FOLLOWED_SHARE = 0.2
 
 
 class ProbabilityWords(NamedTuple):
@@ -75,18 +62,6 @@ _PROBABILITIES: Mapping[DesignName | None, ProbabilityWords] = {
 }
 _SAMPLE_SHARE = ProbabilityWords("share", "with", " in this sample")
 _POPULATION_SHARE = ProbabilityWords("share", "with", " in the population")
-
-
-def hazard_name(fit: Fit) -> str:
-    """With competing causes."""
-    return f"{'Subdistribution' if fit.info.models_incidence else 'Cause-specific'} hazard ratio"
-
-
-class FollowUpTimes(NamedTuple):
-    """As `KaplanMeier.follow_up` gives them."""
-
-    everyone: pl.DataFrame
-    groups: pl.DataFrame | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -229,7 +204,8 @@ class Study:
             exposure = find_predictor(predictors_of(fit), self.exposure_term)
             per = self.wording.words.per
             effect_of(exposure, per, self.level)  # so that a failure is an omission
-            return Study(Wording.of(fit), exposure, True, (), self.level, None, is_variation=True)
+            wording = Wording.of(fit)
+            return type(self)(wording, exposure, True, (), self.level, None, is_variation=True)
 
         return self.attempt("The complete-case analysis", fitted)
 
@@ -328,14 +304,18 @@ class Study:
         return found | {self.model_name or "Adjusted": self.trend}
 
     @property
+    def other_models(self) -> dict[str, Fit]:
+        """Other kinds of model with the same terms, by their titles."""
+        return {}
+
+    @property
     def fits(self) -> dict[str, Fit]:
         """Every model behind the report's figures, by a name for people."""
-        other = self.other_hazard
         return {
             self.model_name or "Main analysis": self.fit,
             **({"Crude": self.crude.predictor.fit} if self.crude else {}),
             **self.earlier_models,
-            **({other.predictor.fit.title: other.predictor.fit} if other else {}),
+            **self.other_models,
             **({"Complete cases": self.complete_case.fit} if self.complete_case else {}),
             **{f"Trend: {name}": trend.fit for name, trend in self.trends.items()},
             **{f"Subgroups {i}": fit for i, fit in enumerate(self.subgroup_fits.values(), 1)},
@@ -403,169 +383,10 @@ class Study:
         spellings = [level for level in status.levels or () if spelling(level) == spelling(event)]
         return f"({status.name}) %in% c({', '.join(map(python_literal, spellings)) or event})"
 
-    def _of_survival(
-        self, what: str, function: Callable[..., T], by: str | None, **options: Any
-    ) -> T | None:
-        """`weights` among the options replace a design's."""
-        fit, data = self.fit, self.observed
-        outcome, event = fit.outcome.text, fit.event
-        has_causes = fit.info.models_incidence or fit.spec.options.get("censored") is not None
-        if has_causes and "censored" not in options:  # the function takes only two values
-            times = ", ".join(time.name for time in fit.recipe.outcomes[:-1])
-            outcome, event = f"Surv({times}, {self.event_condition})", "TRUE"
-        formula = f"{outcome} ~ {by or 1}"
-        weights = fit.spec.row_options.get("weights")
-        shared = {"event": event, "subset": self.used, "weights": weights}
-
-        def compute() -> T:
-            variables = (*fit.recipe.outcomes, *(self.exposure.variables if by else ()))
-            columns = [name for variable in variables for name in variable.columns]
-            if self.is_imputed([*columns, *(self.treatment.columns if self.treatment else ())]):
-                raise FarrError("It would differ between the imputed sets, and is not pooled.")
-            source = WithoutDesign(data) if "weights" in options else data
-            return function(formula, source, **shared | options)
-
-        return self.attempt(what, compute)
-
-    @cached_property
-    def follow_up(self) -> FollowUpTimes | None:
-        """Like other counts, these use only weights that count people."""
-        if not (self.fit.is_timed and self.gives_risks) or self.is_variation:
-            return None
-        options: dict[str, Any] = {"weights": None} if self.fit.study_design else {}
-        if self.is_weighted and (weights := self.fit.recipe.weights):
-            options["weights"] = f"as.numeric(({weights.name}) > 0)"
-
-        def times(by: str | None) -> pl.DataFrame | None:
-            curves = self._of_survival("The follow-up", kaplan_meier, by, **options)
-            return curves.follow_up() if curves else None
-
-        if (everyone := times(None)) is None:
-            return None
-        return FollowUpTimes(everyone, times(self.grouping) if self.grouping else None)
-
-    @cached_property
-    def landmark(self) -> float:
-        """The horizon, or else a round time that a good share of every group was followed to."""
-        curves = self.curves or self.incidence
-        assert curves is not None
-        if self.horizon is not None:
-            return float(self.horizon)
-        steps = curves.tidy()
-        is_followed = pl.col("n_risk") >= FOLLOWED_SHARE * pl.col("n_risk").max()
-        groups = steps.partition_by(steps.columns[0]) if self.grouping else [steps]
-        latest = min(group.filter(is_followed)["time"][-1] for group in groups)
-        size = 10.0 ** math.floor(math.log10(latest or 1))
-        return float(latest // size * size)
-
-    @cached_property
-    def risk_differences(self) -> pl.DataFrame | None:
-        """Between a trial's arms at the landmark. Their intervals need independent rows."""
-        if not (self.wording.words.randomised and self.curves) or self.fit.recipe.cluster:
-            return None
-        if self.fit.study_design:  # Greenwood's variances would ignore it
-            return None
-        return self.curves.risk_differences(self.landmark)
-
-    @property
-    def has_survival(self) -> bool:
-        """Whether a Kaplan-Meier curve would estimate the share who are free of the event."""
-        info = self.fit.info
-        return self.fit.is_timed and not (info.has_competing_causes or info.has_recurrent_events)
-
     @property
     def gives_timed_risks(self) -> bool:
         """Whether it has a use for a horizon."""
-        return self.design == "prediction" or self.has_survival or bool(self.incidence)
-
-    @cached_property
-    def curves(self) -> KaplanMeier | None:
-        if not self.has_survival or self.is_variation:
-            return None
-        return self._of_survival(
-            "The survival curves", kaplan_meier, self.grouping, level=self.level
-        )
-
-    @cached_property
-    def logrank(self) -> Test | None:
-        """It takes rows to be independent and weights to be counts, so not with robust errors."""
-        if not (self.has_survival and self.grouping) or self.fit.inference.variance:
-            return None
-        return self._of_survival("The log-rank test", logrank_test, self.grouping)
-
-    @cached_property
-    def adjusted_risks(self) -> Marginal | None:
-        """By the landmark, in each of the exposure's groups."""
-        values = list(self.standard_values.values())
-        if not (self.curves and self.gives_risks and self.grouping and self.others and values):
-            return None
-        column = self.exposure.variables[0].columns[0]
-        try:
-            return marginal(self.fit, column, values=values, times=self.landmark, level=self.level)
-        except FarrError:  # as with a study design, clusters or start times
-            return None
-
-    @cached_property
-    def restricted_means(self) -> GroupEstimates | None:
-        """To the landmark, if hazards are not proportional."""
-        if not (self.curves and self.grouping and self.checks) or self.fit.recipe.cluster:
-            return None
-        if "proportional hazards" not in self.checks.concerns or self.imputations:
-            return None
-        try:
-            return self.curves.restricted_mean(self.landmark)
-        except FarrError:  # as with a study design or sampling weights
-            return None
-
-    @property
-    def _causes(self) -> dict[str, Any]:
-        censored = self.fit.spec.options.get("censored")
-        if censored is None and self.fit.info.models_incidence:
-            censored = 0  # fine_gray's default, which cox lacks
-        return {"event": self.fit.event, "censored": censored, "subset": self.used}
-
-    @cached_property
-    def incidence(self) -> CumulativeIncidence | None:
-        """Only if the status tells the competing causes from censoring, as `cause == 1` cannot."""
-        fit, info = self.fit, self.fit.info
-        if not info.has_competing_causes or info.has_recurrent_events or self.is_variation:
-            return None
-        if fit.study_design or self.imputations or fit.recipe.cluster:
-            return None
-        options = self._causes | {"level": self.level}
-        what = "The cumulative incidence"
-        curves = self._of_survival(what, cumulative_incidence, self.grouping, **options)
-        return curves if curves and curves.competing.any() else None
-
-    @property
-    def _suits_gray(self) -> bool:
-        """Gray's test and the Fine-Gray model take neither weights nor start times."""
-        recipe = self.fit.recipe
-        return bool(self.incidence) and not (recipe.weights or recipe.outcomes[2:])
-
-    @cached_property
-    def gray(self) -> Test | None:
-        if not (self._suits_gray and self.grouping):
-            return None
-        formula = f"{self.fit.outcome.text} ~ {self.grouping}"
-        return self.attempt("Gray's test", lambda: gray_test(formula, self.data, **self._causes))
-
-    @cached_property
-    def other_hazard(self) -> Effect | None:
-        """From a Fine-Gray model of the same terms if the fit is Cox's, and the reverse."""
-        if not self._suits_gray:
-            return None
-        fit = self.fit
-        model = model_function("cox" if fit.info.models_incidence else "fine_gray")
-
-        def effect() -> Effect:
-            offset = fit.spec.row_options.get("offset")
-            other = model(fit.formula, self.data, offset=offset, **self._causes)
-            other = replace(other, vocabulary=self.wording.words)
-            exposure = find_predictor(predictors_of(other), self.exposure_term)
-            return effect_of(exposure, self.wording.words.per, self.level)
-
-        return self.attempt("The second kind of hazard ratio", effect)
+        return False
 
     @cached_property
     def subgroups(self) -> Subgroups | None:

@@ -36,6 +36,7 @@ from farr.publish.report.analysis.terms import (
 )
 from farr.publish.report.questions import Question, Request, names_in
 from farr.publish.report.study import Study
+from farr.publish.report.survival_study import SurvivalStudy
 from farr.publish.text.exclusions import condition_in_words
 from farr.publish.text.explain import labelled
 from farr.publish.text.wording import Wording
@@ -330,7 +331,7 @@ def study_of(
     require_suitable(fit, predictor, request.design, is_arm)
     if not request.independent:
         _require_independent_rows(fit, is_finished=reason is None)
-    study = Study(
+    study = (SurvivalStudy if fit.is_timed else Study)(
         Wording.of(fit),
         predictor,
         exposure is not None,
@@ -402,7 +403,7 @@ def _require_horizon(horizon: object, studies: Sequence[Study]) -> None:
             "imputation. Leave it out.",
             Offers(Option("horizon", None)),
         )
-    for study in studies:
+    for study in (study for study in studies if isinstance(study, SurvivalStudy)):
         with quietly():
             curves = study.curves or study.incidence
         if curves and curves.at(float(horizon))["estimate"].null_count():

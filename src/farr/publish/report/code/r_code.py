@@ -35,7 +35,8 @@ from farr.publish.report.code.r_models import (
     visit_lines,
 )
 from farr.publish.report.code.r_values import column, quote_reserved, text, vector
-from farr.publish.report.study import Study, hazard_name
+from farr.publish.report.study import Study
+from farr.publish.report.survival_study import SurvivalStudy, hazard_name
 from farr.publish.text.associations import difference_in
 
 
@@ -49,8 +50,10 @@ def r_code(study: Study) -> str:
         if is_beyond_crr(each.fit):
             parts.append([BEYOND_CRR])
             continue
-        further = (_trends, _risks, _survival, _competing, _adjusted_survival, _subgroups)
-        parts += [step(each) for step in (*steps, *further)]
+        parts += [step(each) for step in (*steps, _trends, _risks)]
+        if isinstance(each, SurvivalStudy):
+            parts += [_survival(each), _competing(each), _adjusted_survival(each)]
+        parts.append(_subgroups(each))
     for name, each in analyses:
         if (complete := each.complete_case) and not is_beyond_crr(each.fit):
             before = "invisible(list2env(as.list(prepare(observed)), environment()))"
@@ -74,7 +77,8 @@ def _preparation(studies: Sequence[Study]) -> Iterator[str]:
         fits += [study.fit, *study.subgroup_fits.values(), *study.earlier_models.values()]
         listed |= study.listed_columns
     yield from preparation_lines(fits, listed, by)
-    if not any(fit.info.models_incidence for fit in fits) and any(s.other_hazard for s in studies):
+    timed = (study for study in studies if isinstance(study, SurvivalStudy))
+    if not any(fit.info.models_incidence for fit in fits) and any(s.other_hazard for s in timed):
         yield FINE_GRAY
 
 
@@ -243,7 +247,7 @@ def _trends(study: Study) -> Iterator[str]:
             yield "2 * pt(-abs(one[1] / one[2]), one[3])"
 
 
-def _survival(study: Study) -> Iterator[str]:
+def _survival(study: SurvivalStudy) -> Iterator[str]:
     """Unweighted only: R's curves treat whole weights otherwise."""
     fit = study.fit
     if not study.follow_up or fit.recipe.weights:
@@ -266,7 +270,7 @@ def _survival(study: Study) -> Iterator[str]:
         yield f"summary(curves, times = {study.landmark:.15g})"
 
 
-def _competing(study: Study) -> Iterator[str]:
+def _competing(study: SurvivalStudy) -> Iterator[str]:
     fit = study.fit
     if not study.incidence or fit.recipe.weights:
         return
@@ -292,7 +296,7 @@ def _competing(study: Study) -> Iterator[str]:
         yield from _comparisons(study, "other", hazard_name(other), effect)
 
 
-def _adjusted_survival(study: Study) -> Iterator[str]:
+def _adjusted_survival(study: SurvivalStudy) -> Iterator[str]:
     if study.adjusted_risks:
         yield "# This script does not give the adjusted risks."
     if study.restricted_means and study.follow_up and not study.fit.recipe.weights:

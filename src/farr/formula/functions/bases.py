@@ -231,5 +231,5 @@ def _joined(origins: Floats, pieces: Floats, x: Polynomial) -> TruncatedPowers:
         before = Polynomial(pieces[place])(Polynomial([knot - origins[place], 1]))
         for degree, jump in enumerate((Polynomial(pieces[place + 1]) - before).coef.tolist()):
             if abs(jump) * span**degree > 1e-8:  # a basis is about 1 in size, so less is rounding
-                jumps[knot, degree] = jump
+                jumps[knot, degree] = float(jump.real)
     return TruncatedPowers(Polynomial(pieces[0]).trim()(x - origins[0]), jumps)

@@ -33,8 +33,10 @@ class SortedRiskSets:
     def _at_risk(self, values: Floats, efron: bool = True) -> Floats:
         """Sums of sorted values over each event's risk set."""
         running = np.cumulative_sum(values, axis=-1, include_initial=True)
-        sums = running.take(self.stops, -1)
-        return sums - self.gone * (sums - running.take(self.starts, -1)) if efron else sums
+        sums: Floats = running.take(self.stops, -1)
+        if efron:
+            sums -= self.gone * (sums - running.take(self.starts, -1))
+        return sums
 
     def baseline_hazard(self, relative: Floats, efron: bool) -> float:
         """The cumulative one at the horizon, from each row's relative hazard."""

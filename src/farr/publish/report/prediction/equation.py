@@ -263,14 +263,14 @@ def _columns(fit: Fit, variable: Variable, columns: Columns) -> list[dict[Produc
     basis = truncated_powers(rule, centre) or []
     if all(column.polynomial.degree() < 2 for column in basis):
         centre, basis = 0.0, truncated_powers(rule, 0) or []
-    return [
-        {
-            (Power(x, degree, centre),) if degree else (): size
-            for degree, size in enumerate(polynomial.coef.tolist())
-        }
-        | {(Power(x, degree, knot, True),): size for (knot, degree), size in jumps.items()}
-        for polynomial, jumps in basis
-    ]
+    sums = []
+    for polynomial, jumps in basis:
+        constant, *sizes = np.real(polynomial.coef).tolist()
+        column: dict[Product, float] = {(): constant}
+        column |= {(Power(x, degree, centre),): size for degree, size in enumerate(sizes, 1)}
+        column |= {(Power(x, degree, knot, True),): size for (knot, degree), size in jumps.items()}
+        sums.append(column)
+    return sums
 
 
 def _argument(call: Node, name: str, place: int) -> Node:
@@ -295,4 +295,4 @@ def _groups(fit: Fit, variable: Variable, node: Node, columns: Columns) -> list[
     codes: Array = variable.coded(variable.evaluate(columns))
     members = vector(x.expression(columns))[np.unique(codes, return_index=True)[1]]
     places = breaks.searchsorted(members, "right" if is_left else "left")
-    return [Interval(x, *breaks[place - 1 : place + 1].tolist(), not is_left) for place in places]
+    return [Interval(x, float(breaks[i - 1]), float(breaks[i]), not is_left) for i in places]

@@ -1,10 +1,11 @@
 """A request's prediction models, and all that a report computes of each."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 from farr.core.errors import FarrError, listing, quietly
-from farr.core.messages import Offers, Option
+from farr.core.messages import Message, Offers, Option
 from farr.data.reading import open_source
 from farr.data.sources import Data, Source
 from farr.data.study_design import ANY_STEP
@@ -99,9 +100,9 @@ class PredictionModel:
     def validation(self) -> Validation | None:
         if self.obstacle:
             return None
-        options = {"horizon": self.target.horizon, "level": self.study.level}
+        compute = partial(validate, self.fit, horizon=self.target.horizon, level=self.study.level)
         with quietly():  # its notes are among the limitations
-            return self.study.attempt("The validation", lambda: validate(self.fit, **options))
+            return self.study.attempt("The validation", compute)
 
     @cached_property
     def decisions(self) -> DecisionCurve | None:
@@ -114,14 +115,14 @@ class PredictionModel:
 def models_of(data: Data | Fit, request: Request) -> list[PredictionModel]:
     """One for each outcome of each question."""
     questions = questions_of(request)
-    given = {name for each in (request, *questions) for name in each.given}
+    given = {*request.given, *(name for question in questions for name in question.given)}
     for name in (name for name in _OF_COMPARISONS if name in given):
         raise FarrError(
             Option(name),
             " is for comparing groups, and a prediction is one model. Leave it out.",
             Offers(Option(name, None)),
         )
-    words = {"units": request.units, "per": request.per}
+    words: dict[str, Any] = {"units": request.units, "per": request.per}
     if isinstance(data, Fit):
         for name in (name for q in questions for name in q.given if name != "horizon"):
             raise FarrError(f"A finished fit already has its {name}. Leave that out, or refit.")
@@ -204,5 +205,5 @@ def _require_equation(fit: Fit) -> None:
         raise FarrError(
             "Some coefficients are infinite, because a predictor separates the outcomes, so there "
             "is no equation. Merge rare levels, or leave that predictor out.",
-            *([] if fit.is_timed else [" Or use ", Option("firth", True), "."]),
+            "" if fit.is_timed else Message(" Or use ", Option("firth", True), "."),
         )

@@ -33,9 +33,11 @@ class Tuning:
     warm_start_step: int = 17
     # Those rows must number this many for each coefficient, or their estimates are too rough.
     warm_start_rows: int = 20
-    # From this many dense columns, a gradient costs so much less than the information that several
+    # From this many dense columns, a gradient costs so much less than the information that many
     # quasi-Newton steps pay.
     quasi_newton_columns: int = 64
+    # From this many, information that only guides the search is quicker in single precision.
+    single_precision_columns: int = 16
 
     # Resamples are fitted together until they hold this many rows, which stay in the cache. The
     # design is written out for that, so it may have only so many columns.

@@ -22,7 +22,7 @@ from farr.data.columns import Array, Floats
 from farr.data.table import DOUBLE_PRECISION
 from farr.engine.products import Block, Indicator, Layout, Sums, Target
 from farr.engine.rows import Rows
-from farr.engine.triangles import inverted, upper_factor
+from farr.engine.triangles import inverse_factor
 from farr.formula.design import Design
 
 # At most five of sixteen digits may be lost.
@@ -97,7 +97,7 @@ class Basis(NamedTuple):
     def null_space(self) -> Floats:
         """For each column that is not kept, the combination of X's columns that vanishes."""
         width = len(self.kept)
-        return self.in_x(self.directions[:width, :width].compress(~self.kept, axis=1))
+        return self.in_x(self.directions[:width, np.flatnonzero(~self.kept)])
 
 
 def _in_x(layout: Layout, transform: Floats, coefficients: Floats) -> Floats:
@@ -249,11 +249,12 @@ def _eliminate(gram: Floats, usable: Array) -> tuple[Floats, Floats]:
     size = len(gram)
     if size <= 1:
         return np.ones((size, size)), gram.diagonal()
-    if usable.all() and (upper := upper_factor(gram)) is not None:
-        roots = upper.diagonal().copy()
+    if usable.all() and (directions := inverse_factor(gram)) is not None:
+        roots = 1 / directions.diagonal()
         if roots[:-1].min() ** 2 * MAX_AMPLIFICATION > 1:
-            upper /= roots[:, None]
-            return inverted(upper), roots**2
+            directions *= roots
+            directions.flat[:: size + 1] = 1  # exactly
+            return directions, roots**2
     half = size // 2
     first, pivots = _eliminate(gram[:half, :half], usable[:half])
     strong = usable[:half] & (pivots * MAX_AMPLIFICATION > 1)

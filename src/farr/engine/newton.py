@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from farr.data.columns import Array, Floats
-from farr.engine.triangles import as_dense, inverted, solved, solved_sparse, upper_factor
+from farr.engine.triangles import as_dense, inverse_factor, solved, solved_sparse, upper_factor
 
 MAX_ITERATIONS = 300
 MAX_HALVINGS = 50
@@ -39,6 +39,14 @@ class Point(NamedTuple):
 Objective = Callable[[Floats], Point]
 
 
+class Start(NamedTuple):
+    """Where a search begins. An `earlier` point shows how fast the information changes."""
+
+    parameters: Floats
+    earlier: Point | None = None
+    distance: float = 0.0  # from that point, in standard errors along the next step
+
+
 class Optimum(NamedTuple):
     parameters: Floats
     point: Point  # the last one evaluated, with its value carried to `parameters`
@@ -46,21 +54,21 @@ class Optimum(NamedTuple):
     status: Literal["converged", "diverging", "failed"]
 
 
-def _factor(information: Array) -> Floats:
+def _factor(information: Array, method: Callable[[Array], Floats | None] = upper_factor) -> Floats:
     """A matrix that is singular by rounding is nudged until it is not."""
     information = as_dense(information)
-    nudge, upper = 0.0, upper_factor(information)
+    nudge, upper = 0.0, method(information)
     while upper is None:
         nudge = 100 * nudge or 1e-15 * abs(float(np.trace(information))) or 1e-300
         if not nudge < np.inf:
             return np.full(information.shape, np.nan)
-        upper = upper_factor(information + nudge * np.eye(len(information)))
+        upper = method(information + nudge * np.eye(len(information)))
     return upper
 
 
 def inverse_root(information: Array) -> Floats:
     """S, with S S' the inverse."""
-    return inverted(_factor(information))
+    return _factor(information, inverse_factor)
 
 
 def newton_step(point: Point, free: Floats | None) -> Floats:
@@ -83,7 +91,7 @@ def is_valid(point: Point) -> bool:
 
 def maximise(
     objective: Objective,
-    start: Floats,
+    start: Floats | Start,
     precision: float,
     free: Floats | None = None,
     *,
@@ -98,8 +106,8 @@ def maximise(
     `step_scales` give how far a step moves linear predictors, which keeps it from leaping onto a
     plateau where rounding hides the slope.
     """
-    position, point = start, objective(start)
-    step, before, size_before = np.zeros(len(start)), None, 0.0
+    position, before, size_before = start if isinstance(start, Start) else Start(start)
+    point, step = objective(position), np.zeros(len(position))
     correction, evaluations = np.zeros(point.information.shape), 0
     for _ in range(iterations if is_valid(point) else 0):
         with np.errstate(all="ignore"):
@@ -133,8 +141,8 @@ def maximise(
                 position, point._replace(value=point.value + decrement), step, "diverging"
             )
         most = 1.0
-        if step_scales is not None and (further := _move(step_scales, step)) > LONGEST_STEP:
-            most = min(1.0, (LONGEST_STEP + _move(step_scales, position)) / further)
+        if step_scales is not None and (further := largest_move(step_scales, step)) > LONGEST_STEP:
+            most = min(1.0, (LONGEST_STEP + largest_move(step_scales, position)) / further)
         found = _line_search(objective, position, point, step, size, most)
         if found is None:
             break
@@ -149,7 +157,7 @@ def maximise(
     return Optimum(position, point, step, "failed")
 
 
-def _move(step_scales: Floats, parameters: Floats) -> float:
+def largest_move(step_scales: Floats, parameters: Floats) -> float:
     return float(np.abs(step_scales @ parameters).max(initial=0))
 
 

@@ -159,11 +159,11 @@ class Layout:
         if self.is_plain:
             return sums[0]
         width = len(self.design)
-        half = np.zeros((width + 2, width + 2))
-        half[self.dense_columns[:, None], self.dense_columns] = sums[0] / 2
+        whole = np.zeros((width + 2, width + 2))
+        whole[self.dense_columns[:, None], self.dense_columns] = sums[0]
         for rows, columns, values in self._by_cell(sums):
-            np.add.at(half, (rows, columns), values)
-        whole = half + half.T
+            np.add.at(whole, (rows, columns), values)
+            np.add.at(whole, (columns, rows), values)
         whole[width] = whole[width + 1]
         whole[:, width] = whole[:, width + 1]
         size = width + bool(self.target)
@@ -342,13 +342,19 @@ class Block:
             for columns in group.columns:
                 yield columns.take(self.frame.cells(group.factors)), values
 
-    def cross(self, weights: Floats | None, last: bool = True) -> Sums:
-        """The sums that make up Z'WZ. If this is its `last` use, the block is rescaled in place."""
+    def cross(self, weights: Floats | None, last: bool = True, single: bool = False) -> Sums:
+        """The sums that make up Z'WZ. If this is its `last` use, the block is rescaled in place.
+
+        `single` precision is twice as fast, for a matrix that only guides a search.
+        """
         dense, root = self.dense, None if weights is None else np.sqrt(weights)
-        if root is not None:
+        if root is not None and single:
+            dense = dense.astype(np.float32)
+            dense *= root.astype(np.float32)
+        elif root is not None:
             is_spare = last and self.frame.written is None
             dense = np.multiply(dense, root, out=dense if is_spare else None)
-        sums = [_cross_rows(dense)]
+        sums = [_cross_rows(dense).astype(np.float64, copy=False)]
         if not self.layout.groups:
             return tuple(sums)
         values: dict[Numerics, Array | None] = {}

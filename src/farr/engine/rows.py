@@ -120,8 +120,8 @@ class Rows:
             is_pilot = self.is_one_block
             frame = self.pilot if is_pilot else self.recipe.frame(table.batch(span), assume_finite)
             if self._frames is not None:
-                if self.is_small:  # a copy, as the pilot sample outlives the solver
-                    frame = replace(frame)
+                if self.is_small or self.step > 1:
+                    frame = replace(frame)  # a copy, as the pilot sample outlives the solver
                     frame.written = {}
                 self._frames[span] = frame
         return self.adjust(frame) if self.adjust else frame

@@ -1,13 +1,23 @@
 """Starting a large fit from some of its rows, which spares passes over them all."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from farr.core.tuning import tuning
 from farr.data.columns import Floats
 from farr.engine.basis import Basis, find_basis
-from farr.engine.newton import Objective, Optimum, Point, maximise, newton_step
+from farr.engine.newton import (
+    Objective,
+    Optimum,
+    Point,
+    Start,
+    is_valid,
+    largest_move,
+    maximise,
+    newton_step,
+)
 from farr.engine.rows import Rows
 from farr.formula.design import Design
 
@@ -15,10 +25,11 @@ from farr.formula.design import Design
 # use in finding them to better than this many.
 NEAR = 0.02
 MAX_WARM_ITERATIONS = 12  # about twice what is usual
-MAX_STEPS = 10  # of the quasi-Newton method
 # A first step moves linear predictors by about sqrt(parameters / subsample's rows). One much longer
 # than this shows that the subsample's information cannot be trusted.
 LONGEST_FIRST_STEP = 0.3
+LONGEST_MOVE = 2.0  # of a level's linear predictor; a longer step needs a search along it
+SLOWEST_RATE = 0.5  # if a step is not this much shorter than the last, Newton's method takes over
 
 
 def sound_basis(rows: Rows, design: Design, without: Sequence[int] = ()) -> Basis:
@@ -83,44 +94,60 @@ def warm_start(
     return maximise(objective, start, NEAR, free, iterations=MAX_WARM_ITERATIONS)
 
 
-def quasi_newton_start(
-    rough: Optimum,
-    few: Rows,
-    rows: Rows,
-    gradient: Callable[[Floats], Floats],
-    free: Floats | None,
-    basis: Basis,
-) -> Iterator[Floats]:
-    """A Newton step with the gradient of all the rows and the information of the subsample.
+class Approach(NamedTuple):
+    """The way from a subsample's estimates to those of all rows, at the least cost in passes."""
 
-    With many measurements a gradient costs far less than the information, so more steps follow,
-    and each improves that information by the BFGS update.
-    """
-    if rough.status != "converged":
-        return
-    position, information = rough.parameters, rough.point.information
-    last: tuple[Floats, Floats] | None = None
-    for _ in range(
-        MAX_STEPS if len(basis.layout.dense_columns) >= tuning.quasi_newton_columns else 1
-    ):
-        slope = gradient(position) * (few.row_counts.weight / rows.row_counts.weight)
-        if last is not None:
-            fall, assumed = last[1] - slope, information @ last[0]
-            if not fall @ last[0] > 0:
+    subsample: Objective
+    whole: Objective
+    gradient: Callable[[Floats], Floats]  # of the whole, at less cost
+    weight_ratio: Callable[[], float]  # of the whole to the subsample, once a pass has counted it
+    scales: Floats
+    free: Floats | None
+
+    def first_step(self, rough: Optimum) -> Floats | None:
+        """A Newton step with the gradient of all the rows and the information of the subsample."""
+        slope = self.gradient(rough.parameters) / self.weight_ratio()
+        step = newton_step(rough.point._replace(gradient=slope), self.free)
+        is_short = np.linalg.norm(step) < LONGEST_FIRST_STEP * (1 + len(step) / 100)
+        return rough.parameters + step if is_short else None
+
+    def further(self, origin: Floats, precision: float, steps: int) -> Start:
+        """On to where, as a rule, one exact pass shows that the search has ended.
+
+        It takes a Newton step on all the rows. How the subsample's gradient and information change
+        along that step corrects both the step and the information. Up to so many `steps` with that
+        information then need only the gradient.
+        """
+        if not is_valid(first := self.whole(origin)):
+            return Start(origin)
+
+        def step_by(slope: Floats, information: Floats) -> tuple[Floats, float]:
+            """With how far it moves the linear predictor of a typical row, or of any level."""
+            step = newton_step(first._replace(gradient=slope, information=information), self.free)
+            return step, np.maximum(np.linalg.norm(step), largest_move(self.scales, step))
+
+        step, first_move = step_by(first.gradient, first.information)
+        if not first_move < LONGEST_MOVE:
+            return Start(origin)
+        position, last, ratio = origin + step, first_move, self.weight_ratio()
+        before, after = self.subsample(origin), self.subsample(position)
+        if not (is_valid(before) and is_valid(after)):
+            return Start(origin)
+        expected = ratio * (before.information @ step)
+        slope = ratio * (after.gradient - before.gradient) + expected
+        information = first.information + ratio * (after.information - before.information)
+        # The next step should be this share of the present one: at first, the subsample's error.
+        rate = step_by(first.gradient - expected, first.information)[1] / first_move
+        step, move = step_by(slope, information)
+        bend = 2 * move / first_move**2  # the share by which a move of 1 changes the information
+        for taken in range(steps + 1):
+            if taken:
+                step, move = step_by(slope := self.gradient(position), information)
+                rate = move / last if taken > 1 else 2 * move / first_move + bend * last
+            if not move < SLOWEST_RATE * (last if taken > 1 else first_move):
                 break
-            information = information + np.outer(fall, fall) / (fall @ last[0])
-            information -= np.outer(assumed, assumed) / (assumed @ last[0])
-        step = newton_step(rough.point._replace(gradient=slope, information=information), free)
-        longest = (
-            LONGEST_FIRST_STEP * (1 + len(step) / 100) if last is None else np.linalg.norm(last[0])
-        )
-        if not np.linalg.norm(step) < longest:
-            break
-        position, last = position + step, (step, slope)
-        if (
-            step @ slope * rows.row_counts.weight / few.row_counts.weight
-            < NEAR**2 * rough.point.dispersion
-        ):
-            break
-    if last is not None:
-        yield position
+            position, last = position + step, move
+            if rate * move * bend < precision:  # the next step would change the information by that
+                size = np.sqrt(step @ slope / first.dispersion)
+                return Start(position, first if size > 0 else None, size * first_move / move)
+        return Start(position)

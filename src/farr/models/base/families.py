@@ -25,6 +25,8 @@ from farr.inference.measures import (
 from farr.models.base.info import Outcome
 from farr.models.base.links import Cloglog, Identity, Inverse, Link, Log, Logit, Probit
 
+LARGEST_LOG_ODDS = 700  # exp overflows a little beyond
+
 
 def _log_or_zero(y: Array) -> Array:
     """log(y), but 0 at 0, where it is only ever multiplied by 0."""
@@ -111,6 +113,10 @@ class Family:
         # Where it cannot be negative, rounding must not make it so.
         return score, information if type(at) in self.not_concave else np.abs(information)
 
+    def half_deviance_and_derivatives(self, y: Array, at: Link) -> tuple[Array, Array, Array]:
+        """All that a Newton step needs of each row."""
+        return self.deviance(y, at) / 2, *self.derivatives(y, at)
+
     def log_lik(self, deviance: float, saturated: float, rows: RowCounts) -> float:
         return saturated - deviance / 2
 
@@ -156,6 +162,20 @@ class Binomial(Family):
             of_events * (at.slope_over_mean - at.curvature)
             + of_others * (at.slope_over_complement + at.curvature)
         )
+
+    def half_deviance_and_derivatives(self, y: Array, at: Link) -> tuple[Array, Array, Array]:
+        """For logistic regression, all three follow from the odds against the row's own outcome."""
+        if self.binary and type(at) is Logit:
+            sign = 2 * y
+            sign -= 1
+            odds = np.multiply(sign, at.linear)
+            if odds.min(initial=0) > -LARGEST_LOG_ODDS:
+                np.exp(np.negative(odds, out=odds), out=odds)
+                half_deviance, total = np.log1p(odds), odds + 1
+                of_other = np.divide(odds, total, out=odds)  # the chance of the other outcome
+                score = np.multiply(of_other, sign, out=sign)
+                return half_deviance, score, np.divide(of_other, total, out=total)
+        return super().half_deviance_and_derivatives(y, at)
 
     def saturated(self, frame: Frame) -> Array:
         if self.binary or frame.weights is None:

@@ -12,11 +12,15 @@ from farr.core.errors import FarrError, listing
 from farr.core.tuning import tuning
 from farr.data.columns import Floats
 from farr.engine.basis import Basis
-from farr.engine.newton import Optimum, Point, maximise
+from farr.engine.newton import Optimum, Point, Start, maximise
 from farr.engine.profile import Maximiser
 from farr.engine.rows import Rows
-from farr.engine.starts import quasi_newton_start, step_scales, warm_start, warm_start_rows
+from farr.engine.starts import Approach, step_scales, warm_start, warm_start_rows
 from farr.inference.coefficient_index import CoefficientIndex
+
+# The most steps by the gradient alone, on the way from a subsample's estimates.
+GRADIENT_STEPS = 3
+GRADIENT_STEPS_IF_WIDE = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +91,7 @@ class LogLikelihood(ABC):
         """`free` for the submodel that these combinations of the coefficients span."""
         return np.asarray(np.linalg.qr(self.parameters_of(combinations)).Q, np.float64)
 
-    def maximise_from(self, start: Floats, free: Floats | None = None) -> Optimum:
+    def maximise_from(self, start: Floats | Start, free: Floats | None = None) -> Optimum:
         return maximise(self, start, self.precision, free, step_scales=self.step_scales)
 
     def maximise(self, free: Floats | None = None) -> Optimum:
@@ -97,11 +101,11 @@ class LogLikelihood(ABC):
                 return optimum
         raise self.not_converged(optimum)
 
-    def starts(self, free: Floats | None) -> Iterator[Floats]:
+    def starts(self, free: Floats | None) -> Iterator[Floats | Start]:
         """Best first. One that is outside the parameter space costs a single pass."""
         if (few := self.subsample(len(self.null))) is not None:
             rough = warm_start(few, few.rows, self.step_scales, self.null, free)
-            yield from self.improved(rough, few.rows, free)
+            yield from self.improved(rough, few, free)
             yield rough.parameters
         yield self.null
 
@@ -109,8 +113,28 @@ class LogLikelihood(ABC):
         rows = warm_start_rows(self.rows, parameters)
         return None if rows is self.rows else self.on_subsample(rows)
 
-    def improved(self, rough: Optimum, few: Rows, free: Floats | None) -> Iterator[Floats]:
-        return quasi_newton_start(rough, few, self.rows, self.gradient, free, self.basis)
+    def improved(self, rough: Optimum, few: Self, free: Floats | None) -> Iterator[Start]:
+        if rough.status != "converged":
+            return
+        way = Approach(
+            few,
+            self.guide,
+            self.gradient,
+            lambda: self.rows.row_counts.weight / few.rows.row_counts.weight,
+            self.step_scales,
+            free,
+        )
+        is_wide = len(self.basis.layout.dense_columns) >= tuning.quasi_newton_columns
+        with np.errstate(all="ignore"):
+            if (nearer := way.first_step(rough)) is None:
+                return
+            steps = GRADIENT_STEPS_IF_WIDE if is_wide else GRADIENT_STEPS
+            start = way.further(nearer, self.precision, steps)
+        yield start
+
+    def guide(self, parameters: Floats) -> Point:
+        """A point that guides the search and is never its result, so it may be less accurate."""
+        return self(parameters)
 
     def gradient(self, parameters: Floats) -> Floats:
         return self(parameters, with_information=False).gradient

@@ -69,10 +69,18 @@ class Link:
     slope_over_complement = lazy(lambda at: at.slope / at.complement)
 
 
+def _expit(linear: Array) -> Array:
+    """1 / (1 + exp(-linear)), in one array."""
+    result = np.asarray(np.negative(linear, dtype=np.float64))
+    np.exp(result, out=result)
+    result += 1
+    return np.asarray(np.divide(1, result, out=result))
+
+
 class Logit(Link):
     name = "logit"
     of = staticmethod(lambda mean: np.log(mean) - np.log1p(-mean))
-    mean = lazy(lambda at: 1 / (1 + np.exp(-at.linear)))
+    mean = lazy(lambda at: _expit(at.linear))
     complement = lazy(lambda at: 1 / (1 + np.exp(at.linear)))
     log_larger = lazy(lambda at: np.log1p(-np.minimum(at.mean, at.complement)))
     log_mean = lazy(lambda at: at.log_larger + np.minimum(at.linear, 0))

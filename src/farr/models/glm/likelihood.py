@@ -14,6 +14,7 @@ from farr.data.columns import Array, Floats
 from farr.engine.newton import (
     Optimum,
     Point,
+    Start,
     inverse_root,
     is_valid,
     maximise,
@@ -59,6 +60,7 @@ class GlmLikelihood(LogLikelihood):
     is_sparse: bool
     firth: bool = False
     barrier: float = 0.0
+    single: bool = False  # whether the information is multiplied out in single precision
 
     @cached_property
     def to_coefficients(self) -> Floats:
@@ -113,7 +115,8 @@ class GlmLikelihood(LogLikelihood):
         def summarise(frame: Frame) -> tuple[float, Floats, tuple[Floats, ...]]:
             block = Block(self.basis.layout, frame)
             value, score, information = by_row(block, self.at(block, in_z))
-            return value, block.transposed_times(score), block.cross(information)
+            gradient = block.transposed_times(score)
+            return value, gradient, block.cross(information, single=self.single)
 
         value, gradient, sums = self.rows.total(summarise)
         row_counts = self.rows.row_counts
@@ -146,10 +149,10 @@ class GlmLikelihood(LogLikelihood):
         if self.barrier:
             below, above = self._bounded_ends
             y = y + self.barrier * (below * self.mean_outcome * (y == 0) - above * (y == 1))
-        score, information = family.derivatives(y, at)
+        half_deviance, score, information = family.half_deviance_and_derivatives(y, at)
         if expected or not self._is_concave:
             information = family.expected_information(at)
-        value = -weighted_sum(family.deviance(y, at), frame) / 2
+        value = -weighted_sum(half_deviance, frame)
         return value, weighted(score, frame), weighted(information, frame)
 
     def gradient(self, parameters: Floats) -> Floats:
@@ -158,7 +161,7 @@ class GlmLikelihood(LogLikelihood):
 
         def summarise(frame: Frame) -> Floats:
             block = Block(self.basis.layout, frame)
-            score = self.family.derivatives(frame.outcomes[0], self.at(block, in_z))[0]
+            score = self.family.score(frame.outcomes[0], self.at(block, in_z))
             return block.transposed_times(weighted(score, frame))
 
         with np.errstate(all="ignore"):
@@ -196,7 +199,7 @@ class GlmLikelihood(LogLikelihood):
         )
 
     def maximise_from(
-        self, start: Floats, free: Floats | None = None, stop_on_divergence: bool = True
+        self, start: Floats | Start, free: Floats | None = None, stop_on_divergence: bool = True
     ) -> Optimum:
         may_diverge = (
             stop_on_divergence and self.family.lower is not None and self.link.reaches_zero
@@ -215,9 +218,9 @@ class GlmLikelihood(LogLikelihood):
         for barrier in BARRIERS:
             optimum = run(self._behind(barrier), start, precision=tuning.precision)
             start = optimum.parameters
-        if self.on_boundary(start):
-            return optimum._replace(point=optimum.point._replace(value=self(start).value))
-        return run(self, start)
+        if self.on_boundary(end := optimum.parameters):
+            return optimum._replace(point=optimum.point._replace(value=self(end).value))
+        return run(self, end)
 
     def _behind(self, barrier: float) -> Self:
         if isinstance(self.family, Binomial):
@@ -252,7 +255,21 @@ class GlmLikelihood(LogLikelihood):
         )
 
     def on_subsample(self, rows: Rows) -> Self:
-        return replace(self, rows=rows, firth=False)
+        return replace(self, rows=rows, firth=False, single=self._suits_single_precision)
+
+    def guide(self, parameters: Floats) -> Point:
+        return self.on_subsample(self.rows)(parameters)
+
+    @property
+    def _suits_single_precision(self) -> bool:
+        """Whether it pays, and would neither overflow nor lose more than half its digits."""
+        basis = self.basis
+        squares = basis.gram.diagonal()[basis.kept]
+        return bool(
+            len(basis.layout.dense_columns) >= tuning.single_precision_columns
+            and basis.amplification[basis.kept].max(initial=1) < 1e3
+            and (np.abs(np.log10(squares)) < 25).all()
+        )
 
     @property
     def null(self) -> Floats:
@@ -264,7 +281,7 @@ class GlmLikelihood(LogLikelihood):
             return cast(Floats, self.axes.multiply(half_ranges(self.basis, self.rows)[:, None]))
         return np.asarray(step_scales(self.basis, self.rows) @ self.axes)
 
-    def starts(self, free: Floats | None) -> Iterator[Floats]:
+    def starts(self, free: Floats | None) -> Iterator[Floats | Start]:
         """Near the outcomes, as R starts, and failing that ever nearer to one mean for all."""
         if (few := self.subsample(self.axes.shape[1])) is None:
             yield self._project(free, near_outcomes=True)
@@ -273,7 +290,7 @@ class GlmLikelihood(LogLikelihood):
         near = few._project(free, near_outcomes=not self.is_bounded)
         rough = warm_start(few, few.rows, self.step_scales, near, free)
         if not self.is_bounded:
-            yield from self.improved(rough, few.rows, free)
+            yield from self.improved(rough, few, free)
         yield rough.parameters
         flat = self._project(free, near_outcomes=False)
         for share in (0.9, 0.5, 0):
@@ -282,14 +299,16 @@ class GlmLikelihood(LogLikelihood):
     def _project(self, free: Floats | None, near_outcomes: bool) -> Floats:
         """The parameters nearest to a guess at each row's linear predictor."""
         is_binary = isinstance(self.family, Binomial) and self.family.binary
-        from_one_risk = is_binary and self.link is Logit and self.rows.is_small
+        from_one_risk = (
+            is_binary and self.link is Logit and (self.rows.is_small or self.rows.step > 1)
+        )
 
         def by_row(block: Block, _: Link) -> tuple[float, Array, Array]:
             frame = block.frame
             weights = np.ones(len(frame)) if frame.weights is None else frame.weights
             offset = np.zeros(1) if frame.offset is None else frame.offset
             if near_outcomes and from_one_risk:
-                # Newton's step from one risk for all, which spares a small fit one pass in seven.
+                # Newton's step from one risk for all, which spares one pass in seven.
                 risk = self._inner_mean
                 variance = max(risk * (1 - risk), LEAST_VARIANCE)
                 guess = math.log(risk / (1 - risk)) + (frame.outcomes[0] - risk) / variance

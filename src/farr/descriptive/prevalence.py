@@ -8,11 +8,15 @@ import polars as pl
 from scipy import special
 
 from farr.core.errors import FarrError, Note, announce, check_level, listing
-from farr.core.messages import Option
 from farr.data.columns import Array, Floats
 from farr.data.sources import Data
 from farr.data.study_design import DesignKind
 from farr.data.vocabulary import Vocabulary
+from farr.descriptive.standard_population import (
+    require_age_and_standard,
+    standard_line,
+    standard_shares,
+)
 from farr.designs.replicates import replicate_covariance
 from farr.designs.survey import SurveySource
 from farr.designs.survey_means import group_df, survey_means
@@ -22,7 +26,7 @@ from farr.display.page import Lines, Page, Printable, TextTable, note_lines
 from farr.formula.binding import PerRow
 from farr.formula.frame import Frame
 from farr.hypothesis.design_based import codes_among
-from farr.hypothesis.inputs.binomial_counts import both_outcomes, one_for_each
+from farr.hypothesis.inputs.binomial_counts import both_outcomes
 from farr.hypothesis.inputs.complete_cases import Selection, select, sides
 from farr.hypothesis.inputs.count_tables import tabulate
 from farr.inference.score_intervals import wilson_interval
@@ -108,10 +112,7 @@ def prevalence(
     :param standard: The standard population in each age group, in order.
     """
     check_level(level)
-    if (age is None) != (standard is None):
-        raise FarrError(
-            "To standardise, give both ", Option("age"), " and ", Option("standard"), "."
-        )
+    require_age_and_standard(age, standard)
     left, right = sides(formula)
     nodes = right + left
     if len(left) != 1 and len(nodes) != 1:
@@ -153,8 +154,7 @@ def prevalence(
         found, method = _in_sample(n, events, shares, level), "Intervals: Wilson score"
     facts = [*counts.facts, method]
     if age is not None:
-        each = (f"{band} {share:.1%}" for band, share in zip(ages, shares, strict=True))
-        facts.append(f"Standard population, by {counts.names[-1]}: {', '.join(each)}")
+        facts.append(standard_line(counts.names[-1], ages, shares))
     figures = {"n": n.sum(axis=1).astype(np.int64), "events": events.sum(axis=1).astype(np.int64)}
     figures |= zip(("estimate", "std_error", "conf_low", "conf_high"), found, strict=True)
     return Prevalence(
@@ -170,17 +170,6 @@ def prevalence(
         facts=facts,
         notes=announce(notes),
     )
-
-
-def standard_shares(given: object, ages: Sequence[str]) -> Floats:
-    sizes = one_for_each("standard", given, ages)
-    if (sizes <= 0).any():
-        raise FarrError(
-            "The standard population must be above 0 in each age group. Leave out others with ",
-            Option("subset"),
-            ".",
-        )
-    return np.asarray(sizes / sizes.sum())
 
 
 def _estimates(means: Floats, n: Floats, events: Floats, shares: Floats) -> Floats:

@@ -8,7 +8,7 @@ from farr.data.columns import Floats
 from farr.data.sources import Data
 from farr.formula.binding import PerRow
 from farr.hypothesis.inputs.follow_up import follow_up
-from farr.hypothesis.logrank import chi_square, comparison_of_groups, group_table
+from farr.hypothesis.logrank import comparison_of_groups, group_table, score_statistic
 from farr.hypothesis.result import Test
 from farr.models.frames.timeline import Timeline, on_timeline
 
@@ -52,7 +52,7 @@ def gray_test(
     )
     at_risk = line.accumulate(lost + events + others, backwards=True)
     scores, variance = _scores(line, at_risk, events, others)
-    statistic, df = chi_square(given, scores, variance)
+    statistic, df = score_statistic(given, scores, variance)
     counts = {"n": lost + events + others, "events": events, "competing": others}
     figures = {name: table.sum(axis=1).astype(np.int64) for name, table in counts.items()}
     observed = figures["events"]
@@ -85,8 +85,7 @@ def _scores(
     """
     with np.errstate(divide="ignore"):
         survival = np.exp(line.accumulate(np.log1p(-_ratio(events + others, at_risk))))
-    before = np.roll(survival, 1, axis=1)
-    before[:, line.openings] = 1
+    before = line.just_before(survival)
     steps, sizes = before * _ratio(events, at_risk), _ratio(at_risk, before)
     # A group's risk set for the subdistribution, and the pooled incidence under the hypothesis.
     adjusted, all_events = sizes * (1 - line.accumulate(steps.copy()) + steps), events.sum(axis=0)

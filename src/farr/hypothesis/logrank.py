@@ -84,7 +84,7 @@ def logrank_test(
     labels, (censored, events, entering) = group_table(given, rows, line, lambda f: f.outcomes[0])
     at_risk = line.accumulate(censored + events - entering, backwards=True)
     observed, expected, variance = _compare(line, at_risk, events, rho)
-    statistic, df = chi_square(given, observed - expected, variance)
+    statistic, df = score_statistic(given, observed - expected, variance)
     figures: dict[str, Array] = {"n": (censored + events).sum(axis=1).astype(np.int64)}
     figures |= {"observed": observed if rho else observed.astype(np.int64), "expected": expected}
     notes = given.notes(rows)
@@ -215,8 +215,8 @@ def group_table(
     return labels, [table[present, kind::3] for kind in range(3)]
 
 
-def chi_square(given: FollowUp, scores: Floats, variance: Floats) -> tuple[float, int]:
-    """With its degrees of freedom, which are the rank of the variance."""
+def score_statistic(given: FollowUp, scores: Floats, variance: Floats) -> tuple[float, int]:
+    """The chi-square U' V^- U, and its degrees of freedom, which are the rank of V."""
     scale = np.sqrt(np.where(variance.diagonal() > 0, variance.diagonal(), 1))
     sizes, axes = np.linalg.eigh(variance / scale / scale[:, None])
     along = (scores / scale @ axes)[sizes > 1e-10]

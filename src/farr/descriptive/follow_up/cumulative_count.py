@@ -1,23 +1,20 @@
 """The mean cumulative count of recurrent events, by Nelson and Aalen's estimator."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import ClassVar, NoReturn
+from typing import NoReturn
 
 import numpy as np
 import polars as pl
 
 from farr.core.errors import FarrError, Note, announce, check_level
 from farr.core.messages import Option
-from farr.data.columns import Array, Floats
+from farr.data.columns import Array
 from farr.data.identifiers import has_id_name
 from farr.data.reading import open_source
 from farr.data.sources import Data
 from farr.data.study_design import ANY_STEP
 from farr.descriptive.follow_up.curve_variance import ProductLimit, curve_variance
-from farr.descriptive.follow_up.curves import GROUPS_SHOWN, Curves
-from farr.display.frames import frame_table
-from farr.display.page import Lines, Page, note_lines
+from farr.descriptive.follow_up.curves import CumulativeCurves
 from farr.engine.rows import Rows
 from farr.formula.binding import PerRow
 from farr.formula.frame import Frame
@@ -27,31 +24,18 @@ from farr.models.frames.timeline import Timeline
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class MeanCumulativeCount(Curves):
+class MeanCumulativeCount(CumulativeCurves):
     """For each group, the mean number of events that a person has had by each time. `survival` is
     1 throughout, as an event ends nobody's follow-up."""
 
-    is_incidence: ClassVar = True
-    count: Floats  # at each slot
-    std_error: Floats
-    people: Array  # in each group
+    title = "Mean cumulative count (Nelson-Aalen)"
+    upper_limit = np.inf
 
-    @cached_property
-    def bands(self) -> dict[str, Floats]:
-        """On the log scale."""
-        estimate = self.count
-        ratio = np.exp(self.critical * self.std_error / np.where(estimate > 0, estimate, np.nan))
-        bounds = {"conf_low": estimate / ratio, "conf_high": estimate * ratio}
-        return {"estimate": estimate, "std_error": self.std_error, **bounds}
+    people: Array  # in each group
 
     def totals(self) -> pl.DataFrame:
         """Each group's people, `n`, and events."""
         return super().totals().with_columns(n=self.people)
-
-    def overview(self) -> pl.DataFrame:
-        """Each group's people and events, and its mean count by the `horizon`."""
-        by_then = self.at(self.horizon)[:, -4:].drop("std_error")
-        return self.totals().with_columns(time=self.horizon).hstack(by_then)
 
     def differences(self, time: float) -> pl.DataFrame:
         """Each group's mean count by `time` minus the first group's, with Wald's interval."""
@@ -59,11 +43,6 @@ class MeanCumulativeCount(Curves):
 
     def risk_differences(self, time: float) -> NoReturn:
         raise FarrError("A mean count is not a risk. Compare the groups with differences(time).")
-
-    def summary(self) -> Page:
-        title = Lines([f"Mean cumulative count (Nelson-Aalen): {self.formula}"])
-        table = frame_table(self.overview(), limit=GROUPS_SHOWN)
-        return Page.of([title, table, Lines(self.facts), note_lines(self.notes)])
 
 
 def mean_cumulative_count(
@@ -98,12 +77,11 @@ def mean_cumulative_count(
     rows, line = given.on_curves()
     people, table = _people(rows, line, person.name), line.risk_table(rows)
     notes = given.notes(rows)
-    at_risk = np.where(line.is_observed(table), table.at_risk, np.inf)
-    count = line.accumulate(table.events / at_risk)
+    per_person = line.per_person(table)
     # A row's influence has the form of that on log survival, with all at risk in place of those
     # left, and the sum of events / at_risk**2 in place of Greenwood's.
     ones = np.ones(len(line))
-    fitted = ProductLimit(ones, line.accumulate(table.events / at_risk**2), table.at_risk)
+    fitted = ProductLimit(ones, line.accumulate(table.events * per_person**2), table.at_risk)
     clustered = curve_variance(None, rows, line, fitted)
     error = np.sqrt(np.maximum(clustered.variance(), 0))
     error[people[line.stratum] < 2] = np.nan
@@ -116,13 +94,10 @@ def mean_cumulative_count(
     return MeanCumulativeCount(
         formula=given.formula,
         vocabulary=given.vocabulary,
-        time=given.rows.recipe.outcomes[-2].name,
-        status=given.status.name,
-        event=given.status.level,
         line=line,
         risk_table=table,
         survival=ones,
-        count=count,
+        estimate=line.accumulate(table.events * per_person),
         std_error=error,
         people=people[people > 0],
         clustered=clustered,

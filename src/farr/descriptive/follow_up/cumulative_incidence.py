@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from typing import ClassVar
 
 import numpy as np
 import polars as pl
@@ -12,9 +10,7 @@ from farr.core.errors import FarrError, announce, check_level
 from farr.data.columns import Floats
 from farr.data.sources import Data
 from farr.descriptive.follow_up.curve_variance import product_limit
-from farr.descriptive.follow_up.curves import GROUPS_SHOWN, Curves
-from farr.display.frames import frame_table
-from farr.display.page import Lines, Page, note_lines
+from farr.descriptive.follow_up.curves import CumulativeCurves
 from farr.engine.groups import Entry, grouped_total
 from farr.engine.rows import Rows
 from farr.formula.binding import PerRow
@@ -26,33 +22,18 @@ from farr.models.frames.weights import WeightType, weight_type
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class CumulativeIncidence(Curves):
+class CumulativeIncidence(CumulativeCurves):
     """For each group, the chance of having had the event by each time. `survival` is that of
     having had no cause at all."""
 
-    is_incidence: ClassVar = True
-    incidence: Floats  # at each slot
-    std_error: Floats
-    competing: Floats
+    title = "Cumulative incidence (Aalen-Johansen)"
+    upper_limit = 1
 
-    @cached_property
-    def bands(self) -> dict[str, Floats]:
-        """On the log scale, as in `survfit`."""
-        estimate = self.incidence
-        ratio = np.exp(self.critical * self.std_error / np.where(estimate > 0, estimate, np.nan))
-        bounds = {"conf_low": estimate / ratio, "conf_high": np.minimum(estimate * ratio, 1)}
-        return {"estimate": estimate, "std_error": self.std_error, **bounds}
+    competing: Floats  # the other causes' events, at each slot
 
-    def overview(self) -> pl.DataFrame:
-        """Each group's counts, and its incidence by the `horizon`."""
-        competing = self._counts(np.array([self.competing[slots].sum() for slots in self.groups]))
-        by_then = self.at(self.horizon)[:, -4:].drop("std_error")
-        return self.totals().with_columns(competing=competing, time=self.horizon).hstack(by_then)
-
-    def summary(self) -> Page:
-        title = Lines([f"Cumulative incidence (Aalen-Johansen): {self.formula}"])
-        table = frame_table(self.overview(), limit=GROUPS_SHOWN)
-        return Page.of([title, table, Lines(self.facts), note_lines(self.notes)])
+    def _overview_counts(self) -> pl.DataFrame:
+        competing = np.array([self.competing[slots].sum() for slots in self.groups])
+        return self.totals().with_columns(competing=self._counts(competing))
 
 
 def cumulative_incidence(
@@ -92,23 +73,18 @@ def cumulative_incidence(
         yield 0, frame.outcomes[1], weighted(1.0 * given.status.competed(frame), frame)
 
     table, competing = line.risk_table(rows), grouped_total(rows, others, 1, len(line))[0]
-    survival, _, left = product_limit(line, table._replace(events=table.events + competing))
-    per_person = np.divide(1, table.at_risk, out=np.zeros(len(line)), where=line.is_observed(table))
-    before = np.roll(survival, 1)
-    before[line.openings] = 1
-    incidence = line.accumulate(before * table.events * per_person)
-    of_any = np.divide(1, left, out=np.zeros(len(line)), where=left > 0)
-    variance = _jackknife(rows, line, table, competing, before * per_person, of_any, incidence)
+    of_any_cause = product_limit(line, table._replace(events=table.events + competing))
+    survival, of_any = of_any_cause.survival, of_any_cause.per_survivor
+    of_event = line.just_before(survival) * line.per_person(table)
+    incidence = line.accumulate(of_event * table.events)
+    variance = _jackknife(rows, line, table, competing, of_event, of_any, incidence)
     return CumulativeIncidence(
         formula=given.formula,
         vocabulary=given.vocabulary,
-        time=given.rows.recipe.outcomes[-2].name,
-        status=given.status.name,
-        event=given.status.level,
         line=line,
         risk_table=table,
         survival=survival,
-        incidence=incidence,
+        estimate=incidence,
         std_error=np.sqrt(np.maximum(variance, 0)),
         competing=competing,
         level=level,
@@ -132,15 +108,14 @@ def _jackknife(
     cause adds `of_any` to b, and that times F to a; and time at risk subtracts what is expected of
     those, A and B. So sums by slot of products of a and b give the variance at every time.
     """
-    share = 1 / np.where(table.at_risk > 0, table.at_risk, np.inf)
+    share = line.per_person(table)
     steps = of_any * (table.events + competing) * share
     big_a = line.accumulate(of_event * table.events * share + incidence * steps)
     big_b, status = line.accumulate(steps), line.status
     power = 2 if weight_type(rows) is WeightType.FRACTIONAL else 1
 
     def entries(frame: Frame) -> Iterator[Entry]:
-        event, slot, *missed = frame.outcomes
-        entry = missed[0] if missed else line.openings[line.stratum[slot]]
+        (event, slot), entry = frame.outcomes[:2], line.entry_slots(frame.outcomes)
         weights = weighted(np.ones(len(frame)), frame) ** power
         a, b, ended = big_a[entry], big_b[entry], of_any[slot] * ~status.is_censored(frame)
         for place, product in enumerate((1, a, b, a * a, a * b, b * b)):  # while it is at risk

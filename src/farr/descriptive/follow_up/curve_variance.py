@@ -1,6 +1,6 @@
-"""The variance of Kaplan-Meier curves from a survey, or from matched sets."""
+"""The variance of Kaplan-Meier curves: Greenwood's, robust, clustered, or from a survey."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from farr.data.columns import Array, Floats
 from farr.designs.linearisation import sampling
 from farr.designs.replicates import replicate_df, replicate_weights
 from farr.designs.survey import SurveySource
+from farr.engine.groups import Entry, grouped_total
 from farr.engine.rows import Rows
 from farr.formula.frame import Frame, counted
 from farr.models.frames.clusters import Groups
@@ -24,6 +25,16 @@ class ProductLimit(NamedTuple):
     greenwood: Floats  # Greenwood's variance of its log
     left: Floats  # the weight at risk that does not have the event
 
+    @property
+    def per_survivor(self) -> Floats:
+        """1 / `left`, or 0 where nobody is left."""
+        return np.divide(1, self.left, out=np.zeros(len(self.left)), where=self.left > 0)
+
+    @property
+    def finite_greenwood(self) -> Floats:
+        """0 once the curve has fallen to 0."""
+        return np.where(np.isfinite(self.greenwood), self.greenwood, 0)
+
 
 def product_limit(line: Timeline, table: RiskTable) -> ProductLimit:
     events, eventful = table.events, table.events > 0
@@ -32,6 +43,26 @@ def product_limit(line: Timeline, table: RiskTable) -> ProductLimit:
         lost = np.where(left > 0, events / table.at_risk, eventful)
         survival = np.exp(line.accumulate(np.log1p(-lost)))
         return ProductLimit(survival, line.accumulate(np.where(eventful, lost / left, 0)), left)
+
+
+def robust_variance(rows: Rows, line: Timeline, fitted: ProductLimit) -> Floats:
+    """The infinitesimal jackknife: the sum of each row's squared influence on the log of survival.
+
+    While a row is at risk, that is how far Greenwood's sum has grown since the row entered.
+    """
+    greenwood, jumps = fitted.finite_greenwood, fitted.per_survivor
+
+    def entries(frame: Frame) -> Iterator[Entry]:
+        (event, slot), entered = frame.outcomes[:2], line.entry_slots(frame.outcomes)
+        squares, before = np.square(np.asarray(frame.weights)), greenwood[entered]
+        yield 0, slot, squares * (greenwood[slot] - before - event * jumps[slot]) ** 2
+        for power in range(3):
+            yield 1 + power, entered, squares * before**power
+            yield 1 + power, slot, -squares * before**power
+
+    # For the rows that have left; then, over those at risk, sums of w^2 before^k, for k = 0, 1, 2.
+    ended, s0, s1, s2 = line.accumulate(grouped_total(rows, entries, 4, len(line)))
+    return np.asarray(ended + s0 * greenwood**2 - 2 * s1 * greenwood + s2)
 
 
 def reweighted(rows: Rows, weights: Callable[[Frame], Floats]) -> Rows:
@@ -133,18 +164,12 @@ def _linearised(
     rows: Rows, line: Timeline, fitted: ProductLimit, totals: Sequence[tuple[Array, Floats]]
 ) -> LinearisedCurves:
     """`totals` has codes for the rows that have weight."""
-    greenwood = np.where(np.isfinite(fitted.greenwood), fitted.greenwood, 0)
-    jumps = np.divide(1, fitted.left, out=np.zeros(len(line)), where=fitted.left > 0)
+    greenwood, jumps = fitted.finite_greenwood, fitted.per_survivor
 
     def read(frame: Frame) -> list[Array]:
-        event, slot, *missed = (frame := counted(frame)).outcomes
-        entered = missed[0] if missed else line.openings[line.stratum[slot]]
-        return [
-            event,
-            slot,
-            entered,
-            np.ones(len(slot)) if frame.weights is None else frame.weights,
-        ]
+        frame = counted(frame)
+        weights = np.ones(len(frame)) if frame.weights is None else frame.weights
+        return [*frame.outcomes[:2], line.entry_slots(frame.outcomes), weights]
 
     event, slot, entered, weights = map(np.concatenate, zip(*rows.map(read), strict=True))
     b = np.append(weights, -weights)

@@ -12,8 +12,8 @@ from farr.core.errors import FarrError
 from farr.data.columns import Array, Floats
 from farr.data.vocabulary import Vocabulary
 from farr.descriptive.follow_up.curve_variance import CurveVariance
-from farr.display.frames import beside, columns_frame
-from farr.display.page import Printable
+from farr.display.frames import beside, columns_frame, frame_table
+from farr.display.page import Lines, Page, Printable, note_lines
 from farr.inference.wald import critical_value
 from farr.models.frames.timeline import TIED, RiskTable, Timeline, read_times
 
@@ -25,9 +25,6 @@ class Curves(Printable):
     is_incidence: ClassVar[bool] = False  # whether the curves rise from 0, or fall from 1
     formula: str
     vocabulary: Vocabulary
-    time: str  # the variables of the outcome
-    status: str
-    event: str
     line: Timeline
     risk_table: RiskTable  # under a study design, of the sample's rows, without weights
     survival: Floats  # at each slot
@@ -36,6 +33,19 @@ class Curves(Printable):
     notes: tuple[str, ...]
     is_weighted: bool = False  # by a study design
     clustered: CurveVariance | None = None  # if rows, and so the curves, are not independent
+
+    @property
+    def time(self) -> str:
+        """The name of the outcome's variable of times."""
+        return self.line.clocks[-1]
+
+    @property
+    def status(self) -> str:
+        return self.line.status.name
+
+    @property
+    def event(self) -> str:
+        return self.line.status.level
 
     @property
     def critical(self) -> float:
@@ -57,9 +67,13 @@ class Curves(Printable):
         return np.split(slots, np.flatnonzero(np.diff(self.line.stratum[slots])) + 1)
 
     @cached_property
+    def _first_slots(self) -> Array:
+        return np.array([slots[0] for slots in self.groups], np.intp)
+
+    @cached_property
     def entries(self) -> Floats:
         """When each group's first row enters. Its curve is conditional on surviving until then."""
-        if not self.line.clocks[1:]:
+        if not self.line.has_start_times:
             return np.zeros(len(self.groups))
         observed = np.flatnonzero(self.line.is_observed(self.risk_table))
         firsts = np.unique(self.line.stratum[observed], return_index=True)[1]
@@ -98,7 +112,7 @@ class Curves(Printable):
     def _slots_at(self, times: Floats) -> Array:
         """For each group in turn, the last slot by each time."""
         line, ranks = self.line, self.line.times.at_most(times * (1 + TIED))
-        firsts = line.keys[[slots[0] for slots in self.groups]] // line.span * line.span
+        firsts = line.keys[self._first_slots] // line.span * line.span
         return line.slot_of(np.add.outer(firsts, ranks).ravel())
 
     def at(self, times: Sequence[float] | float) -> pl.DataFrame:
@@ -114,7 +128,7 @@ class Curves(Printable):
         last = np.array([slots[-1] for slots in self.groups]).repeat(len(wanted))
         slots, wanted = self._slots_at(wanted), np.tile(wanted, len(self.groups))
         coming = slots + (line.time[slots] < wanted * (1 - TIED))
-        if line.clocks[1:]:  # those who enter first are at risk from that moment
+        if line.has_start_times:  # those who enter first are at risk from that moment
             entries = self.entries.repeat(len(wanted) // len(self.groups))
             coming += np.isclose(wanted, entries, rtol=TIED, atol=0)
         ended = coming > last
@@ -130,7 +144,7 @@ class Curves(Printable):
 
     def totals(self) -> pl.DataFrame:
         """Each group's `n` and events. With start and stop times, `n` counts rows, not people."""
-        return self._table(np.array([slots[0] for slots in self.groups]), self._totals())
+        return self._table(self._first_slots, self._totals())
 
     def _totals(self) -> dict[str, Array]:
         return {
@@ -169,5 +183,44 @@ class Curves(Printable):
             "conf_low": (estimate - margin).clip(-largest),
             "conf_high": (estimate + margin).clip(None, largest),
         }
-        firsts = np.array([slots[0] for slots in self.groups[1:]], np.intp)
-        return self._table(firsts, {"estimate": estimate, "std_error": error, **bounds})
+        return self._table(
+            self._first_slots[1:], {"estimate": estimate, "std_error": error, **bounds}
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class CumulativeCurves(Curves):
+    """Curves that rise from 0."""
+
+    is_incidence: ClassVar = True
+    title: ClassVar[str]
+    upper_limit: ClassVar[float]
+
+    estimate: Floats  # at each slot
+    std_error: Floats
+
+    @cached_property
+    def bands(self) -> dict[str, Floats]:
+        """On the log scale, as in `survfit`."""
+        estimate = self.estimate
+        ratio = np.exp(self.critical * self.std_error / np.where(estimate > 0, estimate, np.nan))
+        low, high = estimate / ratio, np.minimum(estimate * ratio, self.upper_limit)
+        return {
+            "estimate": estimate,
+            "std_error": self.std_error,
+            "conf_low": low,
+            "conf_high": high,
+        }
+
+    def _overview_counts(self) -> pl.DataFrame:
+        return self.totals()
+
+    def overview(self) -> pl.DataFrame:
+        """Each group's counts, and its estimate by the `horizon`."""
+        by_then = self.at(self.horizon)[:, -4:].drop("std_error")
+        return self._overview_counts().with_columns(time=self.horizon).hstack(by_then)
+
+    def summary(self) -> Page:
+        title = Lines([f"{self.title}: {self.formula}"])
+        table = frame_table(self.overview(), limit=GROUPS_SHOWN)
+        return Page.of([title, table, Lines(self.facts), note_lines(self.notes)])

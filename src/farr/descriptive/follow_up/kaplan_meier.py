@@ -1,6 +1,5 @@
 """Kaplan-Meier curves, with R's intervals and medians."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -12,17 +11,19 @@ from farr.core.errors import FarrError, Note, announce, check_choice, check_leve
 from farr.data.columns import Array, Floats
 from farr.data.sources import Data
 from farr.data.study_design import ANY_DESIGN, DesignKind
-from farr.descriptive.follow_up.curve_variance import curve_variance, product_limit, reweighted
+from farr.descriptive.follow_up.curve_variance import (
+    curve_variance,
+    product_limit,
+    reweighted,
+    robust_variance,
+)
 from farr.descriptive.follow_up.curves import GROUPS_SHOWN, Curves
 from farr.descriptive.follow_up.restricted_mean import RestrictedMeans, areas, read_horizon
 from farr.designs.survey import SurveySource
 from farr.display import numbers
 from farr.display.frames import frame_table
 from farr.display.page import Lines, Page, note_lines
-from farr.engine.groups import Entry, grouped_total
-from farr.engine.rows import Rows
 from farr.formula.binding import PerRow
-from farr.formula.frame import Frame
 from farr.hypothesis.design_based import require_df
 from farr.hypothesis.inputs.follow_up import follow_up
 from farr.models.frames.people import events_recur
@@ -76,7 +77,7 @@ class KaplanMeier(Curves):
         for name in ("estimate", "conf_low", "conf_high"):
             curves = ((self.line.time[slots], self.bands[name][slots]) for slots in self.groups)
             figures[name] = np.array([_crossing(*curve, 1 - share) for curve in curves])
-        return self._table(np.array([slots[0] for slots in self.groups]), figures)
+        return self._table(self._first_slots, figures)
 
     def overview(self) -> pl.DataFrame:
         return self.median()
@@ -95,9 +96,8 @@ class KaplanMeier(Curves):
         ['events', 'person_time', 'median']
         """
         line, table, totals, medians = self.line, self.risk_table, [], []
-        has_entries = bool(line.clocks[1:])
         for slots in self.groups:
-            if has_entries:
+            if line.has_start_times:
                 same = line.stratum == line.stratum[slots[0]]
                 observed = np.flatnonzero(same & line.is_observed(table))
                 totals.append(
@@ -107,11 +107,10 @@ class KaplanMeier(Curves):
                 totals.append(table.leaving[slots] @ line.time[slots])
             censored = table.leaving[slots] - table.events[slots]
             followed = np.cumprod(1 - censored / table.at_risk[slots], dtype=np.float64)
-            is_known = not (has_entries or self.has_competing_causes)
+            is_known = not (line.has_start_times or self.has_competing_causes)
             medians.append(_crossing(line.time[slots], followed, 0.5) if is_known else np.nan)
         figures = {"events": self._totals()["events"], "person_time": np.array(totals)}
-        firsts = np.array([slots[0] for slots in self.groups])
-        return self._table(firsts, figures | {"median": np.array(medians)})
+        return self._table(self._first_slots, figures | {"median": np.array(medians)})
 
     def restricted_mean(self, horizon: float) -> RestrictedMeans:
         """Each group's mean time free of the event up to `horizon`: R's `summary(fit, rmean)`.
@@ -140,7 +139,7 @@ class KaplanMeier(Curves):
             title=f"Restricted mean survival {span}: {self.formula}",
             time=self.time,
             status=line.status,
-            labels=line.labels(np.array([slots[0] for slots in groups])),
+            labels=line.labels(self._first_slots),
             figures=areas(line, self.risk_table, groups, start, end, self.level),
             start=start,
             horizon=end,
@@ -152,7 +151,7 @@ class KaplanMeier(Curves):
 
     def summary(self) -> Page:
         shown, tail = self.totals() if self.caution else self.median(), (1 - self.level) / 2
-        headings = ["rows" if self.line.clocks[1:] else "n", "events"]
+        headings = ["rows" if self.line.has_start_times else "n", "events"]
         if not self.caution:
             headings += ["median", numbers.percent(tail), numbers.percent(1 - tail)]
         table, labels = frame_table(shown, limit=GROUPS_SHOWN), len(self.line.strata)
@@ -203,7 +202,7 @@ def kaplan_meier(
     given = follow_up(formula, data, event, ANY_DESIGN, weights=weights, subset=subset)
     rows, line = given.on_curves()
     risk_table, notes = line.risk_table(rows), given.notes(rows)
-    survival, variance, left = fitted = product_limit(line, risk_table)
+    survival, variance, _ = fitted = product_limit(line, risk_table)
     survey = given.design if isinstance(given.design, SurveySource) else None
     clustered, method = None, "Greenwood's"
     with np.errstate(all="ignore"):
@@ -215,7 +214,7 @@ def kaplan_meier(
                 "design-based" if survey else "clustered",
             )
         elif weight_type(rows) is WeightType.FRACTIONAL:
-            variance, method = _jackknife(rows, line, variance, left), "robust"
+            variance, method = robust_variance(rows, line, fitted), "robust"
     if rows.recipe.has_design_weights:
         risk_table = line.risk_table(
             reweighted(rows, lambda frame: np.sign(np.asarray(frame.weights)))
@@ -235,15 +234,12 @@ def kaplan_meier(
     recurs = events_recur(rows, line)
     if caution := curve_caution(given.status.has_competing_causes, recurs):
         notes.append(Note(caution, warns=False))
-    if line.clocks[1:] and _has_gap(line, line.is_observed(risk_table), survival):
+    if line.has_start_times and _has_gap(line, line.is_observed(risk_table), survival):
         text = "For a time nobody was at risk, and a curve goes on as if no event occurred then."
         notes.append(Note(text))
     return KaplanMeier(
         formula=given.formula,
         vocabulary=given.vocabulary,
-        time=given.rows.recipe.outcomes[-2].name,
-        status=given.status.name,
-        event=given.status.level,
         has_competing_causes=given.status.has_competing_causes,
         has_recurrent_events=recurs,
         line=line,
@@ -267,24 +263,3 @@ def _has_gap(line: Timeline, observed: Array, survival: Floats) -> bool:
     """Whether some curve passes through a time with nobody at risk."""
     before, after = (line.accumulate(observed * 1.0, backwards) for backwards in (False, True))
     return bool((~observed & (before > 0) & (after > 0) & (survival > 0)).any())
-
-
-def _jackknife(rows: Rows, line: Timeline, greenwood: Floats, left: Floats) -> Floats:
-    """The sum of each row's squared influence on the log of survival.
-
-    While a row is at risk, that is how far Greenwood's sum has grown since the row entered.
-    """
-    greenwood = np.where(np.isfinite(greenwood), greenwood, 0)
-    jumps = np.divide(1, left, out=np.zeros(len(left)), where=left > 0)
-
-    def entries(frame: Frame) -> Iterator[Entry]:
-        event, slot, *missed = frame.outcomes
-        entered = missed[0] if missed else line.openings[line.stratum[slot]]
-        squares, before = np.square(np.asarray(frame.weights)), greenwood[entered]
-        yield 0, slot, squares * (greenwood[slot] - before - event * jumps[slot]) ** 2
-        for power in range(3):
-            yield 1 + power, entered, squares * before**power
-            yield 1 + power, slot, -squares * before**power
-
-    gone, present, once, twice = line.accumulate(grouped_total(rows, entries, 4, len(line)))
-    return np.asarray(gone + present * greenwood**2 - 2 * once * greenwood + twice)

@@ -11,7 +11,11 @@ from farr.core.messages import Function, Message, Option
 from farr.data.columns import Floats
 from farr.data.sources import Data
 from farr.descriptive.group_estimates import GroupEstimates
-from farr.descriptive.prevalence import standard_shares
+from farr.descriptive.standard_population import (
+    require_age_and_standard,
+    standard_line,
+    standard_shares,
+)
 from farr.formula.binding import PerRow
 from farr.formula.frame import Frame
 from farr.hypothesis.inputs.follow_up import follow_up, require_groups
@@ -84,10 +88,7 @@ def rates(
     check_level(level)
     if not isinstance(per, int | float | np.integer) or not 0 < per < np.inf:
         raise FarrError(Option("per"), f" is a number above 0, such as 1000; not {per!r:.40}.")
-    if (age is None) != (standard is None):
-        raise FarrError(
-            "To standardise, give both ", Option("age"), " and ", Option("standard"), "."
-        )
+    require_age_and_standard(age, standard)
     given = follow_up(formula, data, event, subset=subset)
     written, names = given.formula, list(dict.fromkeys([*given.groups, *given.strata]))
     if age is not None:
@@ -123,8 +124,7 @@ def rates(
         raise FarrError(f"There is no person-time for {where}, so there is no rate. {remedy}")
     facts = given.facts(rows, events.sum())
     if age:
-        each = (f"{band} {share:.1%}" for band, share in zip(ages, shares, strict=True))
-        facts.append(f"Standard population, by {age}: {', '.join(each)}")
+        facts.append(standard_line(age, ages, shares))
         facts.append("Intervals: Fay and Feuer's for rates; Wald's for differences and log ratios")
     else:
         facts.append("Intervals: exact for rates and ratios; Wald's for differences")

@@ -51,6 +51,10 @@ class Timeline:
     strata: Sequence[tuple[Variable, SortedValues]]
     chosen: SortedValues | None = None  # the keys that have a slot, unless all have
 
+    @property
+    def has_start_times(self) -> bool:
+        return len(self.clocks) > 1
+
     @cached_property
     def span(self) -> int:
         return len(self.times) + 1
@@ -101,6 +105,10 @@ class Timeline:
         slots = [self.slot_of(first + rank if self.strata else rank) for rank in reversed(ranks)]
         frame.outcomes = [self.status.happened(frame), *slots]
 
+    def entry_slots(self, outcomes: Sequence[Array]) -> Array:
+        """Each row's last slot before it is at risk, from the outcomes that `place` makes."""
+        return outcomes[2] if self.has_start_times else self.openings[self.stratum[outcomes[1]]]
+
     def ranks(self, frame: Frame) -> list[Array]:
         ranks = [self.times.at_most(frame.values[name]) for name in self.clocks]
         if ranks[1:]:
@@ -148,16 +156,26 @@ class Timeline:
             if missed:
                 yield 2, 2 * missed[0], weights
 
-        lines = 3 if self.clocks[1:] else 1 + bool(rows.recipe.weights)
+        lines = 3 if self.has_start_times else 1 + bool(rows.recipe.weights)
         table = grouped_total(rows, entries, lines, 2 * len(self))
         leaving, events = table[0, ::2] + table[0, 1::2], table[0, 1::2].copy()
-        change = leaving - table[2, ::2] if self.clocks[1:] else leaving.copy()
+        change = leaving - table[2, ::2] if self.has_start_times else leaving.copy()
         ties = table[1, 1::2].copy() if rows.recipe.weights else events
         return RiskTable(leaving, events, ties, self.accumulate(change, backwards=True))
 
     def is_observed(self, table: RiskTable) -> Array:
         """Whether anyone is at risk at each slot. Sums of weights leave rounding where none is."""
         return np.asarray(table.at_risk > 1e-9 * table.leaving[table.leaving > 0].min(initial=1))
+
+    def per_person(self, table: RiskTable) -> Floats:
+        """1 / the number at risk at each slot, or 0 where nobody is."""
+        return np.divide(1, table.at_risk, out=np.zeros(len(self)), where=self.is_observed(table))
+
+    def just_before(self, survival: Floats) -> Floats:
+        """S(t-), from S(t) at each slot."""
+        before = np.roll(survival, 1, axis=-1)
+        before[..., self.openings] = 1
+        return before
 
     def labels(self, slots: Array) -> dict[str, pl.Series]:
         """Each variable of the strata, at these slots."""
@@ -187,8 +205,8 @@ def on_timeline(
     apart = np.ones(len(times), bool)
     apart[1:] = times[1:] - times[:-1] > TIED * max(1.0, times.mean())
     variables = [rows.recipe.variables[name] for name in strata]
-    ladders = list(zip(variables, map(SortedValues, groups), strict=True))
-    line = Timeline(status, clocks, SortedValues(times[apart]), ladders)
+    by_variable = list(zip(variables, map(SortedValues, groups), strict=True))
+    line = Timeline(status, clocks, SortedValues(times[apart]), by_variable)
     if line.cells * line.span > 2**53:
         raise FarrError("The strata have too many combinations. Make them one column of codes.")
     if line.cells * line.span > FULL_GRID * (8 if every_time else 1) and (strata or not every_time):

@@ -59,10 +59,8 @@ class ExactPartialLikelihood(PartialLikelihood):
 
 def _members(cox: PartialLikelihood, tied: Array) -> Array:
     """The rows at risk at each of the `tied` slots in turn, with its events first."""
-    event, last, *missed = map(
-        np.concatenate, zip(*cox.rows.map(lambda frame: frame.outcomes), strict=True)
-    )
-    before = missed[0] if missed else cox.line.openings[cox.line.stratum[last]]
+    outcomes = [*map(np.concatenate, zip(*cox.rows.map(lambda f: f.outcomes), strict=True))]
+    (event, last), before = outcomes[:2], cox.line.entry_slots(outcomes)
     first, end = (tied.searchsorted(slots, "right") for slots in (before, last))
     rows = np.repeat(np.arange(len(last)), end - first)
     sets = np.arange(len(rows)) + (end - (end - first).cumsum())[rows]

@@ -135,8 +135,7 @@ class SubdistributionLikelihood(PartialLikelihood):
 
     @cached_property
     def per_person(self) -> Floats:
-        at_risk, is_observed = self.risk_table.at_risk, self.line.is_observed(self.risk_table)
-        return np.divide(1, at_risk, out=np.zeros(len(at_risk)), where=is_observed)
+        return self.line.per_person(self.risk_table)
 
     @cached_property
     def followed(self) -> Floats:

@@ -141,12 +141,11 @@ class PartialLikelihood(SlopesLikelihood):
         if frame.offset is not None:
             linear += frame.offset - self.offset_centre
         if linear.max(initial=0) > LARGEST_LOG:  # a row that counts for nothing must not overflow
-            _, slot, *missed = frame.outcomes or (None, None)
             never_at_risk = (
                 np.zeros(len(frame), bool) if frame.weights is None else frame.weights == 0
             )
-            if slot is not None:
-                first = missed[0] if missed else self.line.openings[self.line.stratum[slot]]
+            if frame.outcomes:
+                slot, first = frame.outcomes[1], self.line.entry_slots(frame.outcomes)
                 seen = self.risk_table.ties.cumsum()
                 never_at_risk |= seen[slot] == seen[first]
             linear[never_at_risk] = linear[never_at_risk].clip(max=LARGEST_LOG)

@@ -259,6 +259,10 @@ def to_column(name: str, loaded: Loaded) -> Column:
     return to_numbers(stored) if isinstance(stored, pl.Series) else stored
 
 
+def nan_as_null(series: pl.Series) -> pl.Series:
+    return series.fill_nan(None) if series.dtype.is_float() else series
+
+
 def as_series(name: str, loaded: Loaded) -> pl.Series:
     loaded = loaded.whole() if isinstance(loaded, Streamed) else loaded
     if not isinstance(loaded, Factor):

@@ -12,6 +12,7 @@ from farr.core.messages import Message, Method
 from farr.data.columns import Array, Floats
 from farr.data.sources import Data
 from farr.data.study_design import ANY_DESIGN
+from farr.display.frames import free_name
 from farr.display.page import Lines, Page, Printable, TextTable, note_lines
 from farr.formula.binding import PerRow
 from farr.hypothesis.inputs.complete_cases import has_design, inputs
@@ -61,9 +62,7 @@ class Crosstab(Printable):
         places = np.indices(table.shape).reshape(table.ndim, -1)
         columns: dict[str, Any] = {}
         for name, levels, codes in zip(self.counts.names, self.counts.levels, places, strict=True):
-            heading = name
-            while heading in figures or heading in columns:
-                heading += "_"
+            heading = free_name(name, {*figures, *columns})
             columns[heading] = pl.Series(levels, dtype=pl.String).gather(codes)
         return pl.DataFrame(columns | {name: values.ravel() for name, values in figures.items()})
 

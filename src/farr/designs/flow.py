@@ -20,7 +20,7 @@ from farr.data.sources import (
     root_and_wrappers,
 )
 from farr.data.study_design import ANY_STEP
-from farr.data.table import Table, as_series
+from farr.data.table import Table, as_series, nan_as_null
 from farr.data.vocabulary import Vocabulary
 from farr.designs.derive import DerivedSource
 from farr.designs.keep import KeptSource
@@ -180,7 +180,7 @@ def identifiers_in(source: Source, id: str) -> pl.Series:
 
 def count_people(identifiers: pl.Series) -> int:
     """A row with no identifier counts as a person of its own."""
-    identifiers = identifiers.fill_nan(None) if identifiers.dtype.is_float() else identifiers
+    identifiers = nan_as_null(identifiers)
     return identifiers.drop_nulls().n_unique() + identifiers.null_count()
 
 

@@ -25,7 +25,7 @@ from farr.data.sources import (
 )
 from farr.data.study_design import DesignKind
 from farr.data.suspects import reads_as_number
-from farr.data.table import Loaded, Streamed, as_series, to_column
+from farr.data.table import Loaded, Streamed, as_series, nan_as_null, to_column
 from farr.data.value_labels import with_value_labels
 
 Columns = Mapping[str, str | Sequence[str | None]] | Sequence[str] | str
@@ -185,8 +185,7 @@ def _identifier(source: Source, others: Sequence[str], id: str | None) -> tuple[
     """The column that identifies the wide rows, and whether it must be added."""
 
     def identifies(name: str) -> bool:
-        values = as_series(name, source.load([name])[0])
-        values = values.fill_nan(None) if values.dtype.is_float() else values
+        values = nan_as_null(as_series(name, source.load([name])[0]))
         return values.drop_nulls().n_unique() == len(values)
 
     if id is not None and not isinstance(id, str):
@@ -260,8 +259,7 @@ def _visits(name: str, levels: tuple[str, ...], places: Any) -> Factor:
 
 def _stacked(name: str, parts: Sequence[tuple[str, Loaded] | None], height: int) -> Any:
     """One visit's rows after another's. A column with no values fits any type."""
-    series = [as_series(*part) if part else pl.Series([None] * height) for part in parts]
-    series = [s.fill_nan(None) if s.dtype.is_float() else s for s in series]
+    series = [nan_as_null(as_series(*p)) if p else pl.Series([None] * height) for p in parts]
     filled = [s for s in series if s.null_count() < height]
     kinds = {_kind(column): column.name for column in reversed(filled)}
     if len(kinds) > 1:

@@ -21,14 +21,14 @@ from farr.data.sources import (
     find_column,
     require_column,
 )
-from farr.data.table import Loaded, Streamed, as_series, to_column
+from farr.data.table import Loaded, Streamed, as_series, nan_as_null, to_column
 from farr.designs.keep import keep
 from farr.display.numbers import label
 from farr.formula.parser import parse_formula
 from farr.formula.specials import require_outcome, surv_parts
 from farr.formula.syntax import quoted
 from farr.formula.values import vector
-from farr.models.frames.status import _CODINGS
+from farr.models.frames.status import STATUS_CODINGS
 from farr.models.frames.timeline import TIED, read_times
 
 START = "start"
@@ -195,13 +195,12 @@ class SplitSource(Wrapper):
     def _status(self) -> Any:
         """A missing status stays missing in all of a person's rows, so that none is used."""
         pieces, column = self.pieces, self._whole([self.status])[0]
-        series = as_series(self.status, column)
-        series = series.fill_nan(None) if series.dtype.is_float() else series
+        series = nan_as_null(as_series(self.status, column))
         found = {_spelt(value): value for value in series.drop_nulls().unique().sort()}
         if self.step.censored is not None:
             censored = _spelt(self.step.censored)
         else:
-            censored = next((pair[0] for pair in _CODINGS if found.keys() <= set(pair)), "")
+            censored = next((pair[0] for pair in STATUS_CODINGS if found.keys() <= set(pair)), "")
         kept = pieces.is_last | series.is_null().to_numpy()[pieces.row]
         if censored in found:
             return column[np.where(kept, pieces.row, (series == found[censored]).arg_max() or 0)]

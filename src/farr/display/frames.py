@@ -1,6 +1,6 @@
 """A Polars frame as a table to read."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -34,14 +34,18 @@ def _texts_frame(labels: tuple[tuple[str, tuple[str, ...]], ...]) -> pl.DataFram
     return pl.DataFrame([pl.Series(name, values, pl.String) for name, values in labels])
 
 
+def free_name(name: str, taken: Container[str]) -> str:
+    """With as many underscores added as it needs."""
+    while name in taken:
+        name += "_"
+    return name
+
+
 def beside(labels: Mapping[str, Any], figures: Mapping[str, Any]) -> dict[str, Any]:
     """Columns named by the user, then Farr's own. A user's name that is taken gains a "_"."""
     columns: dict[str, Any] = {}
     for name, column in labels.items():
-        free = name
-        while free in figures or free in columns or (free != name and free in labels):
-            free += "_"
-        columns[free] = column
+        columns[free_name(name, {*figures, *columns, *labels.keys() - {name}})] = column
     return columns | dict(figures)
 
 

@@ -12,6 +12,7 @@ from farr.core.messages import Function, Message, Method, Option
 from farr.data.columns import Floats
 from farr.display import numbers
 from farr.display.case import capitalised
+from farr.display.frames import free_name
 from farr.display.page import Lines, Page, Part, Printable, TextTable, note_lines
 from farr.effects.covariate_patterns import as_text
 from farr.inference.measures import COUNT_RATIO, MEAN, RATE_RATIO, RISK, Measure
@@ -89,10 +90,7 @@ def labelled_table(
     """Labels, then figures. A label whose name is taken gains an underscore."""
     columns: dict[str, Any] = {}
     for name, values in labels:
-        free = name
-        while free in columns or free in (*figures, "p_value"):
-            free += "_"
-        columns[free] = pl.Series(values, strict=False)
+        columns[free_name(name, {*columns, *figures, "p_value"})] = pl.Series(values, strict=False)
     return pl.DataFrame(columns | dict(figures))
 
 

@@ -227,8 +227,7 @@ class Test(Printable):
             figures.append(f"df = {' and '.join(numbers.number(df, 5) for df in dfs)}")
         if not math.isnan(self.z):
             figures.append(f"z = {numbers.number(self.z, 5)}")
-        (p_value,) = numbers.p_values([self.p_value], digits=4)
-        return ", ".join([*figures, f"p-value {'' if p_value[0] == '<' else '= '}{p_value}"])
+        return ", ".join([*figures, f"p-value {numbers.p_equals(self.p_value, 4)}"])
 
     def _estimate_lines(self) -> list[str]:
         what = self.measure + (f" ({self.comparison})" if self.comparison else "")

@@ -7,14 +7,14 @@ import numpy as np
 import polars as pl
 
 from farr.core.errors import FarrError, announce, check_level
-from farr.data.columns import Floats
+from farr.data.columns import Array, Floats
 from farr.data.sources import Data
 from farr.descriptive.follow_up.curve_variance import product_limit
 from farr.descriptive.follow_up.curves import CumulativeCurves
 from farr.engine.groups import Entry, grouped_total
 from farr.engine.rows import Rows
 from farr.formula.binding import PerRow
-from farr.formula.frame import Frame, weighted
+from farr.formula.frame import Frame, weighted, weights_of
 from farr.hypothesis.inputs.follow_up import follow_up
 from farr.models.frames.people import events_recur
 from farr.models.frames.timeline import RiskTable, Timeline
@@ -116,7 +116,7 @@ def _jackknife(
 
     def entries(frame: Frame) -> Iterator[Entry]:
         (event, slot), entry = frame.outcomes[:2], line.entry_slots(frame.outcomes)
-        weights = weighted(np.ones(len(frame)), frame) ** power
+        weights: Array = weights_of(frame) ** power
         a, b, ended = big_a[entry], big_b[entry], of_any[slot] * ~status.is_censored(frame)
         for place, product in enumerate((1, a, b, a * a, a * b, b * b)):  # while it is at risk
             yield place, entry, weights * product

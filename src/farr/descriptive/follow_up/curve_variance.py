@@ -13,7 +13,7 @@ from farr.designs.replicates import replicate_df, replicate_weights
 from farr.designs.survey import SurveySource
 from farr.engine.groups import Entry, grouped_total
 from farr.engine.rows import Rows
-from farr.formula.frame import Frame, counted
+from farr.formula.frame import Frame, counted, weights_of
 from farr.models.frames.clusters import Groups
 from farr.models.frames.timeline import RiskTable, Timeline
 
@@ -168,8 +168,7 @@ def _linearised(
 
     def read(frame: Frame) -> list[Array]:
         frame = counted(frame)
-        weights = np.ones(len(frame)) if frame.weights is None else frame.weights
-        return [*frame.outcomes[:2], line.entry_slots(frame.outcomes), weights]
+        return [*frame.outcomes[:2], line.entry_slots(frame.outcomes), weights_of(frame)]
 
     event, slot, entered, weights = map(np.concatenate, zip(*rows.map(read), strict=True))
     b = np.append(weights, -weights)

@@ -150,10 +150,10 @@ class KaplanMeier(Curves):
         )
 
     def summary(self) -> Page:
-        shown, tail = self.totals() if self.caution else self.median(), (1 - self.level) / 2
+        shown = self.totals() if self.caution else self.median()
         headings = ["rows" if self.line.has_start_times else "n", "events"]
         if not self.caution:
-            headings += ["median", numbers.percent(tail), numbers.percent(1 - tail)]
+            headings += ["median", *numbers.bound_headings(self.level)]
         table, labels = frame_table(shown, limit=GROUPS_SHOWN), len(self.line.strata)
         named = zip(headings, (cells for _, cells in table.columns[labels:]), strict=True)
         table = replace(table, columns=[*table.columns[:labels], *named])

@@ -12,7 +12,7 @@ import polars as pl
 
 from farr.data.columns import Array, Floats
 from farr.data.identifiers import has_id_name, names_a_person
-from farr.data.table import as_series
+from farr.data.table import as_series, nan_as_null
 from farr.diagnostics.checks.finding import EVIDENCE, Finding, judged, refit_call, rough
 from farr.diagnostics.grouped import random_effects_of
 from farr.formula.frame import Frame, counted
@@ -132,8 +132,7 @@ def groupings(fit: Fit, names: list[str]) -> Iterator[Grouping]:
     """Of a model's several equations, the one with the most evidence counts."""
     residuals = None
     for name, loaded in zip(names, fit.data.load(names), strict=True):
-        labels = as_series("group", loaded)
-        labels = labels.fill_nan(None) if labels.dtype.is_float() else labels
+        labels = nan_as_null(as_series("group", loaded))
         fewest = 3 if names_a_person(name) else 2  # a yes-or-no `patient` names nobody
         if not fewest <= labels.drop_nulls().n_unique() < labels.count():
             continue

@@ -32,7 +32,7 @@ from farr.models.frames.outcomes import (
 from farr.stats.sorted_values import distinct
 
 # What R's Surv reads, with the event second. A column of ones alone is all events.
-_CODINGS = (("0", "1"), ("1", "2"), ("false", "true"))
+STATUS_CODINGS = (("0", "1"), ("1", "2"), ("false", "true"))
 MAX_CAUSES = 50
 # Reasons for censoring, of which a status may have several without any being a cause.
 _CENSORED = re.compile(r"alive|censor|lost|ltfu|withdr|emigrat|moved|end of|event.free|none$|$")
@@ -202,7 +202,9 @@ def read_status(rows: Rows, event: object, takes_censored: bool = False) -> Stat
     """
     times, status, whole = _status_rows(rows)
     found = distinct_outcomes(whole, status)
-    coding = next((c for c in _CODINGS if {spelling(level) for level in found} <= set(c)), None)
+    coding = next(
+        (c for c in STATUS_CODINGS if {spelling(level) for level in found} <= set(c)), None
+    )
     if event is not None and len(set(map(spelling, found))) == 2:
         events = event_levels(status.name, list(found), event)
     elif event is not None and len(set(map(spelling, found))) == 1:

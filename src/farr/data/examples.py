@@ -1,15 +1,13 @@
 """Tables to try Farr on: three simulated studies and two small teaching sets."""
 
-from numbers import Real
-
 import numpy as np
 import numpy.typing as npt
 import polars as pl
 
-from farr.core.errors import FarrError, check_choice
+from farr.core.errors import FarrError, check_choice, check_whole
+from farr.data.columns import Floats
 
 MAX_ROWS = 20_000_000
-Floats = npt.NDArray[np.float64]
 
 
 def example(name: str, rows: float | None = None, seed: int = 1) -> pl.DataFrame:
@@ -51,15 +49,8 @@ def example(name: str, rows: float | None = None, seed: int = 1) -> pl.DataFrame
             raise FarrError(f"{name} is a fixed table of {table.height} rows. Leave out rows.")
         return table
     simulate, usual_rows = _SIMULATED[name]
-    height = _whole("rows", usual_rows if rows is None else rows, 1, MAX_ROWS)
-    return simulate(height, np.random.default_rng(_whole("seed", seed, 0, 2**64 - 1)))
-
-
-def _whole(option: str, value: float, least: int, most: int) -> int:
-    is_number = isinstance(value, Real) and not isinstance(value, bool)
-    if not (is_number and least <= value <= most and value == int(value)):
-        raise FarrError(f"{option} must be a whole number from {least} to {most:,}, not {value!r}.")
-    return int(value)
+    height = check_whole("rows", usual_rows if rows is None else rows, 1, MAX_ROWS)
+    return simulate(height, np.random.default_rng(check_whole("seed", seed, 0, 2**64 - 1)))
 
 
 def _happens(log_odds: Floats, rng: np.random.Generator) -> npt.NDArray[np.bool_]:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from farr.core.arguments import checked, with_checked_methods
-from farr.core.errors import FarrError, check_choice
+from farr.core.errors import FarrError, check_choice, check_whole
 from farr.core.messages import Function, Option
 from farr.data import memory
 from farr.data.columns import Array, Floats
@@ -41,7 +41,7 @@ class Random:
 
     @checked
     def __init__(self, seed: int) -> None:
-        start = _whole("The seed", seed, -MAX_SEED, MAX_SEED) % 2**32
+        start = check_whole("The seed", seed, -MAX_SEED, MAX_SEED) % 2**32
         key = _POWERS[51:] * np.uint32(start) + _OFFSETS[51:]  # R discards the first 51
         self._twister = np.random.MT19937(0)
         self._twister.state = {"bit_generator": "MT19937", "state": {"key": key, "pos": 624}}
@@ -56,7 +56,7 @@ class Random:
         ['a', 'b', 'c']
         """
         if isinstance(population, int | float | np.number):
-            population = range(1, _whole("The population", population, 0, MAX_POPULATION) + 1)
+            population = range(1, check_whole("The population", population, 0, MAX_POPULATION) + 1)
         if isinstance(population, range):
             start, stop, step = population.start, population.stop, population.step
             if max(abs(start), abs(stop), abs(step)) >= 2**62:
@@ -112,8 +112,8 @@ class Random:
 
     def _positions(self, size: int, k: int | None, replace: bool) -> Array:
         check_choice("replace", replace, (True, False))
-        _whole("The size of the population", size, 0, MAX_POPULATION)
-        k = _whole("The size of the sample", size if k is None else k, 0, MAX_DRAWS)
+        check_whole("The size of the population", size, 0, MAX_POPULATION)
+        k = check_whole("The size of the sample", size if k is None else k, 0, MAX_DRAWS)
         if k and not size:
             raise FarrError("There is nothing to sample from: the population is empty.")
         if replace or not k:
@@ -148,7 +148,7 @@ class Random:
             with_these_bits = bound - 2**bits // 2 if shrinking else count
             candidates = self._candidates(bits, min(count - done, with_these_bits, BATCH))
             accepted = candidates < bound
-            # Each verdict depends only on earlier ones, so repeating settles them all.
+            # Whether a candidate is accepted depends only on earlier ones, so this converges.
             while shrinking:
                 revised = candidates < bound - (accepted.cumsum() - accepted)
                 if np.array_equal(revised, accepted):
@@ -188,15 +188,8 @@ def _follow_moves(slots: Array, size: int) -> Array:
     return found
 
 
-def _whole(what: str, value: Any, least: int, most: int) -> int:
-    is_number = isinstance(value, int | float | np.integer | np.floating)
-    if not is_number or isinstance(value, bool) or not least <= value <= most or value % 1:
-        raise FarrError(f"{what} must be a whole number from {least:,} to {most:,}, not {value!r}.")
-    return int(value)
-
-
 def _per_draw(n: int, **parameters: Any) -> list[Floats]:
-    n = _whole("The number of draws", n, 0, MAX_DRAWS)
+    n = check_whole("The number of draws", n, 0, MAX_DRAWS)
     columns = []
     for name, given in parameters.items():
         try:
@@ -230,7 +223,7 @@ class SampledSource(Wrapper):
 
     def _take(self, column: Loaded) -> Loaded:
         if self._rows is None:
-            size = _whole("The number of rows", self._n, 0, MAX_DRAWS)
+            size = check_whole("The number of rows", self._n, 0, MAX_DRAWS)
             self._rows = self._random.sample(range(len(column)), size, self._replace)
         assert self._rows is not None
         return column[self._rows]

@@ -19,13 +19,13 @@ from farr.data.sources import QuerySource, Source, root_and_wrappers
 Input: TypeAlias = str | os.PathLike[str] | None
 
 # Spreadsheets run a cell that starts with one of these as a formula, unless it is a number.
-_RUNS = r"^([=+\-@\t\r])"
+_STARTS_FORMULA = r"^([=+\-@\t\r])"
 _MOST_LINKS = 40  # that Linux follows
 
 
 def csv_text(frame: pl.DataFrame, header: bool = True) -> str:
     """CSV in which nan is an empty cell and no text can run in a spreadsheet."""
-    headings = _inert(pl.Series(frame.columns, dtype=pl.String))
+    headings = _escape_formulas(pl.Series(frame.columns, dtype=pl.String))
     columns = [_cells(column).alias(name) for column, name in zip(frame, headings, strict=True)]
     # With one column, an empty cell would be a blank line, which readers skip.
     missing = "NA" if len(columns) == 1 else ""
@@ -36,12 +36,12 @@ def _cells(column: pl.Series) -> pl.Series:
     if column.dtype.is_float():
         return column.fill_nan(None)
     is_text = column.dtype in (pl.String, pl.Categorical, pl.Enum)
-    return _inert(column.cast(pl.String)) if is_text else column
+    return _escape_formulas(column.cast(pl.String)) if is_text else column
 
 
-def _inert(text: pl.Series) -> pl.Series:
+def _escape_formulas(text: pl.Series) -> pl.Series:
     is_number = text.cast(pl.Float64, strict=False).is_not_null()
-    return text.zip_with(is_number, text.str.replace(_RUNS, "'$1"))
+    return text.zip_with(is_number, text.str.replace(_STARTS_FORMULA, "'$1"))
 
 
 def inputs_of(source: Source | None) -> list[Input]:

@@ -20,6 +20,7 @@ from farr.data.files.missing_words import NO_MISSING_WORDS, MissingWords
 ALWAYS_MISSING = ("", "NA", "NULL", "#N/A", "\\N")
 # Among words, these could be answers.
 MISSING_AMONG_NUMBERS = (".", "N/A", "n/a", "NaN", "nan", "na", "null", "Null")
+ANY_MISSING = frozenset(ALWAYS_MISSING + MISSING_AMONG_NUMBERS)
 # A spreadsheet's errors in any language, such as #REF!, #¡VALOR! and the translations of #N/A.
 _SHEET_ERROR = r"^#(?:[¡¿]?\p{Lu}[\p{Lu}/.0_]+[!?]|NV|N/[DB]|Н/Д)$"  # noqa: RUF001
 _LIKE_A_CODE = re.compile(r"^0[0-9]|^[0-9]{19,}$|^[+][0-9]{9,}$")
@@ -67,11 +68,11 @@ class Conventions(NamedTuple):
         """A column of 1,5 and the like settles 1,234 in another, as 25/01/2020 does 01/02/2020."""
         marks, orders = set(), set()
         for column in columns:
-            cells = set(column) - {*ALWAYS_MISSING, *MISSING_AMONG_NUMBERS}
+            cells = set(column) - ANY_MISSING
             marks.add(proven_mark(cells))
             for date in filter(None, map(DAY_OR_MONTH_FIRST.match, cells)):
                 orders |= {order for order, day in (("dmy", 1), ("mdy", 2)) if int(date[day]) > 12}
-        # Where commas part the fields, "1,2" may be a list of answers, so it settles nothing.
+        # Where commas separate the fields, "1,2" may be a list of answers, so it settles nothing.
         marks -= {None, "," if self.sep == "," else None}
         return self._replace(
             usual_decimal=marks.pop() if len(marks) == 1 else None,
@@ -84,7 +85,7 @@ class Conventions(NamedTuple):
 
     @property
     def point_is_ambiguous(self) -> bool:
-        """Whether 1.234 might be a thousand or so, as it is where semicolons part the fields."""
+        """Whether 1.234 might be a thousand or so, as it is in a file with semicolons."""
         return self.mark == "," or (self.mark is None and self.sep == ";")
 
 
@@ -290,7 +291,7 @@ def _plain_numbers(values: pl.Series, name: str, conventions: Conventions) -> pl
 def _decimal_mark(
     values: pl.Series, fits: dict[str, pl.Series], name: str, conventions: Conventions
 ) -> str:
-    """A wrong guess is a factor of 1,000, so a point parts thousands only if a cell proves it."""
+    """A wrong guess is a factor of 1,000, so a point groups thousands only if a cell proves it."""
     if (fits["."] & ~fits[","]).any():
         return "."
     by_comma, either = values.filter(fits[","] & ~fits["."]), values.filter(fits[","] & fits["."])

@@ -24,11 +24,11 @@ from farr.data.files.regular import RegularText
 from farr.data.files.text import decoded, possible_encodings, utf8_bytes
 
 MAX_FIELDS = 50_000
-# A file no larger than this is all head, and goes through the grid.
+# A file no larger than this is read line by line, into a grid.
 HEAD_BYTES = 2**16
 _BATCH_ROWS = 50_000
 _IN_QUOTES = re.compile(r'"[^"]*(?:""[^"]*)*"')
-# R's write.table parts quoted names by spaces. With one column, only the row names show it.
+# R's write.table separates quoted names by spaces. With one column, only the row names show it.
 _WRITE_TABLE = re.compile(r'"[^"\n]*"(?:(?: "[^"\n]*")+\r?\n|\r?\n"[^"\n]*" [^\s,;|])')
 
 

@@ -10,7 +10,7 @@ from typing import Literal, Self, TypeAlias
 from farr.core.errors import FarrError, listing, nearest, quietly
 from farr.core.tuning import tuning
 from farr.data.files.options import ReadOptions, Stamp, reading
-from farr.data.files.text import PACKED, PACKING
+from farr.data.files.text import COMPRESSED, USUAL_COMPRESSION
 from farr.data.sources import Source
 from farr.data.table import Loaded
 
@@ -20,7 +20,7 @@ FileFormat: TypeAlias = Literal[
 ]
 
 _SUFFIXES: dict[FileFormat, tuple[str, ...]] = {
-    "text": (".csv", ".tsv", ".txt", *PACKED),
+    "text": (".csv", ".tsv", ".txt", *COMPRESSED),
     "parquet": (".parquet", ".pq"),
     "arrow": (".arrow", ".arrows", ".feather", ".ipc"),
     "workbook": (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
@@ -86,7 +86,7 @@ def format_of_file(path: Path) -> FileFormat:
 
 def text_size(path: Path, size: int) -> int:
     """About how many bytes a text file of this size has once it is unpacked."""
-    return size * PACKING if path.suffix.lower() in PACKED else size
+    return size * USUAL_COMPRESSION if path.suffix.lower() in COMPRESSED else size
 
 
 def is_large(path: Path, file_format: FileFormat) -> bool:

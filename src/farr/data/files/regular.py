@@ -85,7 +85,7 @@ class RegularText:
         return self._load(names, verbatim)
 
     def _with_fields_joined(self) -> bytes | None:
-        """With a stand-in for each line end inside quotes, unless they might be stray quotes."""
+        """With a placeholder for each line end in quotes. None if the quotes might be stray."""
         if self.content.find(b'"', 0) < 0 or self.content.find(_LINE_END_MARK.encode(), 0) >= 0:
             return None
         data = np.frombuffer(self.content, np.uint8).copy()

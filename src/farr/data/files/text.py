@@ -11,16 +11,16 @@ from farr.core.errors import FarrError, listing
 from farr.core.messages import Offers, Option
 from farr.data.files.options import NARROW_ENCODINGS, not_decodable, reading
 
-# Tables pack about tenfold. A file that unpacks past both limits is refused before it fills memory.
-MAX_PACKING = 200
+# Tables compress about tenfold. A file that unpacks past both limits is refused, to save memory.
+MAX_COMPRESSION = 200
 ALWAYS_UNPACKED = 2**28
 MAX_UNPACKED = 2**33
-PACKING = 5  # as a rule, to judge a packed file's size
-PACKED = (".gz", ".bz2", ".xz", ".zip", ".zst")
+USUAL_COMPRESSION = 5  # to estimate a compressed file's size
+COMPRESSED = (".gz", ".bz2", ".xz", ".zip", ".zst")
 
 
 def unpacking_limit(path: Path, most: int = MAX_UNPACKED) -> int:
-    return min(most, max(ALWAYS_UNPACKED, MAX_PACKING * path.stat().st_size))
+    return min(most, max(ALWAYS_UNPACKED, MAX_COMPRESSION * path.stat().st_size))
 
 
 def too_large(path: Path, limit: int) -> FarrError:
@@ -32,7 +32,7 @@ def too_large(path: Path, limit: int) -> FarrError:
 
 def utf8_bytes(path: Path, encoding: str | None) -> bytes | mmap.mmap:
     """A plain file in UTF-8 is only mapped into memory. Whoever decodes it checks it."""
-    if path.suffix.lower() in PACKED:
+    if path.suffix.lower() in COMPRESSED:
         content: bytes | mmap.mmap = b"".join(unpacking(path))
     else:
         with reading(path), path.open("rb") as file:

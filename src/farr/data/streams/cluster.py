@@ -151,7 +151,7 @@ def _packed(function: Callable[[Any], Any]) -> bytes:
     class WithoutData(Pickler):  # type: ignore[misc]
         def reducer_override(self, value: Any) -> Any:
             if isinstance(value, StreamedTable):
-                return value.hollow()
+                return value.reduce_without_rows()
             return super().reducer_override(value)
 
     WithoutData(content := io.BytesIO()).dump(function)

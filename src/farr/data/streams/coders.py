@@ -1,4 +1,4 @@
-"""One type for a column from what all its pieces show, and the way from each piece to that."""
+"""One type for a column from the summaries of all its pieces, and how each is converted to it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

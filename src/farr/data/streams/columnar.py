@@ -21,6 +21,7 @@ from farr.data.files.columnar import (
 from farr.data.files.options import ReadOptions, Stamp
 from farr.data.memory import load_values
 from farr.data.streams.pieces import (
+    TEXT_TYPES,
     Coded,
     HeldPiece,
     Piece,
@@ -31,8 +32,6 @@ from farr.data.streams.pieces import (
     constant,
 )
 from farr.data.streams.scratch import Scratch
-
-_TEXT = (pl.String, pl.Categorical, pl.Enum)
 
 
 @lru_cache(maxsize=32)
@@ -73,7 +72,7 @@ class ColumnarPart:
         return [
             name
             for name, key in spelt.items()
-            if key in self.given or self.file.schema[key] in _TEXT
+            if key in self.given or self.file.schema[key] in TEXT_TYPES
         ]
 
     def _from_footer(self, name: str) -> PieceSummary:
@@ -130,7 +129,7 @@ class ColumnarPart:
 
     def _raw(self, name: str, column: Any) -> Raw:
         kind, missing = self.file.schema[name], self.file.options.missing_words
-        if kind in _TEXT and hasattr(column.type, "index_type"):
+        if kind in TEXT_TYPES and hasattr(column.type, "index_type"):
             return self._coded(name, column.combine_chunks())
         is_plain = kind.is_integer() or kind in (pl.Float64, pl.Float32)
         if is_plain and column.num_chunks == 1 and not (column.null_count or missing):

@@ -34,10 +34,10 @@ class Files(FileSource):
         runner.require_files(stamps)
         given = [partition_values(file, path) if is_many else {} for file in self.files]
         plan = self._columnar if self._part_format in COLUMNAR else self._parsed
-        self.parts, opening = plan(stamps, given)
-        self.partition_columns = [name for name in given[0] if name not in opening.names]
-        self.names = [*opening.names, *self.partition_columns]
-        self.labels, self._conventions = opening.labels, opening.conventions
+        self.parts, head = plan(stamps, given)
+        self.partition_columns = [name for name in given[0] if name not in head.names]
+        self.names = [*head.names, *self.partition_columns]
+        self.labels, self._conventions = head.labels, head.conventions
 
     def _columnar(
         self, stamps: Sequence[Stamp], given: Sequence[Mapping[str, str | None]]
@@ -50,8 +50,8 @@ class Files(FileSource):
         first, parts = each[0][0], list[DataPart]()
         expected = [*first.file.names, *first.given]
         for file_parts in each:
-            head = file_parts[0]
-            spelling = match_names(head.stamp.path, [*head.file.names, *head.given], expected)
+            one = file_parts[0]
+            spelling = match_names(one.stamp.path, [*one.file.names, *one.given], expected)
             parts += [replace(part, spelling=spelling) for part in file_parts if len(part.rows)]
         if not parts:
             raise no_rows(self.path)
@@ -67,13 +67,13 @@ class Files(FileSource):
             )
             for stamp, keys in zip(stamps, given, strict=True)
         ]
-        for (first, *_), opening in each:
+        for (first, *_), head in each:
             try:
-                opening = opening or head_of(first)
+                head = head or head_of(first)
             except NoRowsError:
                 continue
-            names = [*opening.names, *first.given]
-            return [replace(part, expected=names) for parts, _ in each for part in parts], opening
+            names = [*head.names, *first.given]
+            return [replace(part, expected=names) for parts, _ in each for part in parts], head
         raise no_rows(self.path)
 
     def load(self, names: Sequence[str]) -> Sequence[Loaded]:

@@ -44,22 +44,21 @@ class LazySource(QuerySource):
         self.frame, self.runner = frame, runner
         with _running():
             self.names = frame.collect_schema().names()
-        self._marked: tuple[Sequence[str], list[int]] | None = None
+        # Some columns and a hash of each batch of them, to check that a rerun gives the same rows.
+        self._first_run: tuple[Sequence[str], list[int]] | None = None
 
     def load(self, names: Sequence[str]) -> Sequence[Loaded]:
-        marked = self._marked[0] if self._marked else names
-        wanted = list(dict.fromkeys([*names, *marked]))
+        hashed = self._first_run[0] if self._first_run else names
+        wanted = list(dict.fromkeys([*names, *hashed]))
         query = self.frame.select(pl.nth([self.names.index(name) for name in wanted]))
-        frames, pieces, marks, scratch = (
-            list[pl.DataFrame](),
-            list[HeldPiece](),
-            list[int](),
-            Scratch(),
-        )
+        frames, pieces, hashes = list[pl.DataFrame](), list[HeldPiece](), list[int]()
+        scratch = Scratch()
         with _running():
             for frame in _equal_batches(query):
                 some = frame[:: 1 + len(frame) // 200]
-                marks.append(hash(tuple(pl.DataFrame([some[name] for name in marked]).hash_rows())))
+                hashes.append(
+                    hash(tuple(pl.DataFrame([some[name] for name in hashed]).hash_rows()))
+                )
                 frames.append(frame)
                 if (
                     pieces
@@ -71,12 +70,12 @@ class LazySource(QuerySource):
                         for f in frames
                     ]
                     frames.clear()
-        if self._marked and marks != self._marked[1]:
+        if self._first_run and hashes != self._first_run[1]:
             raise FarrError(
                 "The lazy frame gave other rows, or another order, when it was run again. "
                 "Sort it by a key, or write it to a file with sink_parquet."
             )
-        self._marked = marked, marks
+        self._first_run = hashed, hashes
         if pieces:
             return _stored(pieces, names, self.runner)
         whole = pl.concat(frames) if frames else query.clear().collect()

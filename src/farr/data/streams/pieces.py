@@ -15,6 +15,8 @@ from farr.data.files.options import Stamp
 from farr.data.sources import folded
 from farr.data.streams.scratch import Scratch, Spilled
 
+TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
+
 
 class Coded(NamedTuple):
     """Text, as places among the piece's own values."""
@@ -34,11 +36,7 @@ def as_raw(column: Array | pl.Series | Factor) -> Raw:
         values, origin = pl.Series(column.levels, dtype=pl.String), column.origin
         ordered = origin.ordered if origin else None
         return Coded(values, column.codes, column.kind != "text", ordered, column.value_labels)
-    if not isinstance(column, pl.Series) or column.dtype not in (
-        pl.String,
-        pl.Categorical,
-        pl.Enum,
-    ):
+    if not isinstance(column, pl.Series) or column.dtype not in TEXT_TYPES:
         return column
     is_declared = isinstance(kind := column.dtype, pl.Enum)
     if not isinstance(kind, pl.Enum):
@@ -106,15 +104,15 @@ class DataPart(Protocol):
         """Text in the columns `verbatim` stays text. Parsed data goes into `scratch`, if any."""
 
 
-class Narrowed(NamedTuple):
-    """A column with no gaps or with gaps marked, in a form that can be kept in scratch space."""
+class CompactColumn(NamedTuple):
+    """A column in its narrowest type, with a mask of its nulls, to be kept in scratch space."""
 
     dtype: pl.DataType
     values: Array | Spilled
     gaps: Array | Spilled | None
 
     @classmethod
-    def of(cls, column: pl.Series, scratch: Scratch) -> "Narrowed":
+    def of(cls, column: pl.Series, scratch: Scratch) -> "CompactColumn":
         gaps = scratch.keep(column.is_null().to_numpy()) if column.has_nulls() else None
         plain = column.to_physical()
         plain = plain if gaps is None else plain.fill_null(strategy="zero")
@@ -138,7 +136,7 @@ class HeldPiece:
     """A piece that was read once and for all."""
 
     contents: PieceContents
-    columns: Mapping[str, Raw | Narrowed]
+    columns: Mapping[str, Raw | CompactColumn]
 
     @classmethod
     def of(
@@ -149,26 +147,25 @@ class HeldPiece:
         warnings: Sequence[str] = (),
         conventions: Conventions | None = None,
     ) -> "HeldPiece":
-        def kept(raw: Raw) -> Raw | Narrowed:
+        def kept(raw: Raw) -> Raw | CompactColumn:
             if scratch is None:
                 return raw
             if isinstance(raw, Coded):
                 return raw._replace(codes=scratch.keep(raw.codes))
             column = pl.Series(raw)
-            plain = (
-                column.dtype.is_float() or column.dtype.is_integer() or column.dtype.is_temporal()
-            )
-            return Narrowed.of(column, scratch) if plain or column.dtype == pl.Boolean else raw
+            kind = column.dtype
+            is_plain = kind.is_float() or kind.is_integer() or kind.is_temporal()
+            return CompactColumn.of(column, scratch) if is_plain or kind == pl.Boolean else raw
 
         seen = {name: PieceSummary.of(raw) for name, raw in columns.items()}
         contents = PieceContents(height, seen, warnings, conventions)
         return cls(contents, {name: kept(raw) for name, raw in columns.items()})
 
     def read(self, names: Sequence[str]) -> list[Raw]:
-        def restored(kept: Raw | Narrowed) -> Raw:
+        def restored(kept: Raw | CompactColumn) -> Raw:
             if isinstance(kept, Coded):
                 return kept._replace(codes=_fetched(kept.codes))
-            return kept.fetch() if isinstance(kept, Narrowed) else kept
+            return kept.fetch() if isinstance(kept, CompactColumn) else kept
 
         return [restored(self.columns[name]) for name in names]
 

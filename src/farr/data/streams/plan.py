@@ -1,4 +1,4 @@
-"""The way to some stored columns: which pieces hold them, and what reads those pieces."""
+"""Which pieces hold some stored columns, and what reads those pieces."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import pairwise
@@ -37,13 +37,13 @@ def spans_of(store: Stored) -> list[range]:
     return [range(*pair) for pair in pairwise(store.starts.tolist())]
 
 
-class Opener(NamedTuple):
+class PieceReader(NamedTuple):
     """For each store, the key and coder of each column that is wanted."""
 
     wanted: Sequence[Mapping[str, tuple[str, Coder]]]
     reads: Sequence[Callable[[Any, Sequence[str]], list[Any]]]  # from a handle and some keys
 
-    def only(self, names: Collection[str]) -> "Opener":
+    def only(self, names: Collection[str]) -> "PieceReader":
         wanted = [{n: c for n, c in coders.items() if n in names} for coders in self.wanted]
         return self._replace(wanted=wanted)
 
@@ -65,7 +65,7 @@ class Opener(NamedTuple):
 
 
 class Plan(NamedTuple):
-    opener: Opener
+    reader: PieceReader
     items: list[Item]
     runner: Runner
     no_rows: dict[str, Loaded]
@@ -85,11 +85,11 @@ class Plan(NamedTuple):
             if len(span):
                 shares = {name: column[span.start : span.stop] for name, column in held.items()}
                 items.append((span, [pieces[i] for pieces in handles], shares))
-        opener = Opener(list(by_store.values()), [store.read for store in by_store])
-        return cls(opener, items, first.runner, no_rows)
+        reader = PieceReader(list(by_store.values()), [store.read for store in by_store])
+        return cls(reader, items, first.runner, no_rows)
 
     def whole(self) -> dict[str, Any]:
-        return self._joined(list(self.runner.map(self.opener.columns, self.items)))
+        return self._joined(list(self.runner.map(self.reader.columns, self.items)))
 
     def picked(self, rows: Array) -> dict[str, Any]:
         """Any rows, in any order. Only the pieces that have some are read."""
@@ -97,7 +97,7 @@ class Plan(NamedTuple):
         wanted, back = np.unique(rows, return_inverse=True)
         ends = np.searchsorted(wanted, [item[0].stop for item in self.items[:-1]])
         shares = zip(self.items, np.split(wanted, ends), strict=False)
-        parts = self.runner.map(self.opener.pick, [(i, share) for i, share in shares if len(share)])
+        parts = self.runner.map(self.reader.pick, [(i, share) for i, share in shares if len(share)])
         return {name: column[back] for name, column in self._joined(list(parts)).items()}
 
     def _joined(self, parts: Sequence[Mapping[str, Loaded]]) -> dict[str, Any]:

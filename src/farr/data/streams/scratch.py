@@ -18,13 +18,14 @@ class Scratch:
     """The file has no name, so nothing is left behind however the process ends."""
 
     def __init__(self) -> None:
-        self.lock, self._scratch, self.size = threading.RLock(), tuning.scratch_memory_bytes, 0
+        self.lock, self.size = threading.RLock(), 0  # of the file
+        self._memory_left = tuning.scratch_memory_bytes
         self._file: BufferedRandom | None = None
 
     def keep(self, values: Array) -> "Array | Spilled":
         with self.lock:
-            if values.nbytes <= self._scratch:
-                self._scratch -= values.nbytes
+            if values.nbytes <= self._memory_left:
+                self._memory_left -= values.nbytes
                 return values
         start = self.append(np.ascontiguousarray(values).data)
         return Spilled(self, start, values.dtype, len(values))

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
-from itertools import groupby, pairwise
+from itertools import groupby
 from math import isclose
 from operator import attrgetter
 from typing import Any
@@ -23,6 +23,7 @@ from farr.data.streams.coders import Coder, Recoded, distinct_values, plain, rec
 from farr.data.streams.columnar import ColumnarPart
 from farr.data.streams.levels import declared_order
 from farr.data.streams.pieces import DataPart, Piece, PieceContents, PieceSummary
+from farr.data.streams.plan import spans_of
 from farr.data.streams.runners import THREADS, Runner
 from farr.data.streams.scratch import Scratch
 from farr.data.streams.text.conventions import (
@@ -52,9 +53,8 @@ class Store:
         self._handles: list[Any] | None = self._prepared(self.parts)
         all_contents = self._contents_of(self._handles)
         self._settle_text(all_contents)
-        for text in list(dict.fromkeys(t for contents in all_contents for t in contents.warnings))[
-            :5
-        ]:
+        warnings = dict.fromkeys(text for contents in all_contents for text in contents.warnings)
+        for text in list(warnings)[:5]:
             warn(text)
         self.starts = np.cumsum([0, *(contents.height for contents in all_contents)])
         seen = {name: [contents.columns[name] for contents in all_contents] for name in self.names}
@@ -72,14 +72,6 @@ class Store:
         store = copy(self)
         store._handles, store._scratch, store.coders = self._handles, self._scratch, {name: coder}
         return store
-
-    @property
-    def height(self) -> int:
-        return int(self.starts[-1])
-
-    @property
-    def spans(self) -> list[range]:
-        return [range(*pair) for pair in pairwise(self.starts.tolist())]
 
     @staticmethod
     def read(piece: Piece, names: Sequence[str]) -> list[Any]:
@@ -101,9 +93,7 @@ class Store:
         if isinstance(first := parts[0], ColumnarPart):
             rows = sum(len(part.rows) for part in parts if isinstance(part, ColumnarPart))
             scratch = scratch if rows * len(self.names) <= tuning.held_values else None
-            if scratch is None and not first.texts(
-                self.names
-            ):  # the footers say all that is needed
+            if scratch is None and not first.texts(self.names):  # the footers say all
                 return [part.prepare(self.names, (), None) for part in parts]
         return self.runner.keep(partial(_prepare, self.names, self._verbatim, scratch), parts)
 
@@ -137,10 +127,7 @@ class Store:
         }
         examples.pop(None, None)
         if len(examples) > 1:
-            one, other = (
-                f"{sort} in {part.stamp and part.stamp.path}"
-                for sort, part in [*examples.items()][:2]
-            )
+            one, other, *_ = (f"{k} in {p.stamp and p.stamp.path}" for k, p in examples.items())
             raise FarrError(f"The column {name} holds {one}, but {other}. Give it one type in all.")
         if "text" not in examples:
             return plain(seen)
@@ -160,9 +147,8 @@ class Store:
             refuse_serial_dates(list(self._cells_by_file(cells.name, all_contents)))
         if is_one_file or not has_ambiguous(cells):
             return typed(cells, conventions)
-        return typed_by_file(
-            cells, conventions, list(self._cells_by_file(cells.name, all_contents))
-        )
+        files = list(self._cells_by_file(cells.name, all_contents))
+        return typed_by_file(cells, conventions, files)
 
     def _cells_by_file(
         self, name: str, all_contents: Sequence[PieceContents]
@@ -226,7 +212,7 @@ class Store:
                 yield from coder.first_rows[:500].tolist()
             elif coder.ends and coder.ends[1] - coder.ends[0] < 64:
                 found: set[int] = set()
-                for piece, span in zip(seen[name], self.spans, strict=True):
+                for piece, span in zip(seen[name], spans_of(self), strict=True):
                     if piece.ends and len(span) and not found.issuperset(piece.ends):
                         found.update(piece.ends)
                         yield from (span[0], span[-1])

@@ -12,7 +12,7 @@ import polars as pl
 from farr.core.tuning import tuning
 from farr.data.columns import Array, Column
 from farr.data.streams.coders import Coder, Plain, Recoded
-from farr.data.streams.plan import Item, Opener, Plan, Stored
+from farr.data.streams.plan import Item, PieceReader, Plan, Stored
 from farr.data.table import Batch, Loaded, Streamed, Table, as_series, joined, prime_from, to_column
 
 R = TypeVar("R")
@@ -43,7 +43,7 @@ class StoredColumn(Streamed):
         if not isinstance(self.coder, Plain) or not plan.items:
             return _typed(self.coder, self.key, plan.whole()[self.key])
         # The pieces become the chunks of one series, which saves a copy.
-        return pl.concat(plan.runner.map(partial(_frame, plan.opener), plan.items)).to_series()
+        return pl.concat(plan.runner.map(partial(_frame, plan.reader), plan.items)).to_series()
 
     def mapped(self, function: Callable[[Loaded], Loaded]) -> "StoredColumn":
         store = self.store.with_coder(self.key, self.coder.mapped(self.key, function))
@@ -51,7 +51,7 @@ class StoredColumn(Streamed):
 
     def _plan(self) -> Plan:
         """Not through a table, which takes only numbers and categories."""
-        return Plan.of(self.store, {self.key: (self.store, self.key)}, {})
+        return plan_of({self.key: self})
 
     def table_of(self, columns: Mapping[str, Loaded], height: int) -> "StreamedTable":
         return StreamedTable(columns, height)
@@ -62,30 +62,34 @@ def _typed(coder: Coder | None, name: str, column: Any) -> Any:
     return pl.Series(name, column).cast(coder.dtype) if isinstance(coder, Plain) else column
 
 
+def plan_of(columns: Mapping[str, Loaded], first: Stored | None = None) -> Plan:
+    """For columns of which some may be in memory. By default, the first stored one is `first`."""
+    stored = {n: (c.store, c.key) for n, c in columns.items() if isinstance(c, StoredColumn)}
+    held = {n: to_column(n, c) for n, c in columns.items() if n not in stored}
+    return Plan.of(first or next(iter(stored.values()))[0], stored, held)
+
+
 def computed(expression: pl.Expr, columns: Mapping[str, StoredColumn]) -> pl.Series:
     """A row-wise expression, of which each piece computes its share. Only the result is held."""
-    stored = {name: (column.store, column.key) for name, column in columns.items()}
-    plan = Plan.of(next(iter(columns.values())).store, stored, {})
-    parts = plan.runner.map(partial(_compute, expression, plan.opener), plan.items)
+    plan = plan_of(columns)
+    parts = plan.runner.map(partial(_compute, expression, plan.reader), plan.items)
     return pl.concat(list(parts), rechunk=True)
 
 
-def _compute(expression: pl.Expr, opener: Opener, item: Item) -> pl.Series:
-    return _frame(opener, item).select(expression).to_series()
+def _compute(expression: pl.Expr, reader: PieceReader, item: Item) -> pl.Series:
+    return _frame(reader, item).select(expression).to_series()
 
 
 def frames(columns: Mapping[str, Loaded]) -> Iterator[pl.DataFrame]:
     """Each piece of these columns in turn, with the types that they were read in."""
-    stored = {n: (c.store, c.key) for n, c in columns.items() if isinstance(c, StoredColumn)}
-    held = {n: to_column(n, c) for n, c in columns.items() if n not in stored}
-    plan = Plan.of(next(iter(stored.values()))[0], stored, held)
-    pieces = plan.runner.map(partial(_frame, plan.opener), plan.items)
+    plan = plan_of(columns)
+    pieces = plan.runner.map(partial(_frame, plan.reader), plan.items)
     return (piece[list(columns)] for piece in pieces)
 
 
-def _frame(opener: Opener, item: Item) -> pl.DataFrame:
-    coders = {name: coder for wanted in opener.wanted for name, (_, coder) in wanted.items()}
-    columns = opener.columns(item).items()
+def _frame(reader: PieceReader, item: Item) -> pl.DataFrame:
+    coders = {name: coder for wanted in reader.wanted for name, (_, coder) in wanted.items()}
+    columns = reader.columns(item).items()
     return pl.DataFrame({n: as_series(n, _typed(coders.get(n), n, c)) for n, c in columns})
 
 
@@ -106,8 +110,8 @@ class StreamedTable(Table):
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_thinned": None}
 
-    def hollow(self) -> tuple[Any, ...]:
-        """How to pickle it without its rows."""
+    def reduce_without_rows(self) -> tuple[Any, ...]:
+        """As `__reduce__`, but keeping only the columns' types and levels."""
         examples = super().batch(range(0)).columns
         return StreamedTable, ({name: examples[name] for name in self.names}, self.height)
 
@@ -140,16 +144,11 @@ class StreamedTable(Table):
     def all_finite(self, names: Sequence[str]) -> bool:
         return False
 
-    def _plan(self, names: Collection[str]) -> Plan:
-        stored = {n: (c.store, c.key) for n, c in self._stored.items() if n in names}
-        return Plan.of(self._first, stored, {n: c for n, c in self._held.items() if n in names})
-
-    def plan(self, names: Collection[str]) -> tuple[Opener, list[Item]]:
-        """The pieces, and what opens these columns of one."""
-        return self._plan(names)[:2]
+    def plan(self, names: Collection[str]) -> Plan:
+        return plan_of({n: self.loaded(n) for n in self.names if n in names}, self._first)
 
     def picked(self, rows: Array, names: Sequence[str]) -> dict[str, Loaded]:
-        found = self._plan(names).picked(rows)
+        found = self.plan(names).picked(rows)
         return {name: found[name] for name in names}
 
     def pilot(self, size: int) -> Batch:
@@ -196,18 +195,18 @@ class StreamedTable(Table):
         merge: Callable[[R, R], R] | None = None,
     ) -> Iterator[R]:
         """What `function` finds in each piece. With `merge`, a task sends back just one result."""
-        opener, items = self.plan(self.names if step > 1 else names)
+        reader, items, *_ = self.plan(self.names if step > 1 else names)
         tasks = [
             list(group)
             for _, group in groupby(items, lambda item: item[0].start // tuning.task_rows)
         ]
         if step == 1:
-            found = self.runner.map(partial(_run, opener, function, merge), tasks)
+            found = self.runner.map(partial(_run, reader, function, merge), tasks)
         else:  # such rows serve many passes, so they are picked out once
             if self._thinned is None or self._thinned[0] != (step, self.runner):
                 self._thinned = (
                     (step, self.runner),
-                    self.runner.keep(partial(_thin, opener, step), tasks),
+                    self.runner.keep(partial(_thin, reader, step), tasks),
                 )
             tables = [[table] for table in self._thinned[1]]
             found = self.runner.map(partial(_run, None, function, merge), tables)
@@ -216,22 +215,22 @@ class StreamedTable(Table):
 
 
 def _run(
-    opener: Opener | None,
+    reader: PieceReader | None,
     function: Callable[[Table], list[R]],
     merge: Callable[[R, R], R] | None,
     task: Sequence[Any],
 ) -> list[R]:
-    results = (result for item in task for result in function(opener(item) if opener else item))
+    results = (result for item in task for result in function(reader(item) if reader else item))
     return list(results) if merge is None else [reduce(merge, results)]
 
 
-def _thin(opener: Opener, step: int, task: Sequence[Item]) -> Table:
+def _thin(reader: PieceReader, step: int, task: Sequence[Item]) -> Table:
     def multiples(start: int, stop: int) -> range:
         return range(start + -start % step, stop, step)
 
     spans = (multiples(item[0].start, item[0].stop) for item in task)
     rows = (np.arange(span.start, span.stop, step) for span in spans)
-    parts = [opener.pick(pair) for pair in zip(task, rows, strict=True)]
+    parts = [reader.pick(pair) for pair in zip(task, rows, strict=True)]
     positions = multiples(task[0][0].start, task[-1][0].stop)
     columns = {name: joined([part[name] for part in parts]) for name in parts[0]}
     return Table(columns, len(positions), positions)

@@ -13,9 +13,9 @@ import polars as pl
 
 from farr.data.columns import Array
 from farr.data.streams.coders import AsRead, Coder
-from farr.data.streams.plan import Item, Opener, Plan, Stored, spans_of
-from farr.data.streams.table import StoredColumn, StreamedTable
-from farr.data.table import Loaded, Table, to_column
+from farr.data.streams.plan import Item, PieceReader, Stored, spans_of
+from farr.data.streams.table import StoredColumn, StreamedTable, plan_of
+from farr.data.table import Loaded, Table
 
 
 class PackedMask(NamedTuple):
@@ -32,7 +32,7 @@ class View:
         self,
         first: Stored,
         columns: Mapping[str, Loaded],
-        read: Callable[[Opener, Any, Sequence[str]], list[Any]],
+        read: Callable[[PieceReader, Any, Sequence[str]], list[Any]],
         examples: Mapping[str, Any],
         mask: PackedMask | None = None,
     ) -> None:
@@ -50,22 +50,15 @@ class View:
     def runner(self) -> Any:
         return self._first.runner
 
-    def _plan(self) -> Plan:
-        stored = {
-            n: (c.store, c.key) for n, c in self._columns.items() if isinstance(c, StoredColumn)
-        }
-        held = {n: to_column(n, c) for n, c in self._columns.items() if n not in stored}
-        return Plan.of(self._first, stored, held)
-
     def handles(self) -> list[Any]:
-        items: Iterator[Any] = iter(self._plan().items)
+        items: Iterator[Any] = iter(plan_of(self._columns, self._first).items)
         if self._mask is not None:
             items = zip(items, self._mask.bits, strict=True)
         return [next(items) if len(span) else None for span in spans_of(self._first)]
 
     @property
     def read(self) -> Callable[[Any, Sequence[str]], list[Any]]:
-        return partial(self._read, self._plan().opener)
+        return partial(self._read, plan_of(self._columns, self._first).reader)
 
     def with_coder(self, name: str, coder: Coder) -> "View":
         view = copy(self)
@@ -83,9 +76,9 @@ def computed_column(
 
 
 def _computed(
-    compute: Callable[[Table], Any], opener: Opener, item: Item, _: Sequence[str]
+    compute: Callable[[Table], Any], reader: PieceReader, item: Item, _: Sequence[str]
 ) -> list[Any]:
-    return [compute(opener(item))]
+    return [compute(reader(item))]
 
 
 def kept_rows(columns: Mapping[str, StoredColumn], mask: PackedMask) -> dict[str, StoredColumn]:
@@ -95,10 +88,8 @@ def kept_rows(columns: Mapping[str, StoredColumn], mask: PackedMask) -> dict[str
     return {name: StoredColumn(view, name) for name in columns}
 
 
-def _kept(opener: Opener, handle: tuple[Item, Array], names: Sequence[str]) -> list[Any]:
+def _kept(reader: PieceReader, handle: tuple[Item, Array], names: Sequence[str]) -> list[Any]:
     item, bits = handle
-    mask, columns = (
-        np.unpackbits(bits, count=len(item[0])).view(bool),
-        opener.only(names).columns(item),
-    )
+    mask = np.unpackbits(bits, count=len(item[0])).view(bool)
+    columns = reader.only(names).columns(item)
     return [c.filter(mask) if isinstance(c := columns[n], pl.Series) else c[mask] for n in names]

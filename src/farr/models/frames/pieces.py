@@ -39,15 +39,15 @@ def beside(rows: Rows, other: Table, names: Mapping[str, str]) -> Rows:
 def _cuts(table: Table) -> object:
     if not isinstance(table, StreamedTable):
         return table.height
-    return [item[0] for item in table.plan(())[1]], getattr(table.runner, "client", None)
+    return [item[0] for item in table.plan(()).items], getattr(table.runner, "client", None)
 
 
 def pieces_of(
     table: StreamedTable, names: Collection[str]
 ) -> Iterator[tuple[range, dict[str, Loaded]]]:
     """Each piece's rows and columns. Only a few pieces are read ahead."""
-    opener, items = table.plan(names)
-    for item, columns in zip(items, table.runner.map(opener.columns, items), strict=True):
+    reader, items, *_ = table.plan(names)
+    for item, columns in zip(items, table.runner.map(reader.columns, items), strict=True):
         yield item[0], columns
 
 

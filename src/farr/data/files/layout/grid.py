@@ -83,11 +83,8 @@ class Grid:
         header, body = head[start], grid.slice(start + 1)
         tail = lines_of(body.tail(TAIL_ROWS))
         notes = margins.count_notes(tail, profile) if seeks_margins else 0
-        body, tail, below = (
-            body.head(len(body) - notes),
-            tail[: len(tail) - notes],
-            tail[len(tail) - notes :],
-        )
+        body, end = body.head(len(body) - notes), len(tail) - notes
+        tail, below = tail[:end], tail[end:]
         if not len(body):
             raise no_rows(path)
         rows = head[start + 1 : start + 1 + len(body)]
@@ -104,12 +101,9 @@ class Grid:
         stored = _cell_columns(body)
         if seeks_margins:
             self._refuse_headings(body, merged, [i for i, n in enumerate(names) if n], outside)
-        columns = zip(
-            names, filled(stored, body[NUMBER], merged) if merged else stored, strict=True
-        )
-        used = [
-            (i, name, column) for i, (name, column) in enumerate(columns) if name or column.count()
-        ]
+        stored = filled(stored, body[NUMBER], merged) if merged else stored
+        columns = enumerate(zip(names, stored, strict=True))
+        used = [(i, name, column) for i, (name, column) in columns if name or column.count()]
         self.names = [name or f"column_{i + 1}" for i, name, _ in used]
         self._columns = {name: column for name, (*_, column) in zip(self.names, used, strict=True)}
         for place, left_out in (("above", head[:start]), ("below", below)):

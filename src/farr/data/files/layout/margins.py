@@ -9,16 +9,15 @@ from typing import NamedTuple
 
 from farr.core.errors import FarrError
 from farr.core.messages import Option
-from farr.data.files.cells import ALWAYS_MISSING, MISSING_AMONG_NUMBERS, is_value
+from farr.data.files.cells import ANY_MISSING, is_value
 
 HEAD_ROWS = 120
 TAIL_ROWS = 30
-_MISSING = {*ALWAYS_MISSING, *MISSING_AMONG_NUMBERS}
 _TOTAL = re.compile(
     r"(?i)(grand |sub[- ]?)?(totals?|totale|totaal|sum|summe|gesamt|합 ?계|총 ?계|소 ?계|合計|合计)"
     r"\W*(\(.*\))?"
 )
-# These can be ordinary categories too, so their figures must bear them out.
+# These can be ordinary categories too, so they count only if their figures agree.
 _SUMMARY = re.compile(r"(?i)(totals?|all|overall|mean|average|평균|전체)\b.*")
 _NOTE = re.compile(r"(?i)[*†#`]|(sources?|notes?|abbreviations?|key|data|자료|출처|주)\b.*:")
 
@@ -50,7 +49,7 @@ class BodyProfile(NamedTuple):
 
     def words_in(self, line: Line) -> list[str]:
         cells = (line.cell(column) for column in self.measured)
-        return [cell for cell in cells if cell not in _MISSING and not is_value(cell)]
+        return [cell for cell in cells if cell not in ANY_MISSING and not is_value(cell)]
 
     def values_in(self, line: Line) -> int:
         return sum(is_value(line.cell(column)) for column in self.measured)
@@ -60,7 +59,7 @@ def body_profile(lines: Sequence[Line]) -> BodyProfile:
     """From rows that have values, or all rows if none has. Titles are mostly in the first half."""
     with_values = [line for line in lines if any(map(is_value, line.cells))]
     body = (with_values[len(with_values) // 2 :] or lines[1:] or lines)[-20:]
-    columns = [[cell for cell in column if cell not in _MISSING] for column in columns_of(body)]
+    columns = [[cell for cell in column if cell not in ANY_MISSING] for column in columns_of(body)]
     measured = [i for i, cells in enumerate(columns) if 2 * sum(map(is_value, cells)) > len(cells)]
     return BodyProfile(sum(map(bool, columns)), measured)
 
@@ -181,8 +180,8 @@ def is_total(line: Line, others: Sequence[Line]) -> bool:
 def has_label(line: Line, above: Sequence[Line]) -> bool:
     """Whether it starts with a word such as Mean, or with any word below numbers or identifiers."""
     column, label = label_of(line)
-    cells = {other.cell(column) for other in above} - _MISSING
-    is_word = label not in _MISSING and not _has_digit(label)
+    cells = {other.cell(column) for other in above} - ANY_MISSING
+    is_word = label not in ANY_MISSING and not _has_digit(label)
     return bool(_SUMMARY.fullmatch(label)) or (
         is_word and len(cells) > 2 and all(map(_has_digit, cells))
     )
@@ -202,12 +201,12 @@ def set_apart(last: Sequence[Line], above: Sequence[Line]) -> list[bool]:
         seen = usual[place]
         if cell in seen:
             return False
-        if cell in _MISSING:
-            return seen.isdisjoint(_MISSING)
+        if cell in ANY_MISSING:
+            return seen.isdisjoint(ANY_MISSING)
         if _has_digit(cell) or sum(line.cell(place) == cell for line in last) > 1:
             return False  # a label is a word, and stands once
         # A word among numbers or identifiers, or a new one among a few categories.
-        return 4 * len(seen) <= len(above) or all(map(_has_digit, seen - _MISSING))
+        return 4 * len(seen) <= len(above) or all(map(_has_digit, seen - ANY_MISSING))
 
     steps = [after.number - before.number for before, after in pairwise([*above[-3:], *last])]
     usual_step, steps = max(steps[: -len(last)], default=1), steps[-len(last) :]

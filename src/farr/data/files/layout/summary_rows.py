@@ -1,4 +1,4 @@
-"""Rows of means, totals and the like at the foot of a table, parsed by their values.
+"""Rows of means, totals and the like at the foot of a table, recognised by their values.
 
 Each of the last rows is compared with the statistics of the rows above it. Agreement can be a
 coincidence, above all among small whole numbers, so it is weighed by a rough probability that an

@@ -14,8 +14,8 @@ from farr.data.streams.text.content import Content
 LONGEST_FIELD = 2**18
 
 
-class Marks(NamedTuple):
-    """What some whole lines hold, whether or not they start inside quotes."""
+class QuoteScan(NamedTuple):
+    """The number of some whole lines, and what their quotes do to a field that is open before."""
 
     lines: int
     closes: bool  # they have a quote after which no field is open
@@ -25,10 +25,10 @@ class Marks(NamedTuple):
         return (was_open and not self.closes) != self.flips
 
 
-def marks_of(text: bytes, sep: str) -> Marks:
+def scan_quotes(text: bytes, sep: str) -> QuoteScan:
     """Only a quote at the start of a field can open it. Any other closes it or is an inch sign."""
     if b'"' not in text:
-        return Marks(_count_lines(text), False, False)
+        return QuoteScan(_count_lines(text), False, False)
     data = np.frombuffer(b"\n" + text, np.uint8)
     quotes = np.flatnonzero(data == ord('"'))
     runs = np.flatnonzero(np.diff(quotes, prepend=-1) > 1)
@@ -40,7 +40,7 @@ def marks_of(text: bytes, sep: str) -> Marks:
         if closes := chr(data[before]) not in (sep, "\n", "\r"):
             break
         flips = not flips
-    return Marks(_count_lines(text), closes, flips)
+    return QuoteScan(_count_lines(text), closes, flips)
 
 
 def _count_lines(text: bytes) -> int:
@@ -50,18 +50,18 @@ def _count_lines(text: bytes) -> int:
     return sum(int(np.count_nonzero(chunk == ord("\n"))) for chunk in chunks)
 
 
-def through_the_quote(text: bytes, sep: str, is_open: bool) -> bytes:
+def lines_until_closed(text: bytes, sep: str, is_open: bool) -> bytes:
     """The first lines, up to one that ends outside quotes; nothing if none does."""
     taken = 0
     for line in text.split(b"\n")[:-1]:
         taken += len(line) + 1
-        if not (is_open := marks_of(line, sep).leave_open(is_open)):
+        if not (is_open := scan_quotes(line, sep).leave_open(is_open)):
             return text[:taken]
     return b""
 
 
-def _marks(content: Content, sep: str, ends: tuple[int, int]) -> Marks:
-    return marks_of(content.read(*ends), sep)
+def _scan(content: Content, sep: str, ends: tuple[int, int]) -> QuoteScan:
+    return scan_quotes(content.read(*ends), sep)
 
 
 def stretches(
@@ -71,12 +71,12 @@ def stretches(
     number = max(1, (content.size - start) // size)
     places = (start + (content.size - start) * i // number for i in range(1, number))
     pairs = list(pairwise(sorted({start, content.size, *map(content.line_after, places)})))
-    found = list(runner.map(partial(_marks, content, sep), pairs))
+    found = list(runner.map(partial(_scan, content, sep), pairs))
     first, lines, is_open = 0, 0, False
-    for (_, end), marks in zip(pairs, found, strict=True):
-        lines, is_open = lines + marks.lines, marks.leave_open(is_open)
+    for (_, end), scan in zip(pairs, found, strict=True):
+        lines, is_open = lines + scan.lines, scan.leave_open(is_open)
         ahead = content.read(end, end + min(size, LONGEST_FIELD) * is_open)
-        rest = through_the_quote(ahead, sep, is_open)
+        rest = lines_until_closed(ahead, sep, is_open)
         if (stop := end + len(rest)) > start:
             yield range(start, stop), first
             start, first = stop, lines + rest.count(b"\n")

@@ -22,7 +22,7 @@ from farr.data.streams.pieces import HeldPiece, Piece, as_raw, constant, match_n
 from farr.data.streams.runners import THREADS, Runner
 from farr.data.streams.scratch import Scratch
 from farr.data.streams.text.content import Content, needs_copy
-from farr.data.streams.text.cuts import LONGEST_FIELD, marks_of, stretches, through_the_quote
+from farr.data.streams.text.cuts import LONGEST_FIELD, lines_until_closed, scan_quotes, stretches
 
 LONGEST_HEAD = 2**24
 
@@ -65,15 +65,14 @@ class ParsedPart:
                 )
                 spelling = match_names(path, [*reader.names, *self.given], self.expected)
                 spelt = {name: spelling.get(name, name) for name in names}
-                stored = [name for name in spelt.values() if name in reader.names] or reader.names[
-                    :1
-                ]
-                if isinstance(reader, DelimitedFile):
-                    columns: Sequence[Any] = reader.load(
-                        stored, [spelling.get(name, name) for name in verbatim]
-                    )
-                else:
-                    columns = reader.load(stored)
+                stored = [name for name in spelt.values() if name in reader.names]
+                stored = stored or [*reader.names[:1]]  # some column must show the height
+                as_text = [spelling.get(name, name) for name in verbatim]
+                columns: Sequence[Any] = (
+                    reader.load(stored, as_text)
+                    if isinstance(reader, DelimitedFile)
+                    else reader.load(stored)
+                )
         except NoRowsError:
             return HeldPiece.of({name: pl.Series(dtype=pl.Null) for name in names}, 0, None)
         except FarrError as error:
@@ -110,7 +109,7 @@ class FileHead(NamedTuple):
 def parsed_parts(
     whole: ParsedPart, runner: Runner, scratch: Scratch
 ) -> tuple[list[ParsedPart], FileHead | None]:
-    """A long text file is cut into stretches, which shows its opening too."""
+    """A long text file is cut into stretches, for which its head is read too."""
     stamp, options, path = whole.stamp, whole.options, whole.stamp.path
     is_long = text_size(path, stamp.size) > 2 * tuning.stretch_bytes
     # A worker cannot read this machine's scratch file.
@@ -124,15 +123,15 @@ def parsed_parts(
     if not head.endswith(b"\n"):
         return [whole], None
     sep = options.sep or separator(decoded(head, path, content.encoding), path)
-    if marks_of(head, sep).leave_open(False):
-        head += through_the_quote(content.read(len(head), len(head) + LONGEST_FIELD), sep, True)
+    if scan_quotes(head, sep).leave_open(False):
+        head += lines_until_closed(content.read(len(head), len(head) + LONGEST_FIELD), sep, True)
     as_utf8 = decoded(head, path, content.encoding).encode()
     first = DelimitedFile(path, replace(options, sep=sep), as_utf8, Cut(is_last=False))
     header_line, body_line = first.first_lines
     lines = head.splitlines(keepends=True)
     start = sum(map(len, lines[: body_line - 1]))
     above = b"".join(lines[header_line - 1 : body_line - 1])
-    header = through_the_quote(above.removeprefix(BOM_UTF8), sep, False)
+    header = lines_until_closed(above.removeprefix(BOM_UTF8), sep, False)
     spans = list(stretches(content, start, tuning.stretch_bytes, sep, runner))
     firsts = [body_line + before for _, before in spans]
     listed = options.skip if isinstance(options.skip, Sequence) else ()

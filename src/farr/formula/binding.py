@@ -1,4 +1,4 @@
-"""A formula meets its data: read the columns that it needs, and learn what must be learned."""
+"""Binding a formula to data: read the columns that it names, and make the recipe for its rows."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -15,8 +15,9 @@ from farr.data.sources import Source, Wrapper, find_column, index_of, root_and_w
 from farr.data.study_design import StudyDesign, design_of
 from farr.data.suspects import check_categories
 from farr.data.table import Loaded, Table, table_of
+from farr.formula.binder import Binder
 from farr.formula.code_check import check_codes
-from farr.formula.expressions import Binder, Lookup, find_columns
+from farr.formula.expressions import Lookup, find_columns
 from farr.formula.parser import Formula, parse_expression
 from farr.formula.recipe import Recipe
 from farr.formula.specials import is_strata, is_surv, surv_parts, without_strata

@@ -17,15 +17,14 @@ from farr.data.origin import origin_of
 from farr.data.sources import Source, Wrapper
 from farr.data.table import PILOT_ROWS, Table
 from farr.formula.expressions import Apply, Columns, Fold, Lookup
-from farr.formula.syntax import Node
+from farr.formula.syntax import EQUALITIES, Node
 from farr.formula.variables import Variable
 
 # Pairs of a column and a customary code that is its minimum or maximum in some block of rows.
 Extremes = frozenset[tuple[str, float]]
 
 _TAKING_CATEGORIES = ("factor", "as.factor", "relevel", "is.na", "recode")
-_EQUALITIES = {"==", "!=", "%in%"}
-# Up to this many rows, the check is made at once. Beyond, it rides on the first pass over them.
+# Up to this many rows, the check is made at once. Beyond, it shares the first pass over them.
 _AT_ONCE_ROWS = 2**16
 
 
@@ -168,7 +167,7 @@ def _measured_names(node: Node, is_subset: bool) -> Iterator[str]:
 
 
 def _is_equality(node: Node) -> bool:
-    return bool(node.operators) and _EQUALITIES.issuperset(node.operators)
+    return bool(node.operators) and EQUALITIES.issuperset(node.operators)
 
 
 def _tested_numbers(node: Node | None) -> set[float]:

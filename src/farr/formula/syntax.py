@@ -14,6 +14,8 @@ _NOT_LETTERS = r"\x00-\xa9\xb4\xd7\xf7\u2000-\u200b\u2010-\u206f\u2200-\u22ff\u3
 _LETTER = rf"[^{_NOT_LETTERS}]"
 NAME_PATTERN = rf"(?:[A-Za-z_]|\.(?![0-9])|{_LETTER})(?:[A-Za-z0-9_.]|{_LETTER})*"
 CONSTANT_NAMES = ("TRUE", "FALSE", "NA", "NULL", "Inf", "NaN")
+EQUALITIES = frozenset({"==", "!=", "%in%"})
+COMPARISONS = EQUALITIES | {"<", "<=", ">", ">="}
 _TIGHT_OPERATORS = ("^", ":", "/", "%%", "%/%")
 _SHOWN_AROUND_AN_ERROR = 45
 

@@ -19,6 +19,7 @@ from farr.data.columns import (
     Floats,
     code_type,
     is_missing,
+    logical,
 )
 from farr.data.suspects import not_numeric_error
 from farr.data.times import text_days
@@ -26,6 +27,8 @@ from farr.display.numbers import label
 
 # As a part of a message, this is replaced by the variable's text where that is known.
 THIS_VARIABLE = "This variable"
+TRUE, FALSE = logical(np.array([True])), logical(np.array([False]))
+NA = logical(np.array([False]), np.array([True]))
 _UNSEEN = -2
 # Whole numbers that span no more than this are coded by subtraction, with no sort.
 _SHORT_SPAN = 4096
@@ -206,7 +209,7 @@ def recode(value: Column, levels: tuple[str, ...], name: str) -> Factor:
 
 
 def count_below(edges: Array, values: Array, inclusive: bool) -> Array:
-    """How many sorted edges lie below each value. A few comparisons beat a search by halves."""
+    """How many sorted edges lie below each value. For a few edges, comparing beats bisection."""
     if len(edges) > _FEW_EDGES:
         return np.searchsorted(edges, values, side="right" if inclusive else "left")
     at_or_above = np.zeros(len(values), np.int8)

@@ -7,7 +7,8 @@ import numpy as np
 from farr.core.errors import Note
 from farr.data.columns import Array, Column, Factor, is_missing
 from farr.data.table import Table
-from farr.formula.expressions import Apply, Binder, Columns, Expression, Lookup
+from farr.formula.binder import Binder
+from farr.formula.expressions import Apply, Columns, Expression, Lookup
 from farr.formula.syntax import Node
 from farr.formula.values import as_factor, numbers, recode
 from farr.formula.withheld import public_text

@@ -10,11 +10,9 @@ from farr.data.columns import Factor
 from farr.data.identifiers import MOST_GROUPS, has_id_name, is_named_identifier, is_text_identifier
 from farr.data.sources import find_column
 from farr.data.table import PILOT_ROWS, Table
-from farr.formula.syntax import Node
+from farr.formula.syntax import COMPARISONS, EQUALITIES, Node
 
 WITHHELD = "<withheld>"
-_EQUALITIES = {"==", "!=", "%in%"}
-_COMPARISONS = _EQUALITIES | {"<", "<=", ">", ">="}
 _SEARCHES = ("recode", "coalesce", "startsWith", "endsWith")
 _KEEPS_VALUES = ("factor", "as.factor", "as.character", "as.numeric", "as.integer", "I")
 
@@ -45,7 +43,7 @@ def is_identifier(table: Table, name: str, by_name: bool = False) -> bool:
 def comparisons(node: Node) -> Iterator[tuple[Node, Node, str]]:
     """Each name that is compared with fixed values, those values, and the operator."""
     for chain in node.walk():
-        if len(chain.operators) == 1 and chain.operators[0] in _COMPARISONS:
+        if len(chain.operators) == 1 and chain.operators[0] in COMPARISONS:
             for side, other in (chain.children, chain.children[::-1]):
                 if (side := _unwrapped(side)).kind == "name" and not other.names:
                     yield side, other, chain.operators[0]
@@ -88,7 +86,7 @@ def typed_identifiers(node: Node, table: Table, known: Collection[str] = ()) -> 
     """`known` are columns that identify by their role, as clusters do."""
     found = []
     for name, values, operator in looked_for(node):
-        is_order = operator not in _EQUALITIES
+        is_order = operator not in EQUALITIES
         column = find_column(name.value, table.names)
         if column is None:
             continue

@@ -49,7 +49,7 @@ def _equality(operation: np.ufunc, left: Column, right: Column) -> Factor:
 
 
 def _comparable(value: Column, other: Column) -> Column:
-    """Meet numbers and text halfway: `code == "2"` compares numbers, `group == 2` labels."""
+    """A common type for numbers and text: `code == "2"` compares numbers, `group == 2` labels."""
     if not isinstance(other, Factor):
         if is_dates(value):
             return numbers(value)

@@ -9,6 +9,7 @@ from farr.core.errors import FarrError, listing
 from farr.data.columns import MISSING, Array, Column, Factor, Floats, is_missing, logical
 from farr.formula.functions.operators import BINARY, truth
 from farr.formula.values import (
+    NA,
     THIS_VARIABLE,
     as_factor,
     flag,
@@ -20,7 +21,6 @@ from farr.formula.values import (
     whole,
 )
 
-_NA = logical(np.array([False]), np.array([True]))
 _LARGEST_DAY = 3e6  # about the year 10,000
 
 
@@ -56,8 +56,8 @@ def case_when(
 ) -> Column:
     """`rules` are conditions and values in turn.
 
-    dplyr gives the default to a row whose conditions are missing, which files people who were not
-    measured under the last category. Here `.missing` must say what such rows get.
+    dplyr gives the default to a row whose conditions are missing, which puts people who were not
+    measured in the last category. Here `.missing` must say what such rows get.
     """
     if any(not isinstance(c, Factor) or is_text(c) for c in rules[::2]):
         raise FarrError("Before each ~ goes a condition, such as age < 65.")
@@ -70,7 +70,7 @@ def case_when(
             "In some rows no condition is true, but one is missing, so the default may be wrong. "
             "Add .missing = NA to leave those rows missing, or give .missing the value for them."
         )
-    rest = [_NA if value is None else value for value in (_default, _missing)]
+    rest = [NA if value is None else value for value in (_default, _missing)]
     return _first_true([*holds, ~undecided, undecided], [*values, *rest])
 
 
@@ -93,8 +93,8 @@ def recode(
             f" also has {listing(as_factor(x[unmatched]).present())}. Give each value a rule, "
             "or add .default = NA to make the others missing.",
         )
-    others = x if keeps_others else _NA if _default is None else _default
-    values = [*new, others, _NA if _missing is None else _missing]
+    others = x if keeps_others else NA if _default is None else _default
+    values = [*new, others, NA if _missing is None else _missing]
     result = _first_true([*matches, ~missing, missing], values)
     if not (keeps_others and isinstance(x, Factor) and isinstance(result, Factor) and is_text(x)):
         return result

@@ -12,8 +12,8 @@ import numpy as np
 from farr.data.columns import Floats
 from farr.data.sources import Source, find_column
 from farr.data.table import table_of
+from farr.formula.binder import Binder
 from farr.formula.binding import PerRow, check_option, load
-from farr.formula.expressions import Binder
 from farr.formula.parser import parse_expression
 from farr.formula.syntax import Node, escaped
 from farr.formula.values import as_factor, observed, vector

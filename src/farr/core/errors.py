@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from numbers import Real
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from farr.core.messages import Message, Offers, Option, Reference
 
@@ -135,7 +135,7 @@ def check_choice(option: str, value: object, choices: Collection[object], when: 
         raise FarrError(f"{when}{option} must be {allowed}, not {value!r}.", offers)
 
 
-def check_whole(what: str, value: float, least: int, most: int) -> int:
+def check_whole(what: str, value: Any, least: int, most: int) -> int:
     is_number = isinstance(value, Real) and not isinstance(value, bool)
     if not is_number or not least <= value <= most or value % 1:
         raise FarrError(f"{what} must be a whole number from {least:,} to {most:,}, not {value!r}.")

@@ -154,7 +154,7 @@ class RegularText:
         return count_summaries(numbers, lines, places, self.conventions, preceding) > 0
 
     def _guess(self, place: int) -> type[pl.DataType]:
-        cells = set(*self._first_cells[place : place + 1]) - {*ALWAYS_MISSING}
+        cells = set[str](*self._first_cells[place : place + 1]) - {*ALWAYS_MISSING}
         if cells and all(map(_WHOLE.fullmatch, cells)):
             return pl.Int64
         mark = self._mark

@@ -23,7 +23,7 @@ from farr.engine import stacks
 from farr.engine.groups import Entry, add_entries, grouped_total
 from farr.engine.products import Block, Layout
 from farr.engine.rows import Rows, add
-from farr.formula.frame import Frame, counted, weighted
+from farr.formula.frame import Frame, counted, weights_of
 from farr.models.frames.clusters import Groups
 from farr.models.mixed.group_products import GroupProducts
 from farr.models.mixed.marginal_covariance import MAX_VISITS
@@ -189,7 +189,7 @@ class OverVisits(WorkingCorrelation):
                 ".",
             )
         self.visits = visits
-        (weights,) = self._table(clusters.rows, 1, lambda f: [(0, weighted(np.ones(len(f)), f))])
+        (weights,) = self._table(clusters.rows, 1, lambda f: [(0, weights_of(f))])
         self._pairs, self._roots = weights @ weights.T, np.sqrt(weights)
         self._attended = weights > 0
         self._patterns = 2.0 ** np.arange(len(visits)) @ self._attended

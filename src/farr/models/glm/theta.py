@@ -12,7 +12,7 @@ from farr.core.messages import Option
 from farr.data.columns import Array
 from farr.engine.newton import Optimum
 from farr.engine.products import Block
-from farr.formula.frame import Frame
+from farr.formula.frame import Frame, weights_of
 from farr.models.base.families import NegativeBinomial
 from farr.models.glm.likelihood import GlmLikelihood
 from farr.stats.sorted_values import SortedValues, distinct
@@ -33,7 +33,7 @@ class _ThetaLikelihood:
 
         def of_block(frame: Frame) -> Array:
             mean = self.likelihood.at(Block(self.likelihood.basis.layout, frame), self.in_z).mean
-            weights = np.ones(len(frame)) if frame.weights is None else frame.weights
+            weights = weights_of(frame)
             return summarise(frame.outcomes[0], mean, weights)
 
         return list(self.likelihood.rows.total(of_block).tolist())

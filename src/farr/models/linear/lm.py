@@ -14,7 +14,7 @@ from farr.data.sources import Data
 from farr.engine.least_squares import Solution, least_squares
 from farr.engine.repeated_rows import RepeatedRows
 from farr.formula.binding import PerRow
-from farr.formula.frame import Frame
+from farr.formula.frame import Frame, weights_of
 from farr.inference.coefficient_index import CoefficientIndex
 from farr.inference.coefficients import Coefficients
 from farr.inference.inference import Inference
@@ -198,7 +198,7 @@ class LinearModel(MeanModel):
         return RCall("lm")
 
     def row_scores(self, frame: Frame, linear: Floats) -> tuple[Floats, Array]:
-        weights = np.ones(len(frame)) if frame.weights is None else frame.weights
+        weights = weights_of(frame)
         return weights * (frame.outcomes[0] - linear), weights
 
     def repeated_rows(self, frame: Frame) -> RepeatedRows:

@@ -14,7 +14,7 @@ from farr.data.columns import Array, Floats
 from farr.engine.least_squares import Solution
 from farr.engine.quasi_newton import central_differences, minimise, positive_inverse_root
 from farr.engine.stacks import times
-from farr.formula.frame import Frame, weighted
+from farr.formula.frame import Frame, weights_of
 from farr.inference.coefficient_index import CoefficientIndex
 from farr.inference.coefficients import Coefficients
 from farr.inference.inference import DegreesOfFreedom, Inference
@@ -350,7 +350,7 @@ class RepeatedMeasuresModel(LinearMixedModel):
         )
 
     def row_scores(self, frame: Frame, linear: Floats) -> tuple[Floats, Array]:
-        weights, covariance = weighted(np.ones(len(frame)), frame), self.covariance
+        weights, covariance = weights_of(frame), self.covariance
         cells = covariance.visits.codes(frame), covariance.people.codes(frame)
         return np.sqrt(weights) * self._whitened_residuals[cells], weights
 

@@ -17,7 +17,7 @@ from farr.engine.least_squares import Solution
 from farr.engine.products import Block, Layout
 from farr.engine.rows import Rows
 from farr.engine.triangles import symmetric_inverse
-from farr.formula.frame import Frame, weighted
+from farr.formula.frame import Frame, weighted, weights_of
 from farr.models.frames.clusters import Groups, require_one_row_a_visit
 from farr.models.frames.model_frame import RandomDesign
 from farr.models.mixed.factors import GroupingFactor, sparse_effects
@@ -222,7 +222,7 @@ def _with_other_factors(
     """The first factor's sums, and the sums over all rows, with Z2 put before C."""
     from scipy.sparse import csr_array, hstack
 
-    roots = rows.collect(lambda frame: np.sqrt(weighted(np.ones(len(frame)), frame)))
+    roots = rows.collect(lambda frame: np.sqrt(weights_of(frame)))
     first, *others = (sparse_effects(rows, factor, roots) for factor in factors)
     second, q = hstack(others, "csr"), len(sums)
     shared = (first.T @ second).tocsr()
@@ -258,7 +258,7 @@ class VisitCovariance:
 
         def entries(frame: Frame) -> Iterator[Entry]:
             cells = self.visits.codes(frame) * len(self.people) + self.people.codes(frame)
-            roots = np.sqrt(weighted(np.ones(len(frame)), frame))
+            roots = np.sqrt(weights_of(frame))
             yield width, cells, np.sign(roots)
             yield from ((j, cells, v) for j, v in Block(columns.layout, frame).entries(roots))
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from farr.data.sources import Source, find_column, no_column_error
+from farr.data.sources import Source, require_column
 from farr.data.table import as_series
 from farr.display.frames import beside
 from farr.models.base.category_model import CategoryModel
@@ -26,8 +26,7 @@ def augmented(
         table = every.join(table, every.columns, "left", maintain_order="left")
     carried = {}
     for given in columns if isinstance(columns, list | tuple) else [columns]:
-        if (name := find_column(str(given), data.names)) is None:
-            raise no_column_error("columns", str(given), data.names)
+        name = require_column("columns", str(given), data.names)
         carried[name] = as_series(name, data.load([name])[0]).gather(table["row"] - 1)
     return pl.DataFrame(beside(carried, table.to_dict()))
 

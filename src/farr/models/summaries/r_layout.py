@@ -49,8 +49,7 @@ def _coefficients(summary: Summary) -> list[Part]:
     heading = summary.exponentiated.name if ratios else measure.name
     if not ratios and measure in (DIFFERENCE, RECIPROCAL_DIFFERENCE):
         heading = "estimate"  # the intercept is no difference
-    tail = (1 - options.level) / 2
-    headings = [heading.capitalize(), numbers.percent(tail), numbers.percent(1 - tail)]
+    headings = [heading.capitalize(), *numbers.bound_headings(options.level)]
     values = np.column_stack([figures[key][rows] for key in ("estimate", "conf_low", "conf_high")])
     cells = [
         [numbers.significant(v, 4 if ratios else _digits(*row[1:])) for v in row]

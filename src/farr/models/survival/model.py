@@ -12,7 +12,7 @@ from farr.display.numbers import number
 from farr.engine.concordance import concordance
 from farr.engine.products import Block
 from farr.engine.repeated_rows import RepeatedRows
-from farr.formula.frame import Frame, weighted, weighted_sum
+from farr.formula.frame import Frame, weighted, weighted_sum, weights_of
 from farr.inference.inference import Inference
 from farr.models.base.hazard_model import Baseline, HazardModel
 from farr.models.base.info import ModelInfo, RCall
@@ -89,7 +89,7 @@ class CoxModel(HazardModel, LikelihoodModel):
         rows = self.likelihood.rows
 
         def columns(frame: Frame) -> list[Array]:
-            return [self._at(frame)[1], weighted(np.ones(len(frame)), frame), *frame.outcomes]
+            return [self._at(frame)[1], weights_of(frame), *frame.outcomes]
 
         linear, weights, *outcomes = map(np.concatenate, zip(*rows.map(columns), strict=True))
         clusters = cluster_codes(rows)[0] if rows.recipe.cluster else None
@@ -209,7 +209,7 @@ class CoxModel(HazardModel, LikelihoodModel):
             for columns, values in block.entries(np.ones(len(frame))):
                 other = (values != 0) & (np.abs(values) != 1)
                 measured[np.broadcast_to(columns, len(frame))[other]] = 1
-            weights = weighted(np.ones(len(frame)), frame)
+            weights = weights_of(frame)
             # With start times, R's means take no account of weights.
             totals = block.transposed_times(np.sign(weights) if is_late else weights)
             offset = 0.0 if frame.offset is None else weighted_sum(frame.offset, frame)

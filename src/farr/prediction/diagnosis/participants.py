@@ -13,7 +13,7 @@ from farr.data.columns import Array
 from farr.data.identifiers import names_a_person
 from farr.data.sources import Source
 from farr.data.suspects import spelling
-from farr.data.table import as_series
+from farr.data.table import as_series, nan_as_null
 from farr.diagnostics.checks.independence import MOST_STREAMED_ROWS
 from farr.engine.rows import Rows
 from farr.formula.frame import counted
@@ -66,7 +66,7 @@ class Participants:
 
     def _column(self, name: str) -> pl.Series:
         column = as_series(name, self.source.load([name])[0])
-        return column.fill_nan(None) if column.dtype.is_float() else column
+        return nan_as_null(column)
 
     @property
     def _identifiers(self) -> list[str]:

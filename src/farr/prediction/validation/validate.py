@@ -93,9 +93,9 @@ class Validation(HasMeasures, Printable):
         return self.table.clone()
 
     def summary(self) -> Page:
-        tail, cohort = (1 - self.level) / 2, self.cohort
+        (low, high), cohort = numbers.bound_headings(self.level), self.cohort
         headings = dict(_HEADINGS) if self.optimism else {"estimate": "Estimate"}
-        headings |= {"conf_low": numbers.percent(tail), "conf_high": numbers.percent(1 - tail)}
+        headings |= {"conf_low": low, "conf_high": high}
         columns = [("", [MEASURES[name].label for name in self.table["measure"]])]
         for name, heading in headings.items():
             # An apparent intercept of 0 is so only to within rounding.

@@ -8,7 +8,7 @@ import polars as pl
 from farr.core.errors import FarrError, listing, quietly
 from farr.core.messages import Offers, Option
 from farr.data.sources import Source
-from farr.data.table import as_series
+from farr.data.table import as_series, nan_as_null
 from farr.data.vocabulary import DesignName
 from farr.designs.propensity import TreatmentDesign
 from farr.diagnostics.checks.counts import is_overdispersed
@@ -99,7 +99,7 @@ def repeats(fit: Fit, id: str) -> bool:
 def _people_with_outcomes(fit: Fit, id: str) -> pl.DataFrame:
     """The person and outcome of each row that the fit used, if it says whose it is."""
     ids = as_series("id", fit.data.load([id])[0])
-    ids = ids.fill_nan(None) if ids.dtype.is_float() else ids
+    ids = nan_as_null(ids)
     parts = fit.blocks.map(lambda f: pl.DataFrame({"row": f.positions, "y": f.outcomes[0]}))
     rows = pl.concat(parts, how="vertical_relaxed")
     return rows.select("y", ids.gather(rows["row"])).drop_nulls("id")

@@ -1,7 +1,10 @@
 """report(design="prediction"): its equation must give what `predict` does."""
 
 import math
+import os
 import re
+import shutil
+import subprocess
 from functools import cache
 
 import numpy as np
@@ -15,6 +18,7 @@ from farr.publish.report.prediction.equation import Indicator, Interval
 from farr.publish.report.prediction.specification import equation_text
 from farr.publish.report.questions import Question, Request
 
+RSCRIPT = shutil.which(os.environ.get("RSCRIPT", "Rscript"))
 pytestmark = pytest.mark.filterwarnings("ignore::farr.FarrWarning")
 
 
@@ -170,10 +174,13 @@ def test_limitations_follow_the_numbers():
 def test_what_the_bootstrap_cannot_honour_is_said():
     imputed = farr.impute(people().select("ill", "age", "gappy"), m=2)
     survey = farr.survey(people(), "bmi")
-    for data, cause in ((imputed, "were imputed"), (survey, "survey's design")):
+    cases = {"were imputed": imputed, "survey's design": survey, "several people": people()}
+    for cause, data in cases.items():
+        options = {"design": "prediction", "weights": "race" if data is people() else None}
         with pytest.warns(farr.FarrWarning, match=cause):
-            report = farr.report(data, "ill", ["age", "gappy"], design="prediction")
+            report = farr.report(data, "ill", ["age", "gappy"], **options)
         assert cause in report.answer
+        assert "complete cases were analysed" not in report.methods
         assert not any("Performance" in table.title for table in report.tables)
 
 
@@ -210,3 +217,18 @@ def test_a_study_file_keeps_the_predictors_together(tmp_path):
     again = farr.run(tmp_path / "study.toml")
     assert [f.formula for f in again.fits.values()] == ["sbp ~ age + sex", "bmi ~ age + sex"]
     assert again.answer == report.answer
+
+
+@pytest.mark.skipif(not RSCRIPT, reason="needs R")
+@pytest.mark.parametrize("outcome", ["ill", "sbp", "Surv(years, died)"])
+def test_the_r_script_gives_the_performance(outcome, tmp_path):
+    people(150).write_csv(file := tmp_path / "people.csv")
+    horizon = 5 if "Surv" in outcome else None
+    report = farr.report(
+        file, outcome, ["poly(gappy, 2)", "sex"], design="prediction", horizon=horizon
+    )
+    code = f"{report.r_code}\ncat(sprintf('%.12g', apparent - optimism))"
+    done = subprocess.run([RSCRIPT, "-"], input=code, cwd=tmp_path, capture_output=True, text=True)
+    expected = next(t for t in report.tables if "Performance" in t.title).tidy()["estimate"]
+    found = list(map(float, done.stdout.splitlines()[-1].split()))
+    assert found == pytest.approx(expected.to_list(), abs=1e-6)

@@ -193,7 +193,8 @@ class Study:
     @cached_property
     def complete_case(self) -> "Study | None":
         """The same model of the data before imputing."""
-        if self.is_variation or not isinstance(self.imputations, ImputedSource):
+        is_compared = not self.is_variation and self.design != "prediction"
+        if not (is_compared and isinstance(self.imputations, ImputedSource)):
             return None
         spec = self.fit.spec
 

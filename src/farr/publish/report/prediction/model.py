@@ -12,6 +12,7 @@ from farr.data.study_design import ANY_STEP
 from farr.designs.propensity import TreatmentDesign
 from farr.diagnostics.checks.independence import has_sampling_units
 from farr.diagnostics.grouped import random_effects_of
+from farr.effects.group_counts import counts_weights
 from farr.effects.predictors import Predictor, predictors_of
 from farr.models.choice import choose_model, fit_chosen
 from farr.models.fit import Fit
@@ -94,7 +95,17 @@ class PredictionModel:
                 "missing values were imputed with the help of the outcome, and the bootstrap "
                 "cannot repeat that for people whose outcome is unknown"
             )
-        return "the bootstrap cannot follow the survey's design" if self.study.survey else ""
+        if self.study.survey:
+            return "the bootstrap cannot follow the survey's design"
+        fit = self.fit
+        if (
+            self.is_risk
+            and counts_weights(fit)
+            and not fit.recipe.cluster
+            and fit.rows.weight > fit.rows.used
+        ):
+            return "each record stands for several people, and the bootstrap must draw people"
+        return ""
 
     @cached_property
     def validation(self) -> Validation | None:

@@ -160,7 +160,7 @@ def _of_data(model: PredictionModel) -> Iterator[tuple[str, str]]:
 
 def _of_figures(model: PredictionModel) -> Iterator[tuple[str, str]]:
     if (validation := model.validation) is None:
-        yield "No internal validation", not_estimated(model)
+        yield "Unknown performance", "Nothing here shows how well the model predicts."
         return
     measures, cohort = _measures(validation), validation.cohort
     if (slope := measures.get("calibration_slope")) and slope["estimate"] < LOW_SLOPE:

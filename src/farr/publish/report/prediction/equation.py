@@ -16,7 +16,8 @@ from farr.core.errors import FarrError
 from farr.core.messages import Option
 from farr.data.columns import Array, Floats
 from farr.effects.predictors import plain_name
-from farr.formula.expressions import Apply, Binder, Columns, Expression, find_columns
+from farr.formula.binder import Binder
+from farr.formula.expressions import Apply, Columns, Expression, find_columns
 from farr.formula.functions.bases import truncated_powers
 from farr.formula.parser import parse_expression
 from farr.formula.syntax import Node

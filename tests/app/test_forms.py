@@ -193,3 +193,75 @@ def test_a_step_that_a_later_one_needs_is_not_removed(open_client):
     client.do("remove-step", step=1)
     client.do("remove-step", step=0)
     assert not client.session.state.has_work
+
+
+def test_lines_that_were_left_out_of_one_file_are_not_left_out_of_the_next(open_client):
+    client, rows = open_client(), b"y,x\n1,20\n2,50\n4,60\n5,90\n"
+    client.upload("first.csv", rows + b"Total,220\n")
+    client.accept("Lines to skip: 6")
+    client.do("ask-question", outcome="y", exposure="x")
+    client.upload("second.csv", rows + b"7,70\n9,95\n")
+    assert "6 rows" in client.accept("Use it in this study")
+
+
+def test_rows_that_are_left_out_by_number_are_never_other_people(open_client):
+    client = open_client("example:bp_age")
+    client.do("ask-operation", function="lm", formula="BP ~ Age", without="4")
+    client.do("add-column", name="old", how="expression", expression="Age > 50")
+    assert "renumber" in client.attempt("add-exclusion", how="expression", expression="old").text
+    client.accept("Remove that result")
+    assert (len(client.session.state.plan.steps), client.session.state.questions) == (2, [])
+
+
+def test_a_remedy_keeps_the_confidence_level(open_client):
+    client = open_client("example:cohort")
+    client.do("ask-operation", function="lm", formula="crp ~ bmi", level="90%")
+    client.get("result?result=0")
+    client.accept("Refit with Robust")
+    assert client.session.state.questions[0].options == {"vcov": "HC3", "level": 0.9}
+
+
+def test_small_whole_numbers_get_no_slope_unasked(open_client):
+    client, asked = open_client("example:cohort"), {"outcome": "sbp", "exposure": "code"}
+    client.do("add-column", name="code", how="expression", expression="as.numeric(smoking)")
+    assert "codes for categories" in client.attempt("ask-question", asked).text
+    client.accept("Amounts")
+    client.do("ask-question", asked, result=0, adjust="age")
+    assert "Each additional" in client.get("result?result=0").text
+    client.attempt("ask-question", asked)
+    client.accept("Categories: code")
+    assert "compared with" in client.get("result?result=1").text
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"function": "table_one", "columns": ["sbp", "age"]},
+        {"function": "chisq_test", "counts": "3 4 9"},
+        {"function": "mantel_haenszel_test", "counts": "[[[5, 2], [3, 9]], [[4, 1], [2, 8]]]"},
+    ],
+    ids=lambda fields: fields["function"],
+)
+def test_a_results_form_comes_back_as_it_was_filled_in(open_client, fields):
+    form = open_client("example:cohort").do("ask-operation", fields)
+    if "counts" in fields:
+        assert fields["counts"].replace(" ", "") in form.replace(".0", "").replace(" ", "")
+    else:
+        assert form.index('name="columns" value="sbp"') < form.index('name="columns" value="age"')
+
+
+@pytest.mark.parametrize(
+    ("words", "title"),
+    [
+        ("chi-squared", "Chi-square test"),
+        ("relative risk", "Risk ratio"),
+        ("paired t test", "t-test"),
+        ("anova", "One-way ANOVA"),
+        ("mann whitney", "Wilcoxon or Mann-Whitney test"),
+        ("imputation", "Multiple imputation"),
+        ("sensitivity specificity", "Diagnostic accuracy"),
+    ],
+)
+def test_a_search_puts_the_usual_method_first(open_client, words, title):
+    found = open_client("example:bp_age").get(f"operations?find={words.replace(' ', '+')}").text
+    assert found.split("<strong>")[1].startswith(f"{title}</strong>")

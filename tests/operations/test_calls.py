@@ -82,3 +82,56 @@ def test_any_result_saves_as_word_with_its_sentences_table_and_plot(run, command
     (answer,) = (p.text for p in document.paragraphs if p.style.name == "Answer")
     assert answer in run(*command, "--explain").stdout
     assert (len(document.tables) > 0, len(document.inline_shapes)) == (True, 1)
+
+
+def call(function, formula=None, more=""):
+    formula = f"formula = '{formula}'\n" if formula else ""
+    return f"[[question]]\nfunction = '{function}'\n{formula}{more}"
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        call("risk_ratio", "died ~ sex"),
+        call("prevalence", "died ~ sex"),
+        call("kaplan_meier", "Surv(years, died) ~ sex"),
+        call("glm", "died ~ sex", "link = 'log'"),
+        call("marginal", "died ~ sex + age", "variable = 'sex'"),
+    ],
+)
+def test_a_case_control_study_gets_no_risks(study, question):
+    with pytest.raises(farr.FarrError, match="sets its own share of cases"):
+        study(COHORT + "design = 'case_control'\n" + question)
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        call("table_one", more="by = 'arm'"),
+        "[propensity]\nformula = 'arm ~ age'\nevent = 'drug'\n" + call("lm", "sbp ~ arm"),
+    ],
+)
+def test_a_persons_rows_are_not_taken_for_several_people(study, rest):
+    with pytest.raises(farr.FarrError, match="take them as independent"):
+        study("data = 'example:visits'\nid = 'id'\n" + rest)
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        call("crosstab", "~ who"),
+        call("describe"),
+        call("kaplan_meier", "Surv(years, died) ~ strata(id)"),
+        call("lm", "sbp ~ . - who"),
+        "[[question]]\noutcome = 'sbp'\nexposure = 'id'",
+        "[[question]]\noutcome = 'sbp'\nexposure = 'age'\nby = ['who']",
+    ],
+)
+def test_no_identifier_gets_into_a_document(study, question):
+    with pytest.raises(farr.FarrError, match="identifies people"):
+        study(COHORT + "id = 'who'\n[derive]\nwho = 'id + 5000'\n" + question)
+
+
+def test_no_identifier_gets_into_a_commands_document(run, tmp_path):
+    refused = run("crosstab", "id ~ sex", "example:cohort", "-o", tmp_path / "table.docx")
+    assert ("identifies people" in refused.stderr, list(tmp_path.iterdir())) == (True, [])

@@ -26,6 +26,7 @@ class Field(NamedTuple):
     choices: Choices = ()
     default: str = ""  # what holds if it is left empty
     required: bool = False
+    is_level: bool = False  # a value of one of the chosen columns
 
     @property
     def value(self) -> str:
@@ -39,7 +40,7 @@ def field_of(parameter: Parameter, value: Any, columns: Choices, prefix: str = "
     shown = "" if default is None else value_in_words(default)
     values = [] if value is None else [as_typed(value)]
     field = Field(prefix + name, label_of(name), "text", values, parameter.help, (), shown)
-    field = field._replace(required=parameter.required)
+    field = field._replace(required=parameter.required, is_level=kind is Kind.LEVEL)
     if kind is Kind.FLAG:
         field = field._replace(values=[text.lower() for text in values], choices=_YES_OR_NO)
         return field._replace(control="checkbox" if default is False else "select")
@@ -53,7 +54,8 @@ def field_of(parameter: Parameter, value: Any, columns: Choices, prefix: str = "
     else:
         return field
     known = dict(choices)
-    choices = [*((text, text) for text in values if text not in known), *choices]
+    if values != [name for name in known if name in values]:  # they come back in the order shown
+        choices = list(({text: known.get(text, text) for text in values} | known).items())
     control: Any = "checkboxes" if kind is Kind.COLUMNS else "select"
     return field._replace(control=control, values=values, choices=choices)
 

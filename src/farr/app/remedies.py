@@ -86,11 +86,11 @@ def check_offers(
             if isinstance(question, Question):
                 changed = _refitted_question(question, part, fit, source)
             elif question.function == fit.spec.model:
-                changed = _call_for(part, fit)
+                changed = _call_for(part, fit, question)
         if changed:
             change = Change(state.with_question(place, changed), "Refitted.", "", place)
             yield Offer(f"Refit with {words}", change._replace(then=f"ask?result={place}"))
-        elif call := _call_for(part, fit):
+        elif call := _call_for(part, fit, question):
             change = Change(state.with_question(end, call), "Added.", f"ask?result={end}", end)
             yield Offer(f"Add an analysis with {words}", change)
 
@@ -133,18 +133,22 @@ def _refitted_question(
     return replace(question, **changes)
 
 
-def _call_for(remedy: Refit | Function, fit: Fit) -> Call | None:
+def _call_for(remedy: Refit | Function, fit: Fit, question: Question | Call) -> Call | None:
     """The fit's own model and options, as the remedy changes them."""
     spec, asked = fit.spec, {option.name: option.value for option in remedy.options}
     options = {**spec.options, **spec.row_options}
-    if isinstance(remedy, FunctionOfFit):
+    if isinstance(remedy, FunctionOfFit) and "without" not in question.given:
         settings = {"model": spec.model, **_offered(spec.model, options)}
         return Call(function=remedy.name, formula=fit.formula, fit=settings, options=asked)
     if isinstance(remedy, Function):
         return None
+    earlier = question.options if isinstance(question, Call) else {}
+    if "without" in earlier:  # the fit's subset is then no expression
+        options["subset"] = earlier.get("subset")
+    asked |= {name: earlier[name] for name in ("level", "without") if name in earlier}
     if isinstance(rows := asked.get("subset"), WithoutRows):
         asked = {name: value for name, value in asked.items() if name != "subset"}
-        asked["without"] = list(rows.rows)
+        asked["without"] = [*asked.get("without", ()), *rows.rows]
     if any(isinstance(value, Placeholder) for value in asked.values()):
         return None
     model = remedy.model or spec.model

@@ -66,6 +66,7 @@ class Session:
         if len(state.questions) > MOST_QUESTIONS or len(state.plan.steps) > MOST_STEPS:
             limits = f"{MOST_QUESTIONS} results and {MOST_STEPS} steps"
             raise Stopped(f"A study can have {limits}. Remove one, or save it and start another.")
+        self._require_same_rows(change)
         try:
             state.plan.text()
             if state.file:
@@ -77,6 +78,18 @@ class Session:
         stop_if_abandoned()
         self.history, self.undone = [*self.history[-MOST_UNDONE:], change], []
         return self._moved(change.said, change.then)
+
+    def _require_same_rows(self, change: Change) -> None:
+        """A result that leaves out rows by their numbers would now leave out other people."""
+        before, after = self.state, change.state
+        numbered = [q for q in after.questions if "without" in q.given and q in before.questions]
+        if numbered and before.file and before.rows_key != after.rows_key:
+            rest = after.with_request(questions=[q for q in after.questions if q not in numbered])
+            then = change.then if change.question is None else "keep"
+            raise Stopped(
+                "A result leaves out rows by their numbers, and this change may renumber them.",
+                [Offer("Remove that result, and go on", Change(rest, change.said, then))],
+            )
 
     def undo(self) -> str:
         if not self.history[1:]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
+from itertools import dropwhile
 from typing import Any, NamedTuple, Self
 
 from farr.app.files import GivenFile
@@ -38,6 +39,12 @@ class State:
         """How many steps come before the first design."""
         steps = self.plan.steps
         return next((i for i, step in enumerate(steps) if step.function in DESIGNS), len(steps))
+
+    @property
+    def rows_key(self) -> object:
+        """States with the same key number their rows alike. A last new column moves no row."""
+        steps = list(dropwhile(lambda step: step.function == "derive", self.plan.steps[::-1]))
+        return self.file, self.plan.reading, steps
 
     def on_disk(self) -> AbstractContextManager[object]:
         return self.file.on_disk() if self.file else nullcontext()

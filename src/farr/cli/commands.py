@@ -9,7 +9,7 @@ import click
 import farr
 from farr.cli import fitting, options, results, steps
 from farr.cli.parameters import as_click, flag
-from farr.cli.printing import reporting
+from farr.cli.printing import DOCUMENTS, reporting
 from farr.core.errors import FarrError
 from farr.operations import counts, predictions
 from farr.operations.parameters import Parameter
@@ -89,6 +89,10 @@ def _run(operation: Operation, /, output: Path | None, **values: Any) -> None:
     with reporting(format, output, *files, documents=results.is_document(operation)) as printer:
         results.check_request(operation, printer, shown, path)
         inputs = _inputs(operation, path, values)
+        if printer.format in DOCUMENTS and not results.is_document(operation):
+            from farr.operations.suitability import require_no_identifiers
+
+            require_no_identifiers(operation, inputs, values)
         if operation.is_model:
             result = inputs[0]
         else:

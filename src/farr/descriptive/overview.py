@@ -9,7 +9,7 @@ from farr.core.errors import Note, listing
 from farr.data.columns import Array, Factor
 from farr.data.identifiers import MOST_GROUPS
 from farr.data.sources import Source
-from farr.descriptive.column_summary import GroupedValues, summarise_unnamed
+from farr.descriptive.column_summary import GroupedValues, looks_coded, summarise_unnamed
 from farr.descriptive.describe import described
 from farr.descriptive.description import Kind, VariableSummary, moment_cells
 from farr.display.numbers import label, number
@@ -26,6 +26,7 @@ class ColumnOverview(NamedTuple):
     bars: Sequence[float]  # of a histogram or of each value, as shares of the tallest
     values: Sequence[str]  # all of them, if they are few; a category's reference is first
     is_logical: bool
+    may_be_codes: bool  # three or more small whole numbers, which may stand for categories
     notes: Sequence[str]
 
 
@@ -56,6 +57,7 @@ def overview_of(source: Source, name: str) -> ColumnOverview:
         (counts / counts.max()).tolist() if counts[1:].size and counts.any() else [],
         levels,
         isinstance(example, Factor) and example.kind == "logical",
+        len(levels) > 2 and looks_coded(summary, column),
         description.notes,
     )
 

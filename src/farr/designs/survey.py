@@ -76,6 +76,7 @@ def survey(
     :param population: Each stratum's number of units, or its sampling fraction.
     :param replicates: Replicate weights, in place of strata and units.
     :param method: How the replicates were made.
+    :param df: In place of the design's own.
     :param lonely: The rule for a stratum with one unit.
     """
     source = open_source(data, honours={DesignKind.IMPUTED})

@@ -1,22 +1,22 @@
 """A question that names a function: checking it, and answering it from the study's data."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from farr.core import public
 from farr.core.errors import FarrError, check_choice, suggestion
-from farr.core.messages import Message, Option
-from farr.data.identifiers import has_id_name, is_named_identifier
-from farr.data.sources import Source, find_column, load_frame, no_column_error
-from farr.data.study_design import design_of
-from farr.designs.keep import keep
-from farr.formula.parser import parse_expression, parse_formula
-from farr.formula.specials import is_surv
-from farr.formula.syntax import Node
+from farr.core.messages import Option
+from farr.data.sources import Source
+from farr.models.fit import Fit
 from farr.operations import predictions, table
 from farr.operations.fitting import fit_model
 from farr.operations.parameters import DEFAULT_LEVEL, Kind, Parameter
-from farr.operations.table import DESCRIBING, Operation, Takes
+from farr.operations.suitability import (
+    require_no_identifiers,
+    require_people_allowed_for,
+    require_risks_allowed,
+)
+from farr.operations.table import Operation, Takes
 from farr.operations.toml_text import check_keys, check_type
 from farr.publish.report.parts.of_result import ResultWriteUp
 from farr.publish.report.questions import Call, Request
@@ -41,8 +41,6 @@ _TYPES: Mapping[Kind, Any] = {
     Kind.VALUES: list[object],
     Kind.PATTERN: Mapping[str, object],
 }
-_GROUPING = ("cluster", "id", "strata", "block")
-_LISTED = ("columns", "by", "variable", "exposure")  # options whose values a result would list
 
 
 def callable_operations() -> dict[str, Operation]:
@@ -115,16 +113,22 @@ def answer(
 
     A second file that the call names is read only through `open_other`.
     """
+    entry, formulas = operation_of(call.function), _formulas(call)
     if source is not None and uses_data(call):
         source = labelled(source, request.labels, units=request.units, per=request.per)
-        _require_people_allowed_for(call, source, request)
-    entry, options = operation_of(call.function), _arguments(call, source, open_other)
+        require_people_allowed_for(entry, formulas, {**call.fit, **call.options}, source, request)
+    options = _arguments(call, source, open_other)
     asked = {p.name: options.pop(p.name) for p in entry.methods if p.name in options}
     inputs = inputs_for(entry, call, source)
-    if "without" in asked:
-        result = fit_model(inputs[0], source, options | {"without": asked["without"]}, [entry.name])
-    else:
-        result = public.load(entry.name)(*inputs, **options)
+    if entry.is_model:
+        settings = options | {"without": asked.get("without")}
+        inputs = [fit_model(formulas[0], source, settings, [entry.name])]
+    if uses_data(call):
+        require_risks_allowed(entry, formulas, [f for f in inputs if isinstance(f, Fit)], request)
+        require_no_identifiers(entry, inputs, options, request.id)
+    result = inputs[0] if entry.is_model else public.load(entry.name)(*inputs, **options)
+    if entry.is_model and request.design == "case_control":  # its plot would be of risks
+        entry = entry._replace(without=(*entry.without, "plot"))
     return written_up(entry, result, asked)
 
 
@@ -147,7 +151,6 @@ def inputs_for(entry: Operation, call: Call, source: Source | None) -> list[Any]
         return list(call.counts or ())
     if source is None:
         raise FarrError(f"{entry.name} needs data, but the study has none.")
-    _refuse_identifiers(call, source)
     formulas = _formulas(call)
     if not (entry.has_fit and formulas) or call.options.get("as_given"):
         return [*formulas, source]
@@ -156,61 +159,5 @@ def inputs_for(entry: Operation, call: Call, source: Source | None) -> list[Any]
     return [fit_model(formula, source, settings, models) for formula in formulas]
 
 
-def _require_people_allowed_for(call: Call, source: Source, request: Request) -> None:
-    """Stops an analysis that would take a person's rows, or a matched set's, as independent."""
-    entry, options, sides = operation_of(call.function), {**call.fit, **call.options}, _sides(call)
-    accepted = [p.name for p in entry.parameters] + ["cluster"] * entry.has_fit
-    only_counts = entry.section == DESCRIBING and "level" not in accepted
-    has_periods = any(is_surv(side) and side.children[2:] for side in sides)
-    if only_counts or has_periods or request.independent or design_of(source):
-        return
-    used = [node.value for side in sides for node in side.names]
-    used += [options[name] for name in _GROUPING if name in options]
-    rows = keep(source, options["subset"]) if "subset" in options else source
-    for name in filter(None, (request.id, request.matched)):
-        if (column := find_column(name, source.names)) is None:
-            raise no_column_error("id", name, source.names)
-        if column in used or load_frame(rows, [column]).drop_nulls().is_unique().all():
-            continue
-        remedy = Message("Allow for that with ", Option("cluster", column), ", or ask")
-        raise FarrError(
-            f"Several rows share a value of {column}, but {entry.name} would take them as "
-            "independent. ",
-            remedy if "cluster" in accepted else "Ask",
-            " about an outcome and an exposure, or else choose one row for each with ",
-            Option("subset"),
-            ".",
-        )
-
-
 def _formulas(call: Call) -> list[str]:
     return [call.formula] if isinstance(call.formula, str) else list(call.formula or ())
-
-
-def _sides(call: Call) -> list[Node]:
-    return [side for f in map(parse_formula, _formulas(call)) for side in (f.left, f.right) if side]
-
-
-def _listed_names(node: Node) -> Iterator[str]:
-    """The groups of a mixed model and the strata are not listed."""
-    if node.kind == "name":
-        yield node.value
-    elif not node.is_call("strata"):
-        for child in node.children[:1] if {"|", "||"} & set(node.operators) else node.children:
-            yield from _listed_names(child)
-
-
-def _refuse_identifiers(call: Call, source: Source) -> None:
-    names = [name for side in _sides(call) for name in _listed_names(side)]
-    for value in filter(None, map(call.options.get, _LISTED)):
-        for text in [value] if isinstance(value, str) else value:
-            is_column = find_column(text, source.names)
-            names += [text] if is_column else _listed_names(parse_expression(text))
-    for name in filter(None, {find_column(name, source.names) for name in names}):
-        if has_id_name(name):
-            column = load_frame(source, [name]).to_series()
-            if is_named_identifier(name, column.n_unique(), len(column)):
-                raise FarrError(
-                    f"{name} identifies people, so a document cannot list it. Leave it out or, if "
-                    "it only holds groups, copy it to a new column with another name."
-                )

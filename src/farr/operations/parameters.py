@@ -99,7 +99,7 @@ HELP = {
     "offset": "A column or expression whose coefficient is 1.",
     "order": "Categories, lowest first.",
     "p": "The proportions under the null: 0.25 or 1/4.",
-    "paired": 'For "~ after + before".',
+    "paired": 'Subtract the second measurement from the first, as in "~ after + before".',
     "reference": "The category that the others are compared with.",
     "reml": "Fit a mixed model by REML, or else by maximum likelihood.",
     "score": "Each group's score. Default: 1,2,3,...",

@@ -15,7 +15,7 @@ def _integer(text: str) -> int:
 
 
 def number(text: str) -> float:
-    above, is_fraction, below = text.partition("/")
+    above, is_fraction, below = text.replace("%", "/100").partition("/")
     try:
         return float(above) / float(below) if is_fraction else float(above)
     except (ValueError, ZeroDivisionError):

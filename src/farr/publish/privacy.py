@@ -1,12 +1,14 @@
 """What reports, tables and plots may not list. Code finds an identifier by a row that holds it."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 import numpy as np
 
+from farr.core.errors import FarrError
 from farr.core.messages import python_literal
 from farr.data.columns import Factor
-from farr.data.identifiers import is_text_identifier
+from farr.data.identifiers import has_id_name, is_named_identifier, is_text_identifier
+from farr.data.sources import Source, find_column, load_frame
 from farr.data.table import Table
 from farr.data.value_labels import code_of_each_label
 from farr.display.numbers import label
@@ -25,6 +27,19 @@ from farr.formula.withheld import (
 from farr.models.fit import Fit
 
 _MOST_STRATA = 9
+
+
+def refuse_identifiers(names: Iterable[str], source: Source, id: str | None = None) -> None:
+    """Stops if one of these is `id`, the column of people, or is named as such a column is."""
+    people = id and find_column(id, source.names)
+    for name in dict.fromkeys(filter(None, (find_column(n, source.names) for n in names))):
+        if name == people or has_id_name(name):
+            column = load_frame(source, [name]).to_series()
+            if name == people or is_named_identifier(name, column.n_unique(), len(column)):
+                raise FarrError(
+                    f"{name} identifies people, so a document cannot list it. Choose other columns "
+                    "or, if it only holds groups, copy it to a new column with another name."
+                )
 
 
 def grouping_columns(fit: Fit) -> set[str]:

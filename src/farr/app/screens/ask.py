@@ -1,19 +1,26 @@
 """The Ask screen: a question about an outcome and an exposure, or any other operation."""
 
+import json
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import fields, replace
 from typing import Any
+
+import numpy as np
 
 from farr.app.forms import Choices, Field, Form, field_of, fields_of, place_in, values_of
 from farr.app.formulas import pickers_of
 from farr.app.routes import Shown, action, shown, view
-from farr.app.screens.data import column_choices
-from farr.app.session import Session
-from farr.app.state import Change
+from farr.app.screens.data import column_choices, described_data, overview, with_reference
+from farr.app.screens.prepare import step_entries
+from farr.app.session import Session, Stopped
+from farr.app.state import Change, Offer
 from farr.app.wording import value_in_words
-from farr.core.errors import FarrError
-from farr.data.sources import Source, find_column, folded
-from farr.formula.parser import parse_expression
+from farr.core.errors import FarrError, listing
+from farr.data.sources import Source, find_column
+from farr.data.vocabulary import Vocabulary
+from farr.formula.parser import parse_expression, parse_formula
 from farr.formula.specials import is_surv
 from farr.formula.syntax import Node, quoted
 from farr.models.choice import choose_model
@@ -22,6 +29,7 @@ from farr.operations import table
 from farr.operations.calls import call_of, callable_operations, operation_of, parameters_of
 from farr.operations.counts import read_counts
 from farr.operations.parameters import Kind, Parameter
+from farr.operations.search import search
 from farr.operations.table import Operation, Takes, TypedCounts
 from farr.operations.typed_text import as_typed
 from farr.publish.report.analysis.terms import term_of
@@ -49,6 +57,7 @@ _COUNTS_HELP: dict[TypedCounts | None, str] = {
         "and those with it."
     ),
 }
+_LABELS = {"by": "Subgroups", "reference": "Outcome's reference category"}
 _SOLVING = "Leave out one of the effect, the size and the power. Farr works that one out."
 _SHOWN_FIRST = ("columns", "by", "paired", "times", "kind", "thresholds", "weighting", "as_given")
 
@@ -84,9 +93,17 @@ def ask(session: Session, query: Form) -> Shown:
     main = fields_of(_MAIN, values, columns)
     main[1] = main[1]._replace(label="Follow-up time", default="none")
     more = fields_of([_MORE_TERMS, *_question_options()], values, columns)
-    more = [field._replace(label="Subgroups") if field.name == "by" else field for field in more]
+    more = [field._replace(label=_LABELS.get(field.name, field.label)) for field in more]
     design = session.state.request.design
-    return shown("ask", **shared, main=main, more=more, design=design and value_in_words(design))
+    subgroups = [more.pop([field.name for field in more].index("by"))]
+    return shown(
+        "ask",
+        **shared,
+        main=main,
+        more=more,
+        subgroups=subgroups,
+        design=design and value_in_words(design),
+    )
 
 
 def _outcome_parts(question: Question, source: Source) -> dict[str, str]:
@@ -135,7 +152,41 @@ def _keep(session: Session, form: Form, question: Question | Call) -> str:
     said = "Added to the document." if place is None else "Updated in the document."
     place = len(state.questions) if place is None else place
     change = Change(state.with_question(place, question), said, f"ask?result={place}", place)
+    if isinstance(question, Question):
+        _ask_about_codes(session, change, question, state.questions[place : place + 1])
     return session.make(change)
+
+
+def _ask_about_codes(
+    session: Session, change: Change, question: Question, replaced: Sequence[Question | Call]
+) -> None:
+    """Small whole numbers would get a slope, which is wrong if they stand for categories."""
+
+    def predictors(asked: Question | Call) -> list[str]:
+        given = (asked.given.get(name) or [] for name in ("exposure", "adjust"))
+        return [name for names in given for name in ([names] if isinstance(names, str) else names)]
+
+    source, settled = described_data(session), [n for old in replaced for n in predictors(old)]
+    coded = {}
+    for name in (name for name in predictors(question) if name in source.names):
+        has_labels = name in Vocabulary.of_source(source).levels  # which make it categories
+        with suppress(FarrError):  # the fit will stop on it too, with its remedies
+            if not (name in settled or has_labels) and overview(session, name).may_be_codes:
+                coded[name] = overview(session, name)
+    if not coded:
+        return
+    offers = []
+    for names in dict.fromkeys([tuple(coded), *((name,) for name in coded)]):
+        state = change.state
+        for name in names:
+            state = with_reference(state, name, coded[name].values[0])
+        offers.append(Offer(f"Categories: {listing(names)}", change._replace(state=state)))
+    held = "; ".join(f"{name} holds only {seen.summary}" for name, seen in coded.items())
+    raise Stopped(
+        f"{held}. Are these codes for categories, each to be compared with the first? Or are they "
+        "amounts, to be given one slope?",
+        [*offers, Offer("Amounts", change)],
+    )
 
 
 @action
@@ -158,26 +209,23 @@ def ask_question(session: Session, form: Form) -> str:
 
 @view
 def operations(session: Session, query: Form) -> Shown:
-    """Those that have every word of the search, with matches in the name first."""
-    words = re.findall(r"\w+", folded(query.get("find", "")))
-    entries = list(callable_operations().values())
-    if session.state.file is None:
-        entries = [entry for entry in entries if entry.takes is Takes.NOTHING or entry.counts]
-
-    def matching(*parts: str) -> list[Operation]:
-        texts = (" ".join(getattr(entry, part) for part in parts) for entry in entries)
-        starts = (re.findall(r"[^\W_]+", folded(text)) for text in texts)
-        return [
-            entry
-            for entry, found in zip(entries, starts, strict=True)
-            if all(any(start.startswith(word) for start in found) for word in words)
-        ]
-
-    if not words:
+    entries, has_data = list(callable_operations().values()), session.state.file is not None
+    entries = [e for e in entries if has_data or e.takes is Takes.NOTHING or e.counts]
+    if not (text := query.get("find", "").strip()):
         return shown("operations", sections=table.by_section(entries))
-    found = [*matching("name", "title"), *matching("name", "title", "purpose", "section")]
-    found += matching("name", "title", "purpose", "description")
-    return shown("operations", sections={"Matches": list(dict.fromkeys(found))} if found else {})
+    found = search(text, [*entries, *(step_entries() if has_data else ())])
+    return shown("operations", sections={"Matches": found} if found else {})
+
+
+@view
+def levels(session: Session, form: Form) -> Shown:
+    """The values of the chosen columns, to suggest for an event or a reference."""
+    names, known = [form.get("outcome"), form.get("exposure")], described_data(session).names
+    with suppress(FarrError):
+        sides = filter(None, parse_formula(form.get("formula", "")))
+        names += [node.value for side in sides for node in side.names][:3]
+    values = (value for name in names if name in known for value in overview(session, name).values)
+    return shown("levels", values=dict.fromkeys(values))
 
 
 def _call_form(session: Session, entry: Operation, call: Call, columns: Choices) -> dict[str, Any]:
@@ -207,8 +255,11 @@ def _call_form(session: Session, entry: Operation, call: Call, columns: Choices)
 
 def _counts_text(entry: Operation, call: Call) -> str:
     counts = call.counts or []
-    rows = counts if entry.counts is TypedCounts.EVENTS or counts[1:] else counts and counts[0]
-    return "\n".join(as_typed(row).replace(",", " ") for row in rows)
+    if entry.counts is not TypedCounts.EVENTS and len(counts) == 1 and np.ndim(counts[0]) == 2:
+        counts = counts[0]  # a table, with a line for each row
+    return "\n".join(
+        json.dumps(row) if np.ndim(row) > 1 else as_typed(row).replace(",", " ") for row in counts
+    )
 
 
 @action

@@ -27,6 +27,7 @@ _LONGEST_CELL = 200
 _READING = (
     Parameter("sheet", Kind.INTEGER_OR_CHOICE, "A workbook's sheet, by name or counting from 1."),
     Parameter("skip", Kind.INTEGER, "The lines above the names of the columns."),
+    Parameter("lines", Kind.INTEGERS, "Or else, by their numbers, such as a row of totals."),
     Parameter("sep", Kind.CHOICE, choices=(",", ";", "\t", "|")),
     Parameter("decimal", Kind.CHOICE, choices=(".", ",")),
     Parameter("dates", Kind.CHOICE, choices=("dmy", "mdy")),
@@ -79,6 +80,11 @@ def data(session: Session, query: Form) -> Shown:
     names, height = found[first : first + COLUMNS_SHOWN], len(source.load(source.names[:1])[0])
     top = place_in(query, "row", range(height)) or 0
 
+    reading = {
+        "lines" if name == "skip" and isinstance(value, list) else name: value
+        for name, value in state.plan.reading.items()
+    }
+
     def link(**changes: Any) -> str:
         return f"data?{urlencode({**query, **changes})}"
 
@@ -94,7 +100,7 @@ def data(session: Session, query: Form) -> Shown:
         down=(top, ROWS_SHOWN, height),
         rows=_rows(source, names, top) if "row" in query else None,
         columns=[] if "row" in query else [_column(session, name, words) for name in names],
-        reading=[] if state.file.is_example else fields_of(_READING, state.plan.reading, ()),
+        reading=[] if state.file.is_example else fields_of(_READING, reading, ()),
     )
 
 
@@ -127,6 +133,7 @@ def _editor(session: Session, source: Source, name: str) -> Shown:
         "column",
         column=column,
         is_number=is_number,
+        has_reference=any(_sets_reference(step, name) for step in state.plan.steps),
         fields=fields_of(parameters, {**values, "per": words.per.get(name)}, ()),
         value_labels=words.levels.get(name, {}),
     )
@@ -134,11 +141,13 @@ def _editor(session: Session, source: Source, name: str) -> Shown:
 
 @action
 def set_reading(session: Session, form: Form) -> str:
-    reading = session.state.plan.reading
-    # A list of lines to leave out comes from a remedy, and has no field.
-    kept = {k: v for k, v in reading.items() if k in ("na", "real") or isinstance(v, list)}
-    values = values_of([p for p in _READING if p.name not in kept], form)
-    state = session.state.with_plan(reading=kept | values)
+    values = values_of(_READING, form)
+    if lines := values.pop("lines", None):
+        if "skip" in values:
+            raise FarrError("Give either the lines to skip or the lines to leave out, not both.")
+        values["skip"] = lines
+    codes = {k: v for k, v in session.state.plan.reading.items() if k in ("na", "real")}
+    state = session.state.with_plan(reading=codes | values)
     return session.make(Change(state, "Read the file again.", "data"))
 
 
@@ -160,7 +169,7 @@ def set_column(session: Session, form: Form) -> str:
         na = _with(codes, name, values.get("na"))
         state = state.with_plan(reading=_with(state.plan.reading, "na", na) or {})
     if (reference := form.get("reference", "")) != form.get("old_reference", ""):
-        state = _with_reference(state, name, reference)
+        state = with_reference(state, name, reference)
     return session.make(Change(state, f"Changed {name}.", "data"))
 
 
@@ -169,18 +178,17 @@ def _with(table: Mapping[str, Any] | None, key: str, value: Any) -> dict[str, An
     return {k: v for k, v in {**(table or {}), key: value}.items() if v is not None} or None
 
 
-def _with_reference(state: State, name: str, reference: str) -> State:
+def _sets_reference(step: StepCall, name: str) -> bool:
+    if step.function != "derive" or list(step.value) != [name]:
+        return False
+    node = parse_expression(step.value[name])
+    inner = [part.text for part in node.children[:1]]
+    return node.is_call("relevel") and inner == [f"factor({quoted(name)})"]
+
+
+def with_reference(state: State, name: str, reference: str) -> State:
     """The column as categories with this one first: a step, in place of any earlier such step."""
-    categories = f"factor({quoted(name)})"
-
-    def sets_reference(step: StepCall) -> bool:
-        if step.function != "derive" or list(step.value) != [name]:
-            return False
-        node = parse_expression(step.value[name])
-        return node.is_call("relevel") and [part.text for part in node.children[:1]] == [categories]
-
-    state = state.with_plan(steps=[step for step in state.plan.steps if not sets_reference(step)])
-    if not reference:
-        return state
-    step = StepCall("derive", {name: f"relevel({categories}, ref = {python_literal(reference)})"})
-    return state.with_step(state.design_place, step)
+    state = state.with_plan(steps=[s for s in state.plan.steps if not _sets_reference(s, name)])
+    expression = f"relevel(factor({quoted(name)}), ref = {python_literal(reference)})"
+    step = StepCall("derive", {name: expression})
+    return state.with_step(state.design_place, step) if reference else state

@@ -1,5 +1,6 @@
 """The Keep screen: the order of the results, and the files that the work is saved as."""
 
+from contextlib import suppress
 from pathlib import PurePath
 
 from farr.app.forms import Form, place_in, values_of
@@ -9,6 +10,10 @@ from farr.app.session import Session
 from farr.app.state import Change
 from farr.core.errors import FarrError, check_choice
 from farr.data.reading import EXAMPLE_PREFIX
+from farr.data.vocabulary import Vocabulary
+from farr.effects.predictors import plain_text
+from farr.formula.parser import parse_expression
+from farr.formula.specials import is_surv
 from farr.operations.calls import operation_of
 from farr.operations.parameters import Kind, Parameter
 from farr.operations.study import answered, needs_data
@@ -18,17 +23,23 @@ from farr.publish.report.questions import Call, Question
 _TITLE = Parameter("title", Kind.TEXT)
 
 
-def _name(question: Question | Call) -> str:
+def _name(question: Question | Call, words: Vocabulary) -> str:
     """What is known without working it out."""
-    if isinstance(question, Question):
-        return f"{as_typed(question.outcome)}, by {as_typed(question.exposure)}"
-    title = operation_of(question.function).title
-    return f"{title}: {as_typed(question.formula)}" if question.formula else title
+    if isinstance(question, Call):
+        title = operation_of(question.function).title
+        return f"{title}: {as_typed(question.formula)}" if question.formula else title
+    outcome = as_typed(question.outcome)
+    with suppress(FarrError):  # a column's name need not be an expression
+        if is_surv(node := parse_expression(outcome)) and node.children:
+            outcome = f"time to {words.name(plain_text(node.children[-1].text))}"
+    return f"{words.name(outcome)}, by {words.name(as_typed(question.exposure))}"
 
 
 @view
 def keep(session: Session, query: Form) -> Shown:
-    return shown("keep", names=list(map(_name, session.state.questions)))
+    state = session.state
+    words = Vocabulary.of_source(session.results.labelled(state)) if state.file else Vocabulary()
+    return shown("keep", names=[_name(question, words) for question in state.questions])
 
 
 @view

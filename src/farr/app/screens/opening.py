@@ -78,6 +78,8 @@ def use_upload(session: Session, file: GivenFile, form: Form) -> str:
     plan = replace(
         state.plan, data=state.plan.data if is_awaited and state.plan.data else file.name
     )
+    if not is_awaited:  # lines that were left out of one file may be patients in another
+        plan = replace(plan, reading={k: v for k, v in plan.reading.items() if k != "skip"})
     same_study = Change(replace(state, plan=plan, file=file), f"Opened {file.name}.", "data")
     if is_awaited:
         return session.make(same_study)

@@ -65,6 +65,10 @@ def _step_entry(name: str) -> table.Operation:
     return entry
 
 
+def step_entries() -> list[table.Operation]:
+    return list(map(_step_entry, _OFFERED))
+
+
 def _design_parameters() -> list[Parameter]:
     parameters = {
         parameter.name: parameter for parameter in table.operations()["report"].parameters
@@ -92,7 +96,7 @@ def prepare(session: Session, query: Form) -> Shown:
         return shown("no_data")
     columns, stated = column_choices(session), dict(state.plan.steps)
     forms = {}
-    for entry in map(_step_entry, _OFFERED):
+    for entry in step_entries():
         values = stated.get(entry.name, {}) if entry.name in DESIGNS else {}
         formula = pickers_of(entry, values.get("formula", ""), columns)
         forms[entry.name] = StepForm(

@@ -19,7 +19,7 @@ from farr.publish.report.questions import Call
 _PARTS = {
     "participants": "Participants and Table 1",
     "methods": "Methods",
-    "supplement": "All checks, and notes",
+    "supplement": "More detail",
 }
 
 

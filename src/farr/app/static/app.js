@@ -2,7 +2,7 @@
 // progress. The HTML that it inserts comes from templates that escape all text.
 
 import { copy } from "./copy.js";
-import { applyConditions, keepDraft, restoreDrafts, filterChips, writeFormula } from "./forms.js";
+import { applyConditions, keepDraft, restoreDrafts, filterChips, moveAmongChips, writeFormula } from "./forms.js";
 
 const screen = document.getElementById("screen");
 const busy = document.getElementById("busy");
@@ -178,7 +178,7 @@ document.addEventListener("input", ({ target }) => {
   if (target.dataset.picks) writeFormula(target);
   applyConditions(target.form);
   keepDraft(target.form, revision());
-  if (target.matches("select, [type=search]")) follow(target.form);
+  if (target.matches("select, [type=search], [data-picks]")) follow(target.form);
 });
 
 document.addEventListener("toggle", ({ target }) => {
@@ -187,6 +187,7 @@ document.addEventListener("toggle", ({ target }) => {
 }, true);
 
 document.addEventListener("keydown", (event) => {
+  if (event.target.matches(".chips input")) moveAmongChips(event);
   const isTyping = event.target.matches("textarea, input:not([type=checkbox])");
   if (isTyping || !(event.ctrlKey || event.metaKey) || event.key.toLowerCase() !== "z") return;
   event.preventDefault();

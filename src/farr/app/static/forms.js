@@ -18,6 +18,16 @@ export function filterChips(input) {
   }
 }
 
+// Tab passes over a list of columns in one step, and the arrow keys move within it.
+export function moveAmongChips(event) {
+  const boxes = [...event.target.closest(".chips").querySelectorAll("label:not([hidden]) input")];
+  const step = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1 }[event.key];
+  if (event.key === "Tab") boxes.at(event.shiftKey ? 0 : -1).focus({ preventScroll: true });
+  if (!step) return;
+  event.preventDefault();
+  boxes.at((boxes.indexOf(event.target) + step) % boxes.length).focus();
+}
+
 // Splits at a sign that is outside brackets and quotes.
 function split(text, sign) {
   const parts = [""];

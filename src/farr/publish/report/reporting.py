@@ -336,7 +336,7 @@ def _in_order(
 
 
 def _section(part: WriteUp) -> list[Block]:
-    return [Heading(part.title), *part.opening(), *part.results()]
+    return [Heading(part.title), *part.opening(), *part.results(), *part.supplement()]
 
 
 def _of_calls(

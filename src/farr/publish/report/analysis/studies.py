@@ -23,7 +23,7 @@ from farr.formula.syntax import quoted
 from farr.models.choice import choose_model
 from farr.models.fit import Fit
 from farr.models.frames.weights import WeightType
-from farr.publish.privacy import typed_in
+from farr.publish.privacy import refuse_identifiers, typed_in
 from farr.publish.report.analysis.designs import fit_for_design, repeats, require_suitable
 from farr.publish.report.analysis.subset_constants import with_subset_constants
 from farr.publish.report.analysis.terms import (
@@ -181,6 +181,7 @@ def _of_question(
     is_variation: bool = False,
 ) -> Study:
     written, subset = str(question.exposure), question.subset
+    refuse_identifiers([written, *names_in("by", question.by)], source, request.id)
     is_arm = request.design == "trial" and is_same_term(source, written, str(primary.exposure))
     control = primary.control if is_arm and question.control is None else question.control
     outcome, exposure = with_subset_constants(

@@ -24,6 +24,15 @@ from farr.publish.tables.regression import regression_table
 from farr.publish.text.explain import explain
 
 MOST_ROWS = 200  # of a frame, in a document
+_HEADINGS = {
+    "conf_low": "lower limit",
+    "conf_high": "upper limit",
+    "mean_rank": "mean rank",
+    "n_event": "events",
+    "n_risk": "at risk",
+    "p_value": "p",
+    "std_error": "standard error",
+}
 
 
 @dataclass(eq=False)
@@ -35,6 +44,9 @@ class ResultWriteUp(WriteUp):
     without: Sequence[str] = ()
     level: float = 0.95  # of a fit; other results keep their own
     tables: Sequence[pl.DataFrame] = ()  # that were asked of the result
+
+    def __post_init__(self) -> None:
+        self.parts = ("supplement",) if isinstance(self.result, Fit) else ()
 
     def opening(self) -> Sequence[Block]:
         if "explain" in self.without or isinstance(self.result, JournalTable | Plot | pl.DataFrame):
@@ -56,7 +68,6 @@ class ResultWriteUp(WriteUp):
                 blocks: list[Block] = []
                 with suppress(FarrError):  # with no predictors, the summary says all
                     blocks.append(regression_table(result, level=self.level))
-                blocks += _printed(result.summary(level=self.level).parts)
             case _:
                 blocks = [] if "table" in self.without else [*_printed(result.summary().parts)]
         blocks += _printed(frame_table(table, limit=MOST_ROWS) for table in self.tables)
@@ -64,6 +75,11 @@ class ResultWriteUp(WriteUp):
             with suppress(FarrError):  # some have nothing to draw, as a test from summary figures
                 blocks.append(Picture.of(plot(result, level=self.level)))
         return blocks
+
+    def supplement(self) -> Sequence[Block]:
+        """A fit's coefficients, as R prints them."""
+        is_fit = isinstance(self.result, Fit)
+        return list(_printed(self.result.summary(level=self.level).parts)) if is_fit else []
 
     def check(self) -> Check | None:
         return self._check
@@ -81,7 +97,7 @@ def _printed(parts: Iterable[Part]) -> Iterator[Block]:
         match part:
             case TextTable(columns=columns, title=title, footer=footer):
                 rows = [Row(cells) for cells in zip(*(cells for _, cells in columns), strict=True)]
-                headings = [heading for heading, _ in columns]
+                headings = [_HEADINGS.get(heading, heading) for heading, _ in columns]
                 yield JournalTable(title, headings, rows, footnotes=[footer] if footer else [])
             case Lines(lines):
                 yield Prose(Message.joining("\n", lines))

@@ -1,4 +1,4 @@
-"""Remakes docs/images: the plots that the manual's examples save, and the picture of a report.
+"""Remakes docs/images: the plots that the manual's examples save, and pictures of a report and the page.
 
 Needs the `test` extra, and Chromium on the path.
 """
@@ -21,6 +21,17 @@ import farr
 
 ROOT = Path(__file__).parents[2]
 IMAGES = ROOT / "docs" / "images"
+STUDY = """version = 1
+data = "example:cohort"
+design = "cohort"
+labels = { died = "death" }
+
+[[question]]
+outcome = "Surv(years, died)"
+exposure = "treatment"
+adjust = ["age", "sex", "smoking"]
+horizon = 5
+"""
 
 
 def keep_small(name, scale):
@@ -61,8 +72,27 @@ def report():
     keep_small("report.png", 0.7)
 
 
+def app():
+    """The page, with the answer to a question about the simulated cohort."""
+    Path("study.toml").write_text(STUDY)
+    command = [sys.executable, "-m", "farr", "app", "study.toml", "--no-browser"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            with sync_playwright() as playwright:
+                browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+                page = browser.new_page(viewport={"width": 1366, "height": 860})
+                page.goto(server.stdout.readline().split()[-1] + "ask?result=0")
+                page.locator("article").wait_for()
+                page.locator("#said:empty").wait_for(state="attached")
+                page.screenshot(path="app.png")
+        finally:
+            server.kill()
+    keep_small("app.png", 1)
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         for page in (ROOT / "docs").rglob("*.md"):
             plots(page)
         report()
+        app()

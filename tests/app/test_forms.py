@@ -265,3 +265,13 @@ def test_a_results_form_comes_back_as_it_was_filled_in(open_client, fields):
 def test_a_search_puts_the_usual_method_first(open_client, words, title):
     found = open_client("example:bp_age").get(f"operations?find={words.replace(' ', '+')}").text
     assert found.split("<strong>")[1].startswith(f"{title}</strong>")
+
+
+def test_a_prediction_has_predictors_and_no_exposure(open_client, tmp_path):
+    farr.example("cohort", rows=300).write_csv(tmp_path / "data.csv")
+    client = open_client(str(tmp_path / "data.csv"))
+    client.do("set-design", design="prediction")
+    form = client.do("ask-question", outcome="diabetes", adjust=["age", "bmi"])
+    assert ("Predictors" in form, 'name="exposure"' in form) == (True, False)
+    assert "optimism" in client.get("result?result=0").text
+    assert "diabetes, by age,bmi" in client.get("keep").text

@@ -46,7 +46,12 @@ def test_nothing_is_cached_framed_or_loaded_from_elsewhere(open_client):
 
 def test_an_upload_leaves_no_copy_even_if_it_cannot_be_read(open_client, temporary):
     client = open_client()
-    assert client.upload("bad.xlsx", b"not a workbook").status == 422
+    for name, content in {
+        "bad.xlsx": b"no workbook",
+        "empty.csv": b"",
+        "old.csv": b"a\n\xe9",
+    }.items():
+        assert f"<p>{name} " in client.upload(name, content).text
     assert client.upload("good.csv", TABLE).status == 200
     client.do("ask-question", outcome="y", exposure="x")
     assert 'read.csv("good.csv"' in client.get("result-code?result=0").text.replace("&#34;", '"')

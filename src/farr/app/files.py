@@ -14,6 +14,7 @@ from weakref import finalize
 from farr.core.errors import FarrError
 from farr.data.codes.declared import with_real
 from farr.data.files.opening import File, FileSource
+from farr.data.files.options import UPLOADS
 from farr.data.reading import scan
 from farr.data.sources import Source, root_and_wrappers
 from farr.data.table import Loaded, Streamed
@@ -50,7 +51,7 @@ class GivenFile:
 
     name: str
     content: str | Path | IO[bytes]
-    folder: Path = field(default_factory=lambda: Path(gettempdir(), f"farr-{token_hex(12)}"))
+    folder: Path = field(default_factory=lambda: Path(gettempdir(), UPLOADS + token_hex(12)))
 
     @classmethod
     def at(cls, location: str | Path) -> "GivenFile":

@@ -62,6 +62,17 @@ _SOLVING = "Leave out one of the effect, the size and the power. Farr works that
 _SHOWN_FIRST = ("columns", "by", "paired", "times", "kind", "thresholds", "weighting", "as_given")
 
 
+def _main_parameters(session: Session) -> list[Parameter]:
+    """A prediction has predictors, and no exposure."""
+    is_prediction = session.state.request.design == "prediction"
+    return [p for p in _MAIN if not (is_prediction and p.name == "exposure")]
+
+
+def _predictors(question: Question | Call) -> list[str]:
+    given = (question.given.get(name) or [] for name in ("exposure", "adjust"))
+    return [name for names in given for name in ([names] if isinstance(names, str) else names)]
+
+
 def _question_options() -> list[Parameter]:
     own = {field.name for field in fields(Question)} - {parameter.name for parameter in _MAIN}
     models = Parameter("model", Kind.CHOICE, "By default, the one that suits the outcome.")
@@ -90,7 +101,12 @@ def ask(session: Session, query: Form) -> Shown:
     source = session.results.labelled(session.state)
     asked = question if isinstance(question, Question) else Question()
     values = {**asked.given, **_outcome_parts(asked, source)}
-    main = fields_of(_MAIN, values, columns)
+    is_prediction = session.state.request.design == "prediction"
+    if is_prediction:
+        values["adjust"] = _predictors(asked)
+    main = fields_of(_main_parameters(session), values, columns)
+    if is_prediction:
+        main[-1] = main[-1]._replace(label="Predictors", help="")
     main[1] = main[1]._replace(label="Follow-up time", default="none")
     more = fields_of([_MORE_TERMS, *_question_options()], values, columns)
     more = [field._replace(label=_LABELS.get(field.name, field.label)) for field in more]
@@ -161,14 +177,9 @@ def _ask_about_codes(
     session: Session, change: Change, question: Question, replaced: Sequence[Question | Call]
 ) -> None:
     """Small whole numbers would get a slope, which is wrong if they stand for categories."""
-
-    def predictors(asked: Question | Call) -> list[str]:
-        given = (asked.given.get(name) or [] for name in ("exposure", "adjust"))
-        return [name for names in given for name in ([names] if isinstance(names, str) else names)]
-
-    source, settled = described_data(session), [n for old in replaced for n in predictors(old)]
+    source, settled = described_data(session), [n for old in replaced for n in _predictors(old)]
     coded = {}
-    for name in (name for name in predictors(question) if name in source.names):
+    for name in (name for name in _predictors(question) if name in source.names):
         has_labels = name in Vocabulary.of_source(source).levels  # which make it categories
         with suppress(FarrError):  # the fit will stop on it too, with its remedies
             if not (name in settled or has_labels) and overview(session, name).may_be_codes:
@@ -192,7 +203,9 @@ def _ask_about_codes(
 @action
 def ask_question(session: Session, form: Form) -> str:
     state, options = session.state, _question_options()
-    values = values_of([*_MAIN, _MORE_TERMS, *options], form)
+    values = {"exposure": None} | values_of(
+        [*_main_parameters(session), _MORE_TERMS, *options], form
+    )
     if values["exposure"] == values["outcome"]:
         raise FarrError("The outcome and the exposure are the same column. Change one.")
     asked = {values["outcome"], values["exposure"], values.pop("time", None)}

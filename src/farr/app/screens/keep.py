@@ -32,7 +32,8 @@ def _name(question: Question | Call, words: Vocabulary) -> str:
     with suppress(FarrError):  # a column's name need not be an expression
         if is_surv(node := parse_expression(outcome)) and node.children:
             outcome = f"time to {words.name(plain_text(node.children[-1].text))}"
-    return f"{words.name(outcome)}, by {words.name(as_typed(question.exposure))}"
+    by = words.name(as_typed(question.exposure or question.adjust))
+    return f"{words.name(outcome)}, by {by}"
 
 
 @view

@@ -13,7 +13,7 @@ import polars as pl
 
 from farr.core.errors import FarrError
 from farr.data.files.cells import without_codes
-from farr.data.files.options import ReadOptions, no_rows, reading
+from farr.data.files.options import ReadOptions, named, no_rows, reading
 from farr.data.memory import as_label, load_values
 from farr.data.table import as_series
 
@@ -77,7 +77,9 @@ class ColumnarFile:
                 schema = ipc.open_stream(file).schema
                 file.seek(-len(_END_OF_STREAM), os.SEEK_END)
                 if file.read() != _END_OF_STREAM:
-                    raise FarrError(f"{self.path} is a truncated Arrow stream. Save it again.")
+                    raise FarrError(
+                        f"{named(self.path)} is a truncated Arrow stream. Save it again."
+                    )
             else:  # the first version of Feather
                 schema = self._arrow_table(None).schema
         self.factors = foreign_factors(schema)

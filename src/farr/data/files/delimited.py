@@ -19,7 +19,7 @@ from farr.data.files.layout import margins
 from farr.data.files.layout.grid import FIELDS, NUMBER, SEPARATORS, WHOLE, Cut, Grid, conventions_of
 from farr.data.files.layout.margins import HEAD_ROWS, TAIL_ROWS, Line
 from farr.data.files.layout.summary_rows import may_end_with_summaries
-from farr.data.files.options import ReadOptions, not_decodable
+from farr.data.files.options import ReadOptions, named, not_decodable
 from farr.data.files.regular import RegularText
 from farr.data.files.text import decoded, possible_encodings, utf8_bytes
 
@@ -136,7 +136,7 @@ def _grid(text: str, sep: str, path: Path, lines_left_out: int) -> pl.DataFrame:
             pl.DataFrame([pl.Series(NUMBER, numbers), pl.Series(FIELDS, sizes), *columns])
         )
     if not any(frame.width > 2 for frame in frames):
-        raise FarrError(f"{path} is empty. Export or download it again.")
+        raise FarrError(f"{named(path)} is empty. Export or download it again.")
     return pl.concat(frames, how="diagonal")
 
 

@@ -9,7 +9,7 @@ from typing import Literal, Self, TypeAlias
 
 from farr.core.errors import FarrError, listing, nearest, quietly
 from farr.core.tuning import tuning
-from farr.data.files.options import ReadOptions, Stamp, reading
+from farr.data.files.options import ReadOptions, Stamp, named, reading
 from farr.data.files.text import COMPRESSED, USUAL_COMPRESSION
 from farr.data.sources import Source
 from farr.data.table import Loaded
@@ -150,4 +150,4 @@ def _require_file(path: Path) -> None:
         hint = f"Did you mean {close}?" if close else "Check the name and the folder."
         raise FarrError(f"There is no file {path}. {hint}")
     if not path.stat().st_size:
-        raise FarrError(f"{path} is empty. Export or download it again.")
+        raise FarrError(f"{named(path)} is empty. Export or download it again.")

@@ -12,6 +12,7 @@ from farr.core.errors import FarrError, check_choice
 from farr.core.messages import Option
 from farr.data.files.missing_words import MissingWords, Na
 
+UPLOADS = "farr-upload-"  # starts the name of a folder that briefly holds a file from the page
 # What Excel and statistical programs write: in Western and Central Europe, in Cyrillic, in Korea,
 # Japan and China.
 NARROW_ENCODINGS = ("utf-8", "cp1252", "cp1250", "cp1251", "cp949", "cp932", "gb18030")
@@ -45,6 +46,11 @@ class ReadOptions:
         return MissingWords.from_option(self.na)
 
 
+def named(path: Path) -> str:
+    """For a message. An upload's folder would mean nothing to its user."""
+    return path.name if path.parent.name.startswith(UPLOADS) else str(path)
+
+
 @contextmanager
 def reading(path: Path, *library_errors: type[BaseException]) -> Iterator[None]:
     """A library's complaint about a file becomes one message."""
@@ -55,12 +61,12 @@ def reading(path: Path, *library_errors: type[BaseException]) -> Iterator[None]:
     except OSError as error:
         cause = error.strerror or str(error)
         raise FarrError(
-            f"{path} cannot be read: {cause}. Check the file, or save it again."
+            f"{named(path)} cannot be read: {cause}. Check the file, or save it again."
         ) from None
     except faults as error:
         cause = (str(error).strip() or "it ends too soon").splitlines()[0]
         raise FarrError(
-            f"{path} is truncated or damaged, or is not what its extension says ({cause}). "
+            f"{named(path)} is truncated or damaged, or is not what its extension says ({cause}). "
             "Save or download it again."
         ) from None
 
@@ -84,14 +90,16 @@ class Stamp(NamedTuple):
 
     def check(self) -> None:
         if not self.is_current:
-            raise FarrError(f"{self.path} has changed since it was read. Fit the model again.")
+            raise FarrError(
+                f"{named(self.path)} has changed since it was read. Fit the model again."
+            )
 
 
 def not_decodable(
     path: Path, encoding: str | None, where: str = "", choices: Sequence[str] = NARROW_ENCODINGS
 ) -> FarrError:
     return FarrError(
-        f"{path} is not {encoding or 'UTF-8'} text{where}. Name its encoding with ",
+        f"{named(path)} is not {encoding or 'UTF-8'} text{where}. Name its encoding with ",
         Option("encoding", choices=[name for name in choices if name != encoding]),
         ", such as cp1252 for Western Europe and the Americas, cp949 for Korean, or "
         'utf-16 for Excel\'s "Unicode text".',
@@ -103,4 +111,4 @@ class NoRowsError(FarrError):
 
 
 def no_rows(path: Path) -> NoRowsError:
-    return NoRowsError(f"{path} has a header but no rows. Export the data again.")
+    return NoRowsError(f"{named(path)} has a header but no rows. Export the data again.")

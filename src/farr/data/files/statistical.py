@@ -10,7 +10,7 @@ import pyreadstat
 from farr.core.errors import FarrError
 from farr.data.columns import Factor
 from farr.data.files.cells import without_codes
-from farr.data.files.options import ReadOptions, no_rows, not_decodable, reading
+from farr.data.files.options import ReadOptions, named, no_rows, not_decodable, reading
 from farr.data.files.temporal_formats import Program, as_temporal
 from farr.data.table import to_column
 from farr.data.value_labels import with_value_labels
@@ -32,7 +32,9 @@ class StatisticalFile:
         self._program, self._reader = _READERS[path.suffix.lower()]
         # The format does not record its number of rows, so only its length can show a loss.
         if path.suffix.lower() == ".xpt" and path.stat().st_size % _XPORT_RECORD:
-            raise FarrError(f"{path} is truncated, or is not SAS transport. Download it again.")
+            raise FarrError(
+                f"{named(path)} is truncated, or is not SAS transport. Download it again."
+            )
         _, self._metadata = self._read(metadataonly=True)
         self.names = list(self._metadata.column_names)
         self.labels = {
@@ -64,7 +66,9 @@ class StatisticalFile:
         if not len(frame):
             raise no_rows(self.path)
         if len(frame) < (self._metadata.number_rows or 0):
-            raise FarrError(f"{self.path} is truncated after row {len(frame)}. Save it again.")
+            raise FarrError(
+                f"{named(self.path)} is truncated after row {len(frame)}. Save it again."
+            )
         return [self._column(frame[name]) for name in names]
 
     def _column(self, column: pl.Series) -> pl.Series | Factor:

@@ -9,7 +9,7 @@ from typing import IO, Any
 
 from farr.core.errors import FarrError, listing
 from farr.core.messages import Offers, Option
-from farr.data.files.options import NARROW_ENCODINGS, not_decodable, reading
+from farr.data.files.options import NARROW_ENCODINGS, named, not_decodable, reading
 
 # Tables compress about tenfold. A file that unpacks past both limits is refused, to save memory.
 MAX_COMPRESSION = 200
@@ -25,7 +25,7 @@ def unpacking_limit(path: Path, most: int = MAX_UNPACKED) -> int:
 
 def too_large(path: Path, limit: int) -> FarrError:
     return FarrError(
-        f"{path} unpacks to more than {limit // 2**20:,} MB, which is the limit for a file of its "
+        f"{named(path)} unpacks to more than {limit // 2**20:,} MB, which is the limit for a file of its "
         "kind and size. Save it as plain CSV or Parquet."
     )
 
@@ -107,6 +107,6 @@ def _only_member(names: list[str], path: Path) -> str:
     files = [name for name in names if not name.endswith("/") and not name.startswith("__MACOSX")]
     if len(files) != 1:
         raise FarrError(
-            f"{path} holds {listing(files) or 'nothing'}. Unpack it, and name one file."
+            f"{named(path)} holds {listing(files) or 'nothing'}. Unpack it, and name one file."
         )
     return files[0]

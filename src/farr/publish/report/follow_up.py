@@ -148,6 +148,11 @@ def horizon_sentence(study: SurvivalStudy) -> str:
     if at["estimate"].is_nan().any() or (at["estimate"] == 0).all():
         return ""
     wording, when = study.wording, _duration(study, study.landmark, 6)
+    # Crude risks could point the other way from the adjusted ratio that they follow.
+    if not wording.words.randomised and (adjusted := study.adjusted_risks):
+        risks = zip(adjusted.means.table.to_dicts(), study.standard_values.values(), strict=True)
+        first, second = (f"{percents(r).estimate}% for {study.group_name(v)}" for r, v in risks)
+        return f"The adjusted risk of {wording.outcome} by {when} was {second} and {first}."
     first, second = (
         f"{percents(_risk(row)).estimate}% for {study.group_name(row[at.columns[0]])}"
         for row in at.to_dicts()

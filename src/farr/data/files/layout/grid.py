@@ -13,7 +13,7 @@ from farr.data.files.layout import margins
 from farr.data.files.layout.margins import HEAD_ROWS, TAIL_ROWS, Line
 from farr.data.files.layout.merged import Merged, filled
 from farr.data.files.layout.summary_rows import Numbers, count_summaries, numeric_places
-from farr.data.files.options import ReadOptions, no_rows
+from farr.data.files.options import ReadOptions, named, no_rows
 
 SEPARATORS = "\t;|,"  # a tie goes to the one that values are less likely to hold
 MOST_RAGGED = 100  # lines that it is sensible to leave out
@@ -73,7 +73,7 @@ class Grid:
         grid = _without_skipped(grid.filter(pl.any_horizontal(cells.is_not_null())), options.skip)
         if not len(grid):
             after_skip = ", after skip" if options.skip else ""
-            raise FarrError(f"{path} is empty{after_skip}. Check the file.")
+            raise FarrError(f"{named(path)} is empty{after_skip}. Check the file.")
         seeks_margins = options.skip is None
         head = lines_of(grid.head(HEAD_ROWS))
         profile = margins.body_profile(head)

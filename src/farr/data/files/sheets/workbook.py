@@ -13,7 +13,7 @@ from farr.core.errors import FarrError, listing, suggestion, warn
 from farr.core.messages import Message, Offers, Option
 from farr.data.files.layout.grid import NUMBER, Grid
 from farr.data.files.layout.merged import column_number, merged_cells
-from farr.data.files.options import ReadOptions, reading
+from farr.data.files.options import ReadOptions, named, reading
 from farr.data.files.text import too_large, unpacking_limit
 
 MAX_UNPACKED = 2**31
@@ -32,7 +32,7 @@ def open_workbook(path: Path, options: ReadOptions) -> Grid:
         merged = merged_cells(path, sheet, first_column)
     if not cells.width:
         others = Option("sheet", choices=_filled_sheets(book))
-        raise FarrError(f"That sheet of {path} is empty. Choose another with ", others, ".")
+        raise FarrError(f"That sheet of {named(path)} is empty. Choose another with ", others, ".")
     if options.decimal == ",":  # that is about text: a true number has no thousands separator
         is_number = pl.all().cast(pl.Float64, strict=False).is_not_null()
         cells = cells.select(
@@ -54,7 +54,7 @@ def _check_size(path: Path) -> None:
                 corner = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', sheet.read(4096))
             if corner and column_number(corner[1]) * int(corner[2]) > MAX_CELLS:
                 raise FarrError(
-                    f"A sheet of {path} reaches the cell {corner[1].decode()}{corner[2].decode()}, "
+                    f"A sheet of {named(path)} reaches the cell {corner[1].decode()}{corner[2].decode()}, "
                     f"past the limit of {MAX_CELLS:,} cells. Copy the table into a new workbook."
                 )
 

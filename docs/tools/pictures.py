@@ -1,4 +1,4 @@
-"""Remakes docs/images: the plots that the manual's examples save, and pictures of a report and the page.
+"""Remakes docs/images: the plots that the examples save, and pictures of a report and the page.
 
 Needs the `test` extra, and Chromium on the path.
 """

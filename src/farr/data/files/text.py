@@ -25,7 +25,8 @@ def unpacking_limit(path: Path, most: int = MAX_UNPACKED) -> int:
 
 def too_large(path: Path, limit: int) -> FarrError:
     return FarrError(
-        f"{named(path)} unpacks to more than {limit // 2**20:,} MB, which is the limit for a file of its "
+        f"{named(path)} unpacks to more than {limit // 2**20:,} MB, which is the limit for a "
+        "file of its "
         "kind and size. Save it as plain CSV or Parquet."
     )
 

@@ -54,7 +54,8 @@ def _check_size(path: Path) -> None:
                 corner = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', sheet.read(4096))
             if corner and column_number(corner[1]) * int(corner[2]) > MAX_CELLS:
                 raise FarrError(
-                    f"A sheet of {named(path)} reaches the cell {corner[1].decode()}{corner[2].decode()}, "
+                    f"A sheet of {named(path)} reaches the cell "
+                    f"{corner[1].decode()}{corner[2].decode()}, "
                     f"past the limit of {MAX_CELLS:,} cells. Copy the table into a new workbook."
                 )
 

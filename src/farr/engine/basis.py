@@ -78,9 +78,8 @@ class Basis(NamedTuple):
 
     @property
     def is_sparse(self) -> bool:
-        return (
-            self.is_wide and int(np.count_nonzero(self.gram)) < tuning.sparse_share * self.gram.size
-        )
+        most = tuning.sparse_share * self.gram.size
+        return self.is_wide and int(np.count_nonzero(self.gram != 0)) < most
 
     def in_x(self, coefficients: Floats) -> Floats:
         """Coefficients of Z as those of X."""

@@ -148,6 +148,6 @@ class Approach(NamedTuple):
                 break
             position, last = position + step, move
             if rate * move * bend < precision:  # the next step would change the information by that
-                size = np.sqrt(step @ slope / first.dispersion)
+                size = float(np.sqrt(step @ slope / first.dispersion))
                 return Start(position, first if size > 0 else None, size * first_move / move)
         return Start(position)

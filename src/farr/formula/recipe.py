@@ -112,6 +112,10 @@ class Recipe:
         for name, value in values.items():
             if name not in deferred:
                 coded[name] = self._code(name, value, kept)
+        if kept is None:  # a view of the data is no copy
+            for name, variable in deferred.items():
+                if isinstance(view := batch.columns.get(variable.columns[0]), np.ndarray):
+                    coded[name] = view
         offsets = [coded[v.name].astype(np.float64) for v in self.offsets]
         frame = Frame(
             coded,

@@ -13,6 +13,7 @@ from polars.testing import assert_frame_equal
 
 import farr
 from farr.data.files import delimited
+from farr.data.files.cells import typed
 from farr.data.files.layout import summary_rows
 
 pytestmark = pytest.mark.usefixtures("quiet")
@@ -397,3 +398,11 @@ def test_durations_and_times_of_day_in_a_sheet(sheet, form, days, date_1904):
     path = sheet(fill, date_1904=date_1904)
     assert farr.read(path).rows() == [(timedelta(days=d), date(1905, 3, 1)) for d in days]
     assert farr.lm("stay ~ 1", path).coef["(Intercept)"] == pytest.approx(np.mean(days))
+
+
+@pytest.mark.parametrize("odd", ["NA", ".", " 5 ", "007", "Inf", "x", "1" * 20, "e\u0301"])
+@pytest.mark.parametrize("usual", [["1", "2"], ["1.5", "2"], ["no", "yes"], ["true", "false"]])
+def test_a_short_column_and_a_long_one_have_the_same_meanings(usual, odd):
+    short, long = (typed(pl.Series("x", [*usual * times, None, odd])) for times in (50, 1000))
+    assert short.dtype == long.dtype
+    assert short.tail(4).to_list() == long.tail(4).to_list()

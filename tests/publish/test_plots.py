@@ -283,3 +283,14 @@ def test_a_slope_is_not_lost_on_the_null_line():
     assert_allclose(estimates(figure)[0], np.exp(1e4 * fit.coef["days"]))
     assert "Days, per unit" in texts(farr.plot(fit, per={"days": 1}))
     assert "Eons, per 0.001 units" in texts(farr.plot(farr.lm("sbp ~ eons + sex", data)))
+
+
+def test_the_plot_of_a_crosstab_uses_the_labels_of_its_data():
+    data = farr.labelled(COHORT, {"sex": "gender"})
+    assert "gender" in farr.plot(farr.crosstab("sex ~ smoking", data)).caption
+
+
+@pytest.mark.parametrize("per", [1e-300, 1e300])
+def test_rates_whose_variance_is_beyond_a_double_are_refused(per):
+    with pytest.raises(farr.FarrError, match="ordinary size"):
+        farr.plot(farr.rates("Surv(years, died) ~ sex", COHORT, per=per))

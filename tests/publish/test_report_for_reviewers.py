@@ -9,7 +9,7 @@ from test_report_designs import DATA, DEATH, manuscript, table
 import farr
 from farr.data.vocabulary import Vocabulary
 from farr.formula.parser import parse_expression
-from farr.publish.text.exclusions import condition_in_words
+from farr.publish.text.designs.exclusions import condition_in_words
 
 pytestmark = pytest.mark.usefixtures("no_pictures", "quiet")
 

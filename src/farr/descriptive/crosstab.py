@@ -12,6 +12,7 @@ from farr.core.messages import Message, Method
 from farr.data.columns import Array, Floats
 from farr.data.sources import Data
 from farr.data.study_design import ANY_DESIGN
+from farr.data.vocabulary import Vocabulary
 from farr.display.frames import free_name
 from farr.display.page import Lines, Page, Printable, TextTable, note_lines
 from farr.formula.binding import PerRow
@@ -32,6 +33,10 @@ class Crosstab(Printable):
     percent: Percent
     shows_expected: bool
     notes: tuple[str, ...]
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self.counts.vocabulary
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return self.counts.table.astype(dtype or np.int64)

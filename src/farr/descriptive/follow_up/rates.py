@@ -86,8 +86,11 @@ def rates(
     :param standard: The standard population in each age group, in order.
     """
     check_level(level)
-    if not isinstance(per, int | float | np.integer) or not 0 < per < np.inf:
-        raise FarrError(Option("per"), f" is a number above 0, such as 1000; not {per!r:.40}.")
+    if not isinstance(per, int | float | np.integer) or not 1e-100 < per < 1e100:
+        raise FarrError(
+            Option("per"),
+            f" is a number above 0 and of ordinary size, such as 1000; not {per!r:.40}.",
+        )
     require_age_and_standard(age, standard)
     given = follow_up(formula, data, event, subset=subset)
     written, names = given.formula, list(dict.fromkeys([*given.groups, *given.strata]))

@@ -120,7 +120,8 @@ def _compare(
     figures = t_figures(first.estimate - second.estimate, math.sqrt(variance), df, 0.0, side, level)
     if math.isinf(df):
         figures |= {"statistic_name": "z", "df": math.nan}
-    names, scored = _names(first.scored, second.scored), first.scored
+    scored = first.scored
+    names = told_apart([scored.name, second.scored.name], scored, second.scored)
     is_one_selection = scored.participants is second.scored.participants
     if is_one_selection:
         facts += dict.fromkeys([*scored.facts, *second.scored.facts])
@@ -270,17 +271,14 @@ def _variance_across(curves: tuple[Roc, Roc], clusters: Array) -> float:
     return variance_by_cluster(people, moves, clusters)
 
 
-def sample_names(first: ScoredRows, second: ScoredRows) -> list[str]:
-    """What tells apart two curves of one marker or model."""
+def told_apart(names: list[str], first: ScoredRows, second: ScoredRows) -> list[str]:
+    """The two curves' names, with their samples added if the names are the same."""
+    if names[0] != names[1]:
+        return names
     subsets = [each.participants.rows.recipe.subset for each in (first, second)]
-    names = [subset.public_name if subset else "all rows" for subset in subsets]
-    return names if names[0] != names[1] else ["first", "second"]
-
-
-def _names(first: ScoredRows, second: ScoredRows) -> list[str]:
-    if first.name != second.name:
-        return [first.name, second.name]
-    return [f"{first.name} ({sample})" for sample in sample_names(first, second)]
+    samples = [subset.public_name if subset else "all rows" for subset in subsets]
+    samples = samples if samples[0] != samples[1] else ["first", "second"]
+    return [f"{names[0]} ({sample})" for sample in samples]
 
 
 def _areas(names: Sequence[str], curves: Sequence[Roc]) -> pl.DataFrame:

@@ -14,6 +14,7 @@ from farr.publish.plots.style import (
     GREY,
     INK,
     MAX_ROWS,
+    REFERENCE_LINE,
     SIZE,
     inches,
     panel,
@@ -30,6 +31,7 @@ class ForestRow(NamedTuple):
     figures: Sequence[float] = ()  # the estimate and its bounds; none for a heading or reference
     cells: Sequence[str] = ()
     is_reference: bool = False
+    is_indented: bool = False  # under a heading
 
     @property
     def is_heading(self) -> bool:
@@ -92,10 +94,9 @@ def forest(
                 annotation_clip=False,
             )
 
-    left, is_nested = -1.1 * inches(labels) - 0.25, False
+    left = -1.1 * inches(labels) - 0.25
     for row, label, y in zip(rows, labels, places, strict=True):
-        is_nested = row.is_heading or (is_nested and row.label.startswith(" "))
-        write(label, 0, left + 0.12 * (is_nested and not row.is_heading), y, row.is_heading)
+        write(label, 0, left + 0.12 * row.is_indented, y, row.is_heading)
     for column, shift in zip(columns, np.cumsum([0.12, *widths]), strict=False):
         for text, y in zip(column, [-0.5, *places], strict=True):
             write(text, 1, shift, y, False)
@@ -127,7 +128,7 @@ def _marks(
     axes.set_xlim(low, high)
     y = np.array(places)
     if null is not None:
-        axes.vlines(null, 0, axes.get_ylim()[0], color=GREY, lw=0.8, ls="--")
+        axes.vlines(null, 0, axes.get_ylim()[0], **REFERENCE_LINE)
         heights = y[[row.is_reference for row in rows]]
         axes.plot([null] * len(heights), heights, "s", ms=5, color=GREY, mfc="white")
     axes.hlines(y, *table[:, 1:].clip(low, high).T, color=BLUE, lw=1.5)

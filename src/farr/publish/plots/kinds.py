@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from functools import singledispatch
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from farr.core.errors import FarrError
 from farr.data.vocabulary import Labels, Per, Units, Vocabulary
 from farr.models.fit import Fit
 from farr.publish.plots.figure import Plot
-from farr.publish.text.wording import Wording
+from farr.publish.text.wording import Wording, words_of
 
 ANY_NUMBER = 1000  # of names in x
 
@@ -27,9 +27,7 @@ class PlotRequest(NamedTuple):
         return Wording.of(fit, self.labels, self.units, self.per)
 
     def words(self, result: object) -> Vocabulary:
-        """For a result that has no fit."""
-        vocabulary: Vocabulary = getattr(result, "vocabulary", Vocabulary())
-        return vocabulary.updated(self.labels, self.units, self.per)
+        return words_of(result, self.labels, self.units, self.per)
 
 
 class PlotKind(NamedTuple):
@@ -50,3 +48,33 @@ def plot_kinds(result: object, request: PlotRequest) -> PlotKinds:
         "confounding, dose_response, roc, check, flow, kaplan_meier, prevalence, "
         "describe, crosstab or cor."
     )
+
+
+OfFit = TypeVar("OfFit", bound=Callable[[Wording, Any], Plot])
+OfData = TypeVar("OfData", bound=Callable[[Any, Vocabulary], Plot])
+
+
+def draws(result_type: type, kind: str) -> Callable[[OfFit], OfFit]:
+    """Registers the one plot of a result that follows from a fit, and holds it as `fit`."""
+
+    def register(function: OfFit) -> OfFit:
+        def kinds(result: Any, request: PlotRequest) -> PlotKinds:
+            return {kind: PlotKind(lambda: function(request.wording(result.fit), result))}
+
+        plot_kinds.register(result_type, kinds)
+        return function
+
+    return register
+
+
+def draws_data(result_type: type, kind: str) -> Callable[[OfData], OfData]:
+    """Registers the one plot of a result that has no fit."""
+
+    def register(function: OfData) -> OfData:
+        def kinds(result: Any, request: PlotRequest) -> PlotKinds:
+            return {kind: PlotKind(lambda: function(result, request.words(result)))}
+
+        plot_kinds.register(result_type, kinds)
+        return function
+
+    return register

@@ -6,9 +6,6 @@ from typing import Any, Literal
 from farr.core.errors import FarrError, check_level, listing, quietly
 from farr.core.messages import Option
 from farr.data.vocabulary import Labels, Per, Units
-from farr.descriptive.crosstab import Crosstab
-from farr.descriptive.description import Description
-from farr.descriptive.follow_up.curves import Curves
 from farr.diagnostics.grouped import random_effects_of
 from farr.effects.covariate_patterns import Patterns
 from farr.effects.dose_response import dose_response
@@ -16,24 +13,17 @@ from farr.effects.group_counts import people_of
 from farr.effects.predictors import predictors_of
 from farr.formula.binding import PerRow
 from farr.formula.parser import parse_formula
-from farr.hypothesis.correlation.matrix import Correlations
 from farr.models.fit import Fit
 from farr.models.frames.clusters import Groups
 from farr.models.frames.model_frame import model_frame_of
 from farr.models.registry import model_function
-from farr.publish.plots import (
-    balance,  # noqa: F401 (it registers)
-    comparisons,
-    diagnostics,
-    fitted,
-    groups,
-    missing_values,  # noqa: F401 (it registers)
-    summaries,
-)
+from farr.publish.plots import summaries, survival  # noqa: F401 (they register)
 from farr.publish.plots.calculators import power_curve, shaded_tail  # noqa: F401 (they register)
+from farr.publish.plots.designs import balance, flow_diagram, missing_values  # noqa: F401
 from farr.publish.plots.figure import Plot, default_style
-from farr.publish.plots.fitted import DataView, PredictorView
 from farr.publish.plots.kinds import ANY_NUMBER, PlotKind, PlotKinds, PlotRequest, plot_kinds
+from farr.publish.plots.models import comparisons, curves, diagnostics, fitted, groups
+from farr.publish.plots.models.fitted import DataView, PredictorView
 from farr.publish.plots.observed import subjects  # noqa: F401 (it registers)
 from farr.publish.plots.observed.choice import data_kinds
 from farr.publish.plots.observed.variables import selected
@@ -208,7 +198,7 @@ def _dose_response(wording: Wording, x: str | None, level: float) -> Plot:
     matching = (s for s in predictors_of(wording.fit) if s.column == column and not s.groups)
     reference = next((predictor.low_middle_high[1] for predictor in matching), None)
     curve = dose_response(wording.fit, x, reference=reference, level=level)
-    return comparisons.of_dose_response(wording, curve)
+    return curves.of_dose_response(wording, curve)
 
 
 def _without_bar(formula: str, by: str | None) -> tuple[str, str | None]:
@@ -247,28 +237,3 @@ def _of_data(
     assert fit.recipe.cluster is not None
     everyone = Groups(fit.blocks, [fit.recipe.cluster])
     return {"trajectories": PlotKind(lambda: groups.trajectories(view, everyone, None), 1, True)}
-
-
-@plot_kinds.register
-def _survival_kinds(result: Curves, request: PlotRequest) -> PlotKinds:
-    return {"survival": PlotKind(lambda: summaries.of_curves(result, request.words(result)))}
-
-
-@plot_kinds.register
-def _description_kinds(result: Description, request: PlotRequest) -> PlotKinds:
-    return {
-        "box": PlotKind(
-            lambda: summaries.of_description(result, request.words(result), request.names),
-            ANY_NUMBER,
-        )
-    }
-
-
-@plot_kinds.register
-def _crosstab_kinds(result: Crosstab, request: PlotRequest) -> PlotKinds:
-    return {"bar": PlotKind(lambda: summaries.of_crosstab(result, request.words(result)))}
-
-
-@plot_kinds.register
-def _correlation_kinds(result: Correlations, request: PlotRequest) -> PlotKinds:
-    return {"matrix": PlotKind(lambda: summaries.of_correlations(result, request.words(result)))}

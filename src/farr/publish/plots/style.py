@@ -28,6 +28,7 @@ DASHES = ("-", "--", "-.", ":", (0, (6, 1.5, 1, 1.5, 1, 1.5)))
 MAX_GROUPS = 35  # as many as colours and dashes tell apart
 MAX_ROWS = 200
 MAX_BANDS = 4
+REFERENCE_LINE: dict[str, Any] = {"color": GREY, "lw": 0.8, "ls": "--"}
 
 
 class Look(NamedTuple):
@@ -97,6 +98,15 @@ def _tick(value: float, _: object) -> str:
 def panel(x: str, y: str, width: float = 6.4, height: float = 4.2) -> tuple[Plot, Axes]:
     figure = Plot.of_size(width, height)
     return figure, styled(figure.add_subplot(), x, y)
+
+
+def unit_square(x: str, y: str) -> tuple[Plot, Axes]:
+    """Percentages against each other, with the diagonal."""
+    figure, axes = panel(x, y, 4.6, 4.4)
+    axes.axline((0, 0), slope=1, **REFERENCE_LINE)
+    as_percent(axes.xaxis)
+    as_percent(axes.yaxis)
+    return figure, axes
 
 
 def as_percent(axis: Axis) -> None:

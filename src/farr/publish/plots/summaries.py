@@ -1,158 +1,39 @@
-"""Plots of results that have no model: survival curves, descriptions, tables and tests."""
+"""Plots of results that have no model: descriptions, tables, prevalences and tests."""
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.patches import Patch, Rectangle
-from matplotlib.ticker import MaxNLocator
+from matplotlib.patches import Rectangle
 
 from farr.core.errors import FarrError, listing, suggestion
 from farr.core.messages import Function, Option
-from farr.data.columns import Array
 from farr.data.vocabulary import Vocabulary
 from farr.descriptive.crosstab import Crosstab
 from farr.descriptive.description import Description
-from farr.descriptive.follow_up.cumulative_count import MeanCumulativeCount
-from farr.descriptive.follow_up.curves import Curves
-from farr.descriptive.follow_up.kaplan_meier import KaplanMeier
+from farr.descriptive.group_estimates import BOUNDED, GroupEstimates
 from farr.descriptive.prevalence import Prevalence
-from farr.designs.flow import Flow
-from farr.display.numbers import percent
 from farr.effects.predictors import plain_text
 from farr.hypothesis.correlation.matrix import Correlations
 from farr.hypothesis.result import Test
-from farr.models.frames.status import curve_name
 from farr.publish.plots import style
+from farr.publish.plots.boxes_and_bars import MEDIAN_LINE, draw_shares
 from farr.publish.plots.figure import Plot
-from farr.publish.plots.flow_diagram import of_flow
 from farr.publish.plots.forest import ForestRow, forest
-from farr.publish.plots.kinds import PlotKind, PlotKinds, PlotRequest, plot_kinds
-from farr.publish.plots.style import INK, MAX_BANDS, SIZE, Look, inches, look, styled, wrapped
+from farr.publish.plots.kinds import (
+    ANY_NUMBER,
+    PlotKind,
+    PlotKinds,
+    PlotRequest,
+    draws_data,
+    plot_kinds,
+)
+from farr.publish.plots.style import BLUE, INK, SIZE, inches, styled, wrapped
+from farr.publish.text.follow_up import quantity_of
 from farr.publish.text.rounding import p_phrase, whole
 from farr.publish.text.wording import capital, event_name, level_name
 
-MAX_CENSOR_MARKS = 200
-MAX_STEPS = 1500
 MAX_PANELS = 24
-HATCHES = ("", "///", "...", "xxx", "\\\\\\")
-_BEHIND = {"boxstyle": "round,pad=0.15", "fc": "white", "ec": "none"}  # a figure on hatching
-
-
-def draw_box(
-    axes: Axes,
-    at: float,
-    width: float,
-    figures: Array,
-    appearance: Look,
-    beyond: Array | None = None,
-) -> None:
-    if np.isnan(figures).any():
-        return
-    (lowest, low, middle, high, highest), left = figures, at - width / 2
-    axes.add_patch(
-        Rectangle(
-            (left, low),
-            width,
-            high - low,
-            fc=(appearance.color, 0.25),
-            ec=appearance.color,
-            ls=appearance.linestyle,
-        )
-    )
-    axes.plot([at] * 5, [lowest, low, np.nan, high, highest], color=appearance.color, lw=1)
-    axes.plot(
-        [left, left + width],
-        [middle] * 2,
-        color=appearance.color,
-        lw=2,
-        solid_capstyle="butt",
-        gid="median",
-    )
-    if beyond is not None and len(beyond):
-        axes.plot(
-            [at] * len(beyond),
-            beyond,
-            ls="",
-            marker=appearance.marker,
-            color=appearance.color,
-            ms=3,
-            mew=0,
-            alpha=0.6,
-        )
-
-
-def of_curves(result: Curves, words: Vocabulary) -> Plot:
-    line, risk_table, groups = result.line, result.risk_table, result.groups
-    style.require_few(len(groups), "curves")
-    written = line.labels(np.array([slots[0] for slots in groups]))
-    labels = {plain_text(name): values for name, values in written.items()}
-    names = [
-        ", ".join(level_name(words, n, v[i]) for n, v in labels.items()) or "All"
-        for i in range(len(groups))
-    ]
-    stubs, end = (
-        [wrapped(name, 26, 1) for name in names],
-        max(line.time[slots[-1]] for slots in groups) or 1,
-    )
-    start = result.entries.min()
-    ticks = np.asarray(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(start, end))
-    ticks, tall = ticks[(ticks >= start) & (ticks <= end)], 0.19 * len(groups) + 0.1
-    figure = Plot.of_size(5.6 + inches(stubs), 4.2 + tall)
-    axes, table = figure.subplots(2, 1, height_ratios=[3.3, tall])
-    quantity, method = "cumulative incidence", "Aalen-Johansen"
-    if isinstance(result, KaplanMeier):
-        quantity = curve_name(result.has_competing_causes, result.has_recurrent_events)
-        method = "Kaplan-Meier"
-    elif isinstance(result, MeanCumulativeCount):
-        quantity, method = "mean cumulative count", "Nelson-Aalen"
-    styled(axes, words.heading(line.clocks[-1]), quantity)
-    censored = risk_table.leaving - risk_table.events > 1e-9
-    # A start-stop row may end only because the next begins.
-    is_marked = 0 < censored.sum() <= MAX_CENSOR_MARKS and not (
-        line.clocks[1:] or result.is_incidence
-    )
-    for i, slots in enumerate(groups):
-        times = line.time[slots]
-        if len(slots) > MAX_STEPS:  # steps this close cannot be told apart
-            places = np.searchsorted(times, np.linspace(times[0], times[-1], MAX_STEPS), "right")
-            slots = slots[np.unique(places - 1)]
-        figures = [
-            np.append(1 - result.is_incidence, result.bands[k][slots])
-            for k in ("estimate", "conf_low", "conf_high")
-        ]
-        x = np.append(result.entries[i], line.time[slots])
-        style.band(axes, x, np.array(figures), look(i), len(groups) <= MAX_BANDS, step=True)
-        if is_marked:
-            marked = groups[i][censored[groups[i]]]
-            axes.plot(line.time[marked], result.survival[marked], "|", color=look(i).color, ms=6)
-    limits = (start - 0.02 * (end - start), end + 0.02 * (end - start))
-    tops = np.fmax(result.bands["estimate"], result.bands["conf_high"])
-    highest = np.nanmax(tops, initial=0.01) if result.is_incidence else 1
-    axes.set(xlim=limits, ylim=(0, 1.02 * highest), xticks=ticks)
-    if not isinstance(result, MeanCumulativeCount):
-        style.as_percent(axes.yaxis)
-    at_risk = result.at(ticks.tolist())["n_risk"].to_numpy().reshape(len(groups), -1)
-    for (i, j), n in np.ndenumerate(at_risk):
-        table.text(
-            ticks[j], i, whole(round(n)), ha="center", va="center", size=SIZE - 0.5, color=INK
-        )
-    table.set(xlim=limits, ylim=(len(groups) - 0.5, -0.5), xticks=[], frame_on=False)
-    table.set_yticks(range(len(groups)), stubs)
-    table.tick_params(length=0, labelsize=SIZE, pad=6 + 2.6 * len(whole(round(at_risk.max()))))
-    table.set_title("Number at risk", loc="left", size=SIZE, color=INK)
-    by = listing(map(words.name, labels)) if labels else ""
-    if labels:
-        style.legend(figure, names, by, markers=False)
-    shaded = f"{percent(result.level)} confidence bands and " if len(groups) <= MAX_BANDS else ""
-    return figure.captioned(
-        f"{method} {quantity}{f' by {by}' if by else ''}, with {shaded}the numbers at risk.",
-        result.caution,
-        "The curves are weighted, and the numbers are not." if result.is_weighted else "",
-        "Each curve starts at its group's first entry." if result.entries.any() else "",
-        "Ticks mark censored times." if is_marked else "",
-    )
 
 
 def of_description(result: Description, words: Vocabulary, names: Sequence[str]) -> Plot:
@@ -186,27 +67,10 @@ def of_description(result: Description, words: Vocabulary, names: Sequence[str])
             figure.add_subplot(down, across, i + 1), words.heading(variable.name), width=26
         )
         assert variable.figures is not None
-        keys = ("whislo", "q1", "med", "q3", "whishi")
-        for y, figures in enumerate(variable.figures[:, 2:]):
-            box = dict(zip(keys, figures, strict=True))
-            axes.hlines([y, y], figures[[0, 3]], figures[[1, 4]], color=style.BLUE, lw=1)
-            axes.add_patch(
-                Rectangle(
-                    (box["q1"], y - 0.3),
-                    box["q3"] - box["q1"],
-                    0.6,
-                    fc=(style.BLUE, 0.25),
-                    ec=style.BLUE,
-                )
-            )
-            axes.plot(
-                [box["med"]] * 2,
-                [y - 0.3, y + 0.3],
-                color=style.BLUE,
-                lw=2,
-                solid_capstyle="butt",
-                gid="median",
-            )
+        for y, (lowest, q1, median, q3, highest) in enumerate(variable.figures[:, 2:]):
+            axes.hlines([y, y], [lowest, q3], [q1, highest], color=BLUE, lw=1)
+            axes.add_patch(Rectangle((q1, y - 0.3), q3 - q1, 0.6, fc=(BLUE, 0.25), ec=BLUE))
+            axes.plot([median] * 2, [y - 0.3, y + 0.3], color=BLUE, **MEDIAN_LINE)
         axes.set_ylim(len(groups) - 0.4, -0.6)
         axes.set_yticks(
             *((range(len(groups)), stubs) if result.by and not i % across else ([], []))
@@ -219,6 +83,7 @@ def of_description(result: Description, words: Vocabulary, names: Sequence[str])
     )
 
 
+@draws_data(Crosstab, "bar")
 def of_crosstab(result: Crosstab, words: Vocabulary) -> Plot:
     counts = result.counts
     levels = [
@@ -230,7 +95,7 @@ def of_crosstab(result: Crosstab, words: Vocabulary) -> Plot:
     if table.ndim == 1:
         figure, axes = style.panel(first, f"{kind}count")
         style.group_ticks(axes, levels[0])
-        axes.bar(range(len(table)), table, 0.6, color=style.BLUE)
+        axes.bar(range(len(table)), table, 0.6, color=BLUE)
         return figure.captioned(capital(f"{kind}counts of {first}."))
     second = words.name(counts.names[1])
     figure, axes = style.panel(first, "share of the group")
@@ -241,31 +106,7 @@ def of_crosstab(result: Crosstab, words: Vocabulary) -> Plot:
     return figure.captioned(f"The {kind}share in each category of {second}, by {first}.")
 
 
-def draw_shares(axes: Axes, table: Array) -> list[Patch]:
-    """A stacked bar for each row of the table. Returns the legend's key for each column."""
-    style.require_few(table.shape[1], "categories")
-    totals, keys = table.sum(axis=1), []
-    shares = table / np.where(totals, totals, 1)[:, None]
-    for i, (heights, top) in enumerate(zip(shares.T, shares.cumsum(axis=1).T, strict=True)):
-        colour, hatch = look(i).color, HATCHES[i % len(HATCHES)]
-        keys.append(Patch(fc=(colour, 0.35), ec=colour, hatch=hatch))
-        axes.bar(
-            range(len(heights)),
-            heights,
-            0.6,
-            top - heights,
-            fc=(colour, 0.35),
-            ec=colour,
-            hatch=hatch,
-        )
-        for place in np.flatnonzero(heights >= 0.05).tolist() if len(table) <= 7 else ():
-            middle, text = top[place] - heights[place] / 2, f"{heights[place]:.0%}"
-            axes.text(place, middle, text, ha="center", va="center", size=SIZE - 1, bbox=_BEHIND)
-    axes.set_ylim(0, 1)
-    style.as_percent(axes.yaxis)
-    return keys
-
-
+@draws_data(Correlations, "matrix")
 def of_correlations(result: Correlations, words: Vocabulary) -> Plot:
     size = len(result.names)
     style.require_few(size, "columns", 30)
@@ -316,6 +157,7 @@ def of_test(result: Test, words: Vocabulary) -> Plot:
     return forest([row], axis, axis, result.conf_level, is_ratio=is_ratio, null=null, remark=remark)
 
 
+@draws_data(Prevalence, "forest")
 def of_prevalence(result: Prevalence, words: Vocabulary) -> Plot:
     by = listing(words.name(plain_text(name)) for name in result.by) if result.by else ""
     rows = [ForestRow(capital(by))] if by else []
@@ -335,10 +177,22 @@ def of_prevalence(result: Prevalence, words: Vocabulary) -> Plot:
 
 
 @plot_kinds.register
-def _prevalence_kinds(result: Prevalence, request: PlotRequest) -> PlotKinds:
-    return {"forest": PlotKind(lambda: of_prevalence(result, request.words(result)))}
+def _description_kinds(result: Description, request: PlotRequest) -> PlotKinds:
+    return {
+        "box": PlotKind(
+            lambda: of_description(result, request.words(result), request.names),
+            ANY_NUMBER,
+        )
+    }
 
 
-@plot_kinds.register
-def _flow_kinds(flow: Flow, request: PlotRequest) -> PlotKinds:
-    return {"flow": PlotKind(lambda: of_flow(flow, request.words(flow)))}
+@draws_data(GroupEstimates, "forest")
+def of_groups(result: GroupEstimates, words: Vocabulary) -> Plot:
+    labels = {plain_text(name): levels for name, levels in result.labels.items()}
+    by, (what, unit) = listing(map(words.name, labels)), quantity_of(result, words)
+    rows = [ForestRow(capital(by))] if labels else []
+    for i, bounds in enumerate(result.tidy().select(BOUNDED).fill_null(math.nan).iter_rows()):
+        names = (level_name(words, name, levels[i]) for name, levels in labels.items())
+        rows.append(ForestRow(", ".join(names) or "All", list(bounds)))
+    axis, what = f"{what} ({unit})" if unit else what, f"{what}, by {by}" if labels else what
+    return forest(rows, what, axis, result.level, is_ratio=False, null=None)

@@ -28,8 +28,8 @@ from farr.formula.parser import parse_expression
 from farr.formula.syntax import Node
 from farr.models.fit import Fit
 from farr.models.frames.weights import WeightType
+from farr.publish.plots.designs.flow_diagram import Arm, of_flow
 from farr.publish.plots.figure import default_style
-from farr.publish.plots.flow_diagram import Arm, of_flow
 from farr.publish.privacy import in_words, typed_in
 from farr.publish.report.code.preparation import (
     AnalysedData,
@@ -43,7 +43,7 @@ from farr.publish.report.study import Study
 from farr.publish.report.study_designs import balance_blocks
 from farr.publish.tables.journal_table import JournalTable
 from farr.publish.tables.table_one import table_one
-from farr.publish.text.exclusions import (
+from farr.publish.text.designs.exclusions import (
     Size,
     condition_in_words,
     flow_sentences,

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from farr.diagnostics.check import Check
 from farr.diagnostics.grouped import random_effects_of
-from farr.publish.plots.fitted import is_share
+from farr.publish.plots.models.fitted import is_share
 from farr.publish.privacy import with_public_names
 from farr.publish.report import accounting, sections
 from farr.publish.report.document import Block, Code, Heading, Item, Items, Prose

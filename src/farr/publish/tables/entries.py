@@ -10,8 +10,6 @@ from farr.models.fit import Fit
 from farr.publish.text.rounding import figures_of, p_cell, whole
 from farr.publish.text.wording import Wording, capital
 
-REFERENCE = "ref"
-
 
 class Place(NamedTuple):
     """Models that fill the same place share a row."""
@@ -29,6 +27,7 @@ class Entry(NamedTuple):
     p_value: float = math.nan
     row_counts: Count | None = None
     comparison: Comparison | None = None
+    is_reference: bool = False
 
     @property
     def cells(self) -> list[str]:
@@ -120,8 +119,9 @@ def entries_of(
                 yield Entry(
                     reference,
                     comparison.outcome,
-                    REFERENCE,
+                    "ref",
                     row_counts=counts.get((*comparison.where, base)),
+                    is_reference=True,
                 )
         yield Entry(
             place,

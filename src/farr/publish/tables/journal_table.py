@@ -35,11 +35,7 @@ class JournalTable(TableLayout, Printable):
 
     def summary(self) -> Page:
         lines = [[("  " if row.indent else "") + row.cells[0], *row.cells[1:]] for row in self.body]
-        if self.spanners:
-            top = [text for s in self.spans() for text in [s.text, *[""] * (s.width - 1)]]
-            lines = [top, list(self.headings), *lines]
-        else:
-            lines = [list(self.headings), *lines]
+        lines = [*([self.spanner_cells] if self.spanners else []), list(self.headings), *lines]
         columns = [(heading, cells) for heading, *cells in zip(*lines, strict=True)]
         return Page.of([Lines([self.title]), TextTable(columns, gap=2), Lines(self.footnotes)])
 

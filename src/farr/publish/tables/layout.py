@@ -72,6 +72,11 @@ class TableLayout:
             column += span.width
 
     @property
+    def spanner_cells(self) -> list[str]:
+        """A cell for each column, with a spanner's text in the first that it covers."""
+        return [text for span in self.spans() for text in [span.text, *[""] * (span.width - 1)]]
+
+    @property
     def flat_headings(self) -> list[str]:
         """For forms that have only one line of headings."""
         over = [span.text for span in self.spans() for _ in range(span.width)]

@@ -19,7 +19,6 @@ from farr.models.fit import Fit
 from farr.models.frames.weights import WeightType
 from farr.publish.privacy import in_words, with_public_names
 from farr.publish.tables.entries import (
-    REFERENCE,
     CountFormat,
     Entry,
     Place,
@@ -153,10 +152,10 @@ class _Model:
         first, second = self.wording.fit, other.wording.fit
         if first.outcome.text != second.outcome.text or first.event != second.event:
             return False
-        return self.fingerprint == other.fingerprint
+        return self.row_checksum == other.row_checksum
 
     @cached_property
-    def fingerprint(self) -> int:
+    def row_checksum(self) -> int:
         """The same for the same rows, however they are split into blocks."""
         return int(self.wording.fit.blocks.total(lambda frame: checksums(frame.positions))[0])
 
@@ -169,7 +168,8 @@ class _Block:
     """An estimate and its p-value, after a column of counts if there is one."""
 
     model: _Model
-    kind: str
+    is_crude: bool
+    has_crude: bool  # whether the table has any crude estimates
     outcome: str | None
     entries: dict[Place, Entry]
     counts: dict[Place, Count] | None
@@ -178,8 +178,10 @@ class _Block:
     @property
     def name(self) -> str:
         outcome = self.outcome and capital(self.model.wording.category(self.outcome))
-        is_shared = self.model.in_report and self.kind == "Crude"  # by all of a report's models
-        return ", ".join(filter(None, ["" if is_shared else self.model.name, outcome, self.kind]))
+        adjusted = "Adjusted" if self.has_crude and not self.model.name else ""
+        kind = "Crude" if self.is_crude else adjusted
+        is_shared = self.model.in_report and self.is_crude  # by all of a report's models
+        return ", ".join(filter(None, ["" if is_shared else self.model.name, outcome, kind]))
 
     @property
     def headings(self) -> list[str]:
@@ -221,11 +223,12 @@ def _blocks(models: Sequence[_Model], crude: bool) -> Iterator[_Block]:
                 known |= by_place
             elif crude:
                 crudes[outcome] = by_place
-                yield _Block(model, "Crude", outcome, by_place, counts if is_new else None, shown)
+                yield _Block(
+                    model, True, crude, outcome, by_place, counts if is_new else None, shown
+                )
                 is_new = False
             by_place = {entry.place: entry for entry in entries if entry.outcome == outcome}
-            kind = "Adjusted" if crude and not model.name else ""
-            yield _Block(model, kind, outcome, by_place, counts if is_new else None, shown)
+            yield _Block(model, False, crude, outcome, by_place, counts if is_new else None, shown)
             is_new = False
 
 
@@ -247,10 +250,10 @@ def _figures(blocks: Sequence[_Block]) -> pl.DataFrame:
     records, counts = [], dict[Place, Count]()
     for block in blocks:
         counts = counts if block.counts is None else block.counts
-        model = "crude" if block.kind == "Crude" else block.model.name or "adjusted"
+        model = "crude" if block.is_crude else block.model.name or "adjusted"
         for place, entry in block.entries.items():
             comparison = entry.comparison
-            null = block.model.wording.scale.null if entry.estimate == REFERENCE else None
+            null = block.model.wording.scale.null if entry.is_reference else None
             numbers = (
                 (comparison.estimate, comparison.conf_low, comparison.conf_high)
                 if comparison
@@ -332,10 +335,8 @@ def _model_notes(model: _Model, of_rows: Wording) -> Iterator[str]:
         yield f"Counts are {'sums of the weights' if counts_weights(fit) else 'unweighted'}."
     if offsets := fit.recipe.offsets:
         yield f"Offset: {listing(in_words(fit, offset.name) for offset in offsets)}."
-    method = "profile-likelihood" if fit.info.is_penalised else "Wald"
-    method = "t" if method == "Wald" and fit.inference.df.is_finite else method
-    errors = f". Standard errors: {fit.robust}" if fit.robust else ""
-    method = f"{fit.inference.df}" if fit.inference.df.varies else f"{method} intervals"
-    yield f"Intervals {'use' if fit.inference.df.varies else 'are'} {method}{errors}."
+    df, errors = fit.inference.df, f". Standard errors: {fit.robust}" if fit.robust else ""
+    method = "profile-likelihood" if fit.info.is_penalised else "t" if df.is_finite else "Wald"
+    yield f"Intervals {f'use {df}' if df.varies else f'are {method} intervals'}{errors}."
     if not model.in_report:
         yield from (with_public_names(fit, note) for note in fit.notes)

@@ -107,7 +107,7 @@ def add_table(document: Document, table: TableLayout) -> None:
         column.width = Pt(width)
     head = [Row(table.unbroken_headings)]
     if table.spanners:
-        head.insert(0, Row([t for s in table.spans() for t in [s.text, *[""] * (s.width - 1)]]))
+        head.insert(0, Row(table.spanner_cells))
     rows = [*head, *table.body]
     for i, row in enumerate(rows):
         line, is_head, is_last = grid.add_row(), i < len(head), i == len(rows) - 1

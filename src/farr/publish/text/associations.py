@@ -18,7 +18,6 @@ from farr.inference.measures import (
 )
 from farr.publish.text.rounding import (
     MINUS,
-    Figures,
     amount,
     figures_of,
     fixed,
@@ -56,8 +55,8 @@ class Sized:
         self.name = "difference in means" if of_means else scale.measure.name
         in_points = scale.measure is RISK_DIFFERENCE
         self.unit = "percentage points" if in_points else unit if of_means else ""
-        shown = (value * (100 if in_points else 1) for value in figures[:3])
-        self.text: Figures = figures_of(next(shown), next(shown), next(shown), scale.is_ratio)
+        estimate, low, high = (value * (100 if in_points else 1) for value in figures[:3])
+        self.text = figures_of(estimate, low, high, scale.is_ratio)
 
     @property
     def is_finite(self) -> bool:

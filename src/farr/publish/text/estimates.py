@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from farr.core.errors import listing
 from farr.core.messages import Function, Message
+from farr.descriptive.group_estimates import BOUNDED
 from farr.effects.adjusted_means import Means, PairwiseComparisons
 from farr.effects.associations import Scale
 from farr.effects.contrasts import Contrast
@@ -57,7 +59,7 @@ def others_than(wording: Wording, columns: Sequence[str]) -> str:
 
 def figures_in(row: Mapping[str, Any], scale: Scale, times: float = 1.0) -> list[float]:
     """A row's estimate, bounds and p-value, on the reporting scale."""
-    values = np.array([row[name] for name in ("estimate", "conf_low", "conf_high")], np.float64)
+    values = np.array([row[name] for name in BOUNDED], np.float64)
     estimate, *bounds = scale.shown(values * times).tolist()
     return [estimate, *(bounds if times > 0 else bounds[::-1]), row.get("p_value", math.nan)]
 
@@ -203,13 +205,7 @@ def explain_curve(wording: Wording, result: DoseResponse) -> Explanation:
     size = len(result.sides)
     shown = list(range(size)) if size <= 6 else [0, size // 4, 3 * size // 4, size - 1]
     rows = [start + i for start in range(0, len(result.table), size) for i in shown]
-    few = Estimates(
-        title=result.title,
-        fit=result.fit,
-        table=result.table[rows],
-        effect_measure=result.effect_measure,
-        level=result.level,
-    )
+    few = replace(result, table=result.table[rows])
     findings += _on_model_scale(wording, few, [result.sides[i] for i in shown])
     caution = "Each interval holds for its own point, not for the whole curve at once."
     return Explanation.saying(findings, [caution, *result.notes])

@@ -8,9 +8,9 @@ import polars as pl
 
 from farr.core.arguments import with_checked_methods
 from farr.core.errors import FarrError
-from farr.data.vocabulary import Labels, Per, Units
+from farr.data.vocabulary import Labels, Per, Units, Vocabulary
 from farr.display.page import Page, Paragraph
-from farr.publish.text.wording import Wording
+from farr.publish.text.wording import Wording, words_of
 
 
 @with_checked_methods
@@ -41,6 +41,7 @@ def explanation_of(result: object, labels: Labels, units: Units, per: Per) -> Ex
 
 
 Explainer = TypeVar("Explainer", bound=Callable[[Wording, Any], Explanation])
+DataExplainer = TypeVar("DataExplainer", bound=Callable[[Any, Vocabulary], Explanation])
 
 
 def explains(*types: type) -> Callable[[Explainer], Explainer]:
@@ -52,6 +53,19 @@ def explains(*types: type) -> Callable[[Explainer], Explainer]:
 
         for result_type in types:
             explanation_of.register(result_type, in_sentences)
+        return function
+
+    return register
+
+
+def explains_data(result_type: type) -> Callable[[DataExplainer], DataExplainer]:
+    """Registers the sentences for a result that has no fit."""
+
+    def register(function: DataExplainer) -> DataExplainer:
+        def in_sentences(result: Any, labels: Labels, units: Units, per: Per) -> Explanation:
+            return function(result, words_of(result, labels, units, per))
+
+        explanation_of.register(result_type, in_sentences)
         return function
 
     return register

@@ -1,11 +1,11 @@
 """An exposure's estimate by subgroup, and before and after adjustment, in words."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import cycle
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from farr.effects.associations import Comparison, Effect, steps_of
+from farr.effects.associations import Comparison, Effect, Scale, steps_of
 from farr.effects.confounding import Confounding, collapsing_note
 from farr.effects.estimates import Estimates
 from farr.effects.predictors import find_predictor, plain_text, predictors_of
@@ -76,6 +76,12 @@ def explain_subgroups(wording: Wording, result: Estimates) -> Explanation:
     return Explanation.saying(findings, result.notes)
 
 
+def model_figures(row: Mapping[str, Any], model: str, scale: Scale, times: float) -> list[float]:
+    """As `figures_in`, for the "crude" or "adjusted" model in a row of a `Confounding`."""
+    ends = {"conf_low": row[f"{model}_low"], "conf_high": row[f"{model}_high"]}
+    return figures_in({"estimate": row[model], **ends}, scale, times)
+
+
 @explains(Confounding)
 def explain_confounding(wording: Wording, result: Confounding) -> Explanation:
     ending = others_than(wording, wording.fit.design.variables[result.variable].columns)
@@ -84,8 +90,7 @@ def explain_confounding(wording: Wording, result: Confounding) -> Explanation:
         result.table.iter_rows(named=True), meanings, strict=True
     ):
         for model, opening in (("crude", "before adjustment"), ("adjusted", ending[2:])):
-            ends = {"conf_low": row[f"{model}_low"], "conf_high": row[f"{model}_high"]}
-            figures = figures_in({"estimate": row[model], **ends}, wording.scale, times)
+            figures = model_figures(row, model, wording.scale, times)
             size = Sized(wording.scale, result.level, figures, quantity, wording.outcome_unit)
             findings.append(size.sentence(cause, opening=f"{opening or model}, "))
         ending = ending and ", after adjustment"

@@ -5,16 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from farr.core.errors import listing
 from farr.data.vocabulary import Vocabulary
 from farr.descriptive.follow_up.rates import Rates
 from farr.descriptive.follow_up.restricted_mean import RestrictedMeans
 from farr.descriptive.group_estimates import BOUNDED, GroupEstimates
 from farr.effects.predictors import plain_text
 from farr.publish.text.associations import at_most
-from farr.publish.text.explanation import Explanation
+from farr.publish.text.explanation import Explanation, explains_data
 from farr.publish.text.rounding import amount, estimate_phrase, p_phrase, rough, whole
-from farr.publish.text.wording import capital, event_name, setting
+from farr.publish.text.wording import capital, event_name, settings
 
 
 def quantity_of(result: GroupEstimates, words: Vocabulary) -> tuple[str, str]:
@@ -36,11 +35,12 @@ def time_name(words: Vocabulary, clock: str, time: float) -> str:
     return amount(text, unit) if unit else f"{words.name(clock)} = {text}"
 
 
+@explains_data(GroupEstimates)
 def explain_groups(result: GroupEstimates, words: Vocabulary) -> Explanation:
     quantity, unit = quantity_of(result, words)
     rows = result.tidy().fill_null(np.nan).to_dicts()
     groups = [
-        listing(setting(words, plain_text(name), v[i]) for name, v in result.labels.items())
+        settings(words, result.labels, (v[i] for v in result.labels.values()))
         for i in range(len(rows))
     ]
 

@@ -1,7 +1,7 @@
 """A classical test in words: what was seen, then how strong the evidence is."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from farr.core.errors import listing
@@ -23,7 +23,7 @@ from farr.hypothesis.ranks.friedman import FriedmanTest
 from farr.hypothesis.result import Test, Topic
 from farr.inference.measures import DIFFERENCE, MEAN, ODDS_RATIO, RISK_DIFFERENCE
 from farr.publish.text.associations import READINGS, Sized, evidence
-from farr.publish.text.explanation import Explanation
+from farr.publish.text.explanation import Explanation, explains_data
 from farr.publish.text.rounding import (
     amount,
     decimals_for,
@@ -56,7 +56,7 @@ _DESIGNS = {
     DesignKind.PROPENSITY: "the propensity weights",
     DesignKind.MATCHED: "the matching",
 }
-MOST_SAID = 12  # groups or pairs
+MOST_LISTED = 12  # groups or pairs
 _NOT_PROOF = "A lack of clear evidence does not show that the null hypothesis is true."
 CORRELATION = (
     "This correlation measures only {} association, and says nothing of how steep it is or why "
@@ -177,7 +177,7 @@ class _TestWording:
             f"{cell} for {group}"
             for cell, group in zip(cells, map(self.group, topic.groups), strict=True)
         )
-        return [f"{what} {listing(each, limit=12)}."]
+        return [f"{what} {listing(each, MOST_LISTED)}."]
 
     def claim(self) -> str:
         test, topic = self.test, self.test.topic
@@ -215,10 +215,19 @@ def _level(test: Test) -> float:
     return test.conf_level if has_level else 0.95
 
 
+def p_of(test: Test) -> str:
+    return p_phrase(test.p_value, "p" if test.alternative == "two_sided" else "one-sided p")
+
+
+def _explained(test: Test, findings: Sequence[str], cautions: Sequence[str]) -> Explanation:
+    return Explanation.saying([*findings, *rows_used(test.rows, "test")], [*cautions, *test.notes])
+
+
 def _is_clear(test: Test) -> bool:
     return test.p_value < 1 - _level(test)
 
 
+@explains_data(Test)
 def explain_test(test: Test, words: Vocabulary) -> Explanation:
     wording, topic = _TestWording(test, words), test.topic
     findings = wording.group_figures()
@@ -237,7 +246,7 @@ def explain_test(test: Test, words: Vocabulary) -> Explanation:
             for number, levels in topic.moves
         )
         findings.append(f"Of the pairs that disagreed, {', while '.join(ways)}.")
-    p_value = p_phrase(test.p_value, "p" if test.alternative == "two_sided" else "one-sided p")
+    p_value = p_of(test)
     method = "" if topic.is_estimation else f"; {test.method}"
     findings.append(
         f"There was {evidence(test.p_value, _level(test))} that {wording.claim()} "
@@ -256,7 +265,7 @@ def explain_test(test: Test, words: Vocabulary) -> Explanation:
         findings.append(f"The figures allow for {_DESIGNS[topic.design]}.")
     if topic.exposures and not topic.strata and topic.design in (None, DesignKind.SURVEY):
         cautions.append("The comparison is not adjusted for anything else.")
-    return Explanation.saying([*findings, *rows_used(test.rows, "test")], [*cautions, *test.notes])
+    return _explained(test, findings, cautions)
 
 
 def rows_used(rows: RowCounts | None, by: str = "analysis") -> list[str]:
@@ -281,14 +290,15 @@ def unit_of(topic: Topic, words: Vocabulary) -> str:
 
 def _for_each(cells: Iterable[str], topic: Topic, words: Vocabulary) -> str:
     pairs = zip(cells, occasion_names(topic, words), strict=True)
-    return listing((f"{cell} for {name}" for cell, name in pairs), MOST_SAID)
+    return listing((f"{cell} for {name}" for cell, name in pairs), MOST_LISTED)
 
 
+@explains_data(ShapiroTest)
 def explain_shapiro(test: ShapiroTest, words: Vocabulary) -> Explanation:
     topic, findings = test.topic, []
     outcome = words.name(plain_text(topic.outcome)) if topic.outcome else "the values"
     places = [f" for {name}" for name in occasion_names(topic, words)] if test.values[1:] else [""]
-    for place, (_, _, w, p) in zip(places[:MOST_SAID], test.groups.iter_rows(), strict=False):
+    for place, (_, _, w, p) in zip(places[:MOST_LISTED], test.groups.iter_rows(), strict=False):
         figure = f"Shapiro-Wilk W = {fixed(w, 3 if w < 0.9995 else 4)}"
         if not math.isnan(p):
             findings.append(
@@ -297,8 +307,8 @@ def explain_shapiro(test: ShapiroTest, words: Vocabulary) -> Explanation:
             )
         elif not math.isnan(w):
             findings.append(f"The distribution of {outcome}{place} had {figure}.")
-    if places[MOST_SAID:]:
-        findings.append(f"Another {len(places) - MOST_SAID} groups were tested.")
+    if places[MOST_LISTED:]:
+        findings.append(f"Another {len(places) - MOST_LISTED} groups were tested.")
     p_values, cautions = test.groups["p_value"].drop_nans(), []
     if (p_values >= 0.05).any():
         cautions.append("A lack of clear evidence does not show that a distribution is normal.")
@@ -306,9 +316,10 @@ def explain_shapiro(test: ShapiroTest, words: Vocabulary) -> Explanation:
         cautions.append("In a large sample, a departure can be clear yet too small to matter.")
     if len(p_values) > 1:
         cautions.append("The p-values are not adjusted for the number of groups.")
-    return Explanation.saying([*findings, *rows_used(test.rows, "test")], [*cautions, *test.notes])
+    return _explained(test, findings, cautions)
 
 
+@explains_data(LeveneTest)
 def explain_levene(test: LeveneTest, words: Vocabulary) -> Explanation:
     wording = _TestWording(test, words)
     of = f" of {wording.outcome}" if test.topic.outcome else ""
@@ -322,9 +333,10 @@ def explain_levene(test: LeveneTest, words: Vocabulary) -> Explanation:
         "A lack of clear evidence does not show that the groups have the same variance. Welch's "
         "tests of means do not assume that they have."
     ] * (not _is_clear(test))
-    return Explanation.saying([*findings, *rows_used(test.rows, "test")], [*cautions, *test.notes])
+    return _explained(test, findings, cautions)
 
 
+@explains_data(FriedmanTest)
 def explain_friedman(test: FriedmanTest, words: Vocabulary) -> Explanation:
     topic, (k, n) = test.topic, test.values.shape
     outcome = words.name(plain_text(topic.outcome)) if topic.outcome else "value"
@@ -337,9 +349,10 @@ def explain_friedman(test: FriedmanTest, words: Vocabulary) -> Explanation:
         f"{rough(test.kendall_w, 2)}).",
     ]
     cautions = [_NOT_PROOF] * (not _is_clear(test))
-    return Explanation.saying([*findings, *rows_used(test.rows, "test")], [*cautions, *test.notes])
+    return _explained(test, findings, cautions)
 
 
+@explains_data(DunnTest)
 def explain_dunn(result: DunnTest, words: Vocabulary) -> Explanation:
     overall, wording = explain_test(result.overall, words), _TestWording(result.overall, words)
     clear, unclear = [], []
@@ -353,9 +366,9 @@ def explain_dunn(result: DunnTest, words: Vocabulary) -> Explanation:
             )
     findings = [f"Pairs of groups were compared by Dunn's test, with {result.adjustment}."]
     if clear:
-        findings.append(f"Values tended to be higher {listing(clear, MOST_SAID)}.")
+        findings.append(f"Values tended to be higher {listing(clear, MOST_LISTED)}.")
     if unclear:
-        pairs = listing(unclear, MOST_SAID, "or")
+        pairs = listing(unclear, MOST_LISTED, "or")
         findings.append(f"There was no clear evidence of a difference for {pairs}.")
     cautions = dict.fromkeys([*[_NOT_PROOF] * bool(unclear), *overall.cautions])
     return Explanation.saying([*overall.findings, *findings], list(cautions))

@@ -20,10 +20,14 @@ from farr.publish.text.rounding import amount, estimate_phrase, rough, whole
 from farr.publish.text.wording import Wording
 
 
+def _are_people(wording: Wording, group: str) -> bool:
+    people = people_of(wording.fit)
+    return bool(people and people.name == group)
+
+
 def members(wording: Wording, group: str) -> str:
     """A grouping factor's groups: "people", or "groups of site"."""
-    people = people_of(wording.fit)
-    return "people" if people and people.name == group else f"groups of {wording.words.name(group)}"
+    return "people" if _are_people(wording, group) else f"groups of {wording.words.name(group)}"
 
 
 def groups_sentence(wording: Wording) -> str:
@@ -78,8 +82,7 @@ def _sentences(wording: Wording, result: VarianceComponents) -> Iterator[str]:
         yield f"Between {members(wording, group)}, {subject} had a standard deviation of {sd}."
     for group, *figures in result.icc.rows():
         size = estimate_phrase(figures, level) if math.isfinite(figures[2]) else rough(figures[0])
-        unit = members(wording, group)
-        one = "one person" if unit == "people" else f"one {wording.words.name(group)}"
+        one = "one person" if _are_people(wording, group) else f"one {wording.words.name(group)}"
         scale = "," if result.fit.info.link is Identity else " on the latent scale,"
         yield (
             f"The rows of {one} shared a fraction {size} of the unexplained variance{scale} which "

@@ -43,6 +43,11 @@ class Figures(NamedTuple):
         """As in a table: 0.88 (0.78 to 0.99)."""
         return self.estimate + (f" ({self.span})" if self.has_interval else "")
 
+    def phrase(self, level: float, unit: str = "", one_sided: bool = False) -> str:
+        """As in a sentence: 12 kg (95% CI 10 to 14)."""
+        interval = f" ({interval_name(level, one_sided)} {self.span})" if self.has_interval else ""
+        return amount(self.estimate, unit) + interval
+
 
 def fixed(value: float, decimals: int) -> str:
     return _digits(value, decimals).replace("-", MINUS)
@@ -142,5 +147,4 @@ def estimate_phrase(
     if math.isnan(figures[0]):
         return "not estimable"
     text = figures_of(float(figures[0]), float(figures[1]), float(figures[2]), is_ratio)
-    interval = f" ({interval_name(level, one_sided)} {text.span})" if text.has_interval else ""
-    return amount(text.estimate, unit) + interval
+    return text.phrase(level, unit, one_sided)

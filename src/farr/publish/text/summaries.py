@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+import polars as pl
 
 from farr.core.errors import listing
 from farr.core.messages import Function, Message
@@ -13,12 +15,13 @@ from farr.descriptive.crosstab import Crosstab
 from farr.descriptive.description import WEIGHTED, Description, VariableSummary
 from farr.descriptive.follow_up.cumulative_count import MeanCumulativeCount
 from farr.descriptive.follow_up.cumulative_incidence import CumulativeIncidence
+from farr.descriptive.follow_up.curves import Curves
 from farr.descriptive.follow_up.kaplan_meier import KaplanMeier
 from farr.descriptive.prevalence import Prevalence
 from farr.effects.predictors import plain_text
 from farr.hypothesis.correlation.matrix import Correlations
 from farr.publish.text.associations import at_most
-from farr.publish.text.explanation import Explanation
+from farr.publish.text.explanation import Explanation, explains_data
 from farr.publish.text.hypothesis_tests import CORRELATION, share
 from farr.publish.text.rounding import (
     amount,
@@ -29,7 +32,7 @@ from farr.publish.text.rounding import (
     rough,
     whole,
 )
-from farr.publish.text.wording import capital, event_name, level_name, setting
+from farr.publish.text.wording import capital, event_name, level_name, setting, settings
 
 
 def _shares(
@@ -67,6 +70,7 @@ def _variable(words: Vocabulary, variable: VariableSummary, group: int) -> str:
     )
 
 
+@explains_data(Description)
 def explain_description(result: Description, words: Vocabulary) -> Explanation:
     def sentences() -> Iterator[str]:
         for variable in result.variables:
@@ -82,6 +86,7 @@ def explain_description(result: Description, words: Vocabulary) -> Explanation:
     return Explanation.saying([opening, *at_most(sentences(), 60)], result.notes)
 
 
+@explains_data(Crosstab)
 def explain_crosstab(result: Crosstab, words: Vocabulary) -> Explanation:
     """The shares are within rows, unless the table's are within columns."""
     counts = result.counts
@@ -111,13 +116,12 @@ def explain_crosstab(result: Crosstab, words: Vocabulary) -> Explanation:
     return Explanation.saying(at_most(findings), [caution, *result.notes])
 
 
+@explains_data(Prevalence)
 def explain_prevalence(result: Prevalence, words: Vocabulary) -> Explanation:
     event, findings = event_name(words, plain_text(result.outcome), result.event), []
     counts = zip(result.figures["events"].tolist(), result.figures["n"].tolist(), strict=True)
     for group, bounds, (events, n) in zip(result.groups, result.bounds, counts, strict=True):
-        where = listing(
-            setting(words, plain_text(k), v) for k, v in zip(result.by, group, strict=True)
-        )
+        where = settings(words, result.by, group)
         text = (
             f"the {result.quantity} of {event} was "
             f"{estimate_phrase((100 * bounds).tolist(), result.level, '%')}; "
@@ -133,6 +137,7 @@ def explain_prevalence(result: Prevalence, words: Vocabulary) -> Explanation:
     return Explanation.saying(at_most(findings), [*cautions, *result.notes])
 
 
+@explains_data(Correlations)
 def explain_correlations(result: Correlations, words: Vocabulary) -> Explanation:
     pairs = [row for row in result.tidy().iter_rows() if not math.isnan(row[2])]
     findings = [
@@ -154,31 +159,39 @@ def _median(figures: list[float | None], unit: str, level: float) -> str:
     return f"{amount(rough(median), unit)} ({interval_name(level)} {span})"
 
 
+def _by_group(
+    result: Curves, table: pl.DataFrame, words: Vocabulary
+) -> Iterator[tuple[str, tuple[Any, ...]]]:
+    """For each row of a table of groups: how its sentence opens, and its figures."""
+    names = [variable.name for variable, _ in result.line.strata]
+    for row in table.iter_rows():
+        where = settings(words, names, row[: len(names)])
+        yield f"Where {where}" if where else "In all", row[len(names) :]
+
+
+@explains_data(CumulativeIncidence)
 def explain_incidence(result: CumulativeIncidence, words: Vocabulary) -> Explanation:
     event = event_name(words, plain_text(result.status), result.event, is_timed=True)
-    keys, findings = [plain_text(variable.name) for variable, _ in result.line.strata], []
+    findings = []
     by = amount(rough(result.horizon), words.unit(plain_text(result.time)))
-    for row in result.overview().iter_rows():
-        groups, (n, events, competing, _, *figures) = row[: len(keys)], row[len(keys) :]
-        where = listing(setting(words, key, level) for key, level in zip(keys, groups, strict=True))
+    for opening, (n, events, competing, _, *figures) in _by_group(result, result.overview(), words):
         text = (
             f"{whole(events)} of {whole(n)} had {event}, and {whole(competing)} a competing event"
         )
         if None not in figures:
             estimate, low, high = (f"{100 * value:.1f}" for value in figures)
-            interval = f"{100 * result.level:g}% CI {low} to {high}"
+            interval = f"{interval_name(result.level)} {low} to {high}"
             text += f"; the cumulative incidence by {by} was {estimate}% ({interval})"
-        findings.append(capital(f"where {where}, {text}." if where else f"in all, {text}."))
+        findings.append(f"{opening}, {text}.")
     caution = "The estimates assume that those who were censored had the same outlook as the rest."
     return Explanation.saying(at_most(findings), [caution, *result.notes])
 
 
+@explains_data(MeanCumulativeCount)
 def explain_mean_count(result: MeanCumulativeCount, words: Vocabulary) -> Explanation:
-    keys, findings = [plain_text(variable.name) for variable, _ in result.line.strata], []
+    findings = []
     by = amount(rough(result.horizon), words.unit(plain_text(result.time)))
-    for row in result.overview().iter_rows():
-        groups, (n, events, _, mean, low, high) = row[: len(keys)], row[len(keys) :]
-        where = listing(setting(words, key, level) for key, level in zip(keys, groups, strict=True))
+    for opening, (n, events, _, mean, low, high) in _by_group(result, result.overview(), words):
         text = f"the number of events was {whole(events)}, and of people {whole(n)}"
         if mean is not None:
             places = max(0, decimals_for(mean or 1, 3))
@@ -186,7 +199,7 @@ def explain_mean_count(result: MeanCumulativeCount, words: Vocabulary) -> Explan
             if low is not None:
                 span = f"{fixed(low, places)} to {fixed(high, places)}"
                 text += f" ({interval_name(result.level)} {span})"
-        findings.append(capital(f"where {where}, {text}." if where else f"in all, {text}."))
+        findings.append(f"{opening}, {text}.")
     caution = (
         "The estimates assume that people would have gone on having events at the same rate as "
         "the rest while they were not followed. Where many die, that overstates the number."
@@ -194,16 +207,15 @@ def explain_mean_count(result: MeanCumulativeCount, words: Vocabulary) -> Explan
     return Explanation.saying(at_most(findings), [caution, *result.notes])
 
 
+@explains_data(KaplanMeier)
 def explain_curves(result: KaplanMeier, words: Vocabulary) -> Explanation:
     event = event_name(words, plain_text(result.status), result.event, is_timed=True)
     event = "the event" if result.line.status.is_implied else event
     unit, findings = words.unit(plain_text(result.time)), []
-    keys = [plain_text(variable.name) for variable, _ in result.line.strata]
     median_name = "weighted median" if result.is_weighted else "median"
     table = result.totals() if result.caution else result.median()
-    for row, entry in zip(table.iter_rows(), result.entries.tolist(), strict=True):
-        groups, (n, events, *median) = row[: len(keys)], row[len(keys) :]
-        where = listing(setting(words, key, level) for key, level in zip(keys, groups, strict=True))
+    rows = _by_group(result, table, words)
+    for (opening, (n, events, *median)), entry in zip(rows, result.entries.tolist(), strict=True):
         if result.line.clocks[1:]:
             text = f"{whole(events)} of {whole(n)} rows of follow-up ended in "
         else:
@@ -214,14 +226,14 @@ def explain_curves(result: KaplanMeier, words: Vocabulary) -> Explanation:
             given = f"among those with none by {amount(rough(entry), unit)} " if entry else ""
             text += f"an event, and {given}the {median_name} time to {event} was "
             text += _median(median, unit, result.level)
-        findings.append(capital(f"where {where}, {text}." if where else f"in all, {text}."))
+        findings.append(f"{opening}, {text}.")
     cautions = []
     if not result.caution:
         cautions.append(
             "The estimates assume that those who were censored had the same outlook as those who "
             "remained."
         )
-    if keys:
+    if result.line.strata:
         tests = Message(Function("cox"))
         if not (result.is_weighted or result.clustered):
             tests = Message(Function("logrank_test"), " or ", tests)

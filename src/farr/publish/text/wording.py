@@ -2,10 +2,12 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
+from farr.core.errors import listing
 from farr.data.suspects import reads_as_number, spelling
 from farr.data.vocabulary import Labels, Per, Units, Vocabulary
 from farr.display.case import capitalised
@@ -18,9 +20,7 @@ from farr.formula.variables import Variable
 from farr.inference.measures import DIFFERENCE, GEOMETRIC_MEAN_RATIO
 from farr.models.fit import Fit
 from farr.publish.privacy import in_words, public_names
-from farr.publish.text.rounding import MINUS, rough
-from farr.publish.text.rounding import amount as amount
-from farr.publish.text.rounding import singular as singular
+from farr.publish.text.rounding import MINUS, amount, rough, singular
 
 _PRESENT = ("1", "true", "yes")
 # A short run of letters that no English word starts with.
@@ -166,6 +166,12 @@ class Wording:
         return [f"{self.name(other)} = {self.value(other, value)}" for other, value in pairs]
 
 
+def words_of(result: Any, labels: Labels, units: Units, per: Per) -> Vocabulary:
+    """For a result that has no fit. A test keeps its vocabulary in its topic."""
+    vocabulary: Vocabulary = getattr(result, "topic", result).vocabulary
+    return vocabulary.updated(labels, units, per)
+
+
 def level_name(words: Vocabulary, key: str, level: str) -> str:
     text = words.level(key, level)
     return {"TRUE": "yes", "FALSE": "no"}.get(text, _signed(text))
@@ -202,6 +208,12 @@ def setting(words: Vocabulary, key: str, value: str) -> str:
         return f"{key} is {value.lower()}"
     joint = "=" if interval_in_words(value) == value else "is"
     return f"{words.name(key)} {joint} {value_name(words, key, value)}"
+
+
+def settings(words: Vocabulary, names: Iterable[str], values: Iterable[str]) -> str:
+    """A group: "sex = female and site = north". `names` are as in the formula."""
+    pairs = zip(names, values, strict=True)
+    return listing(setting(words, plain_text(name), value) for name, value in pairs)
 
 
 def one_against_another(name: str, value: str, reference: str) -> str:

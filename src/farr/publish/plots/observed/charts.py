@@ -14,11 +14,11 @@ from farr.diagnostics.plot_data.readers import no_groups
 from farr.diagnostics.plot_data.thinning import thinned
 from farr.formula.frame import Frame
 from farr.publish.plots import style
+from farr.publish.plots.boxes_and_bars import box_remarks, draw_box, draw_boxes, draw_shares
+from farr.publish.plots.columns import UNDIVIDED, PlottedColumn
 from farr.publish.plots.figure import Plot
-from farr.publish.plots.fitted import UNDIVIDED, PlottedColumn, box_remarks, draw_boxes
 from farr.publish.plots.observed.variables import Observed
 from farr.publish.plots.style import BLUE, GREY, INK, SIZE, look, wrapped
-from farr.publish.plots.summaries import draw_box, draw_shares
 from farr.publish.text.wording import capital
 
 MOST_HISTOGRAMS = 12

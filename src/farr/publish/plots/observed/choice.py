@@ -15,7 +15,7 @@ from farr.publish.plots.observed import charts
 from farr.publish.plots.observed.variables import Observed, rows_sentence
 from farr.publish.plots.style import footnote
 from farr.publish.plots.summaries import of_test
-from farr.publish.text.rounding import figures_of, interval_name, p_phrase
+from farr.publish.text.rounding import figures_of, p_phrase
 from farr.publish.text.wording import capital
 
 Charts = dict[str, Callable[[], Plot]]
@@ -79,13 +79,12 @@ def _findings(test: Test) -> list[str]:
         return [f"{tested}."]
     shown = figures_of(test.estimate, *test.conf_int, test.is_ratio)
     what = capital(test.measure) + (f" ({test.comparison})" if test.comparison else "")
-    bounds = f" ({interval_name(test.level)} {shown.span})" if shown.has_interval else ""
-    return [f"{what}: {shown.estimate}{bounds}.", f"{tested}."]
+    return [f"{what}: {shown.phrase(test.level)}.", f"{tested}."]
 
 
 @plot_kinds.register
 def _test_kinds(test: Test, request: PlotRequest) -> PlotKinds:
-    words = request.words(test.topic)
+    words = request.words(test)
     estimate = {"forest": PlotKind(lambda: of_test(test, words))}
     if not (parts := [Observed(selection, words) for selection in test.topic.data]):
         return estimate

@@ -19,7 +19,7 @@ from farr.hypothesis.result import Test, Topic
 from farr.publish.plots import style
 from farr.publish.plots.figure import Plot
 from farr.publish.plots.kinds import PlotKind, PlotKinds, PlotRequest, plot_kinds
-from farr.publish.plots.style import BLUE, GREY, INK, SIZE
+from farr.publish.plots.style import BLUE, INK, REFERENCE_LINE, SIZE
 from farr.publish.text.hypothesis_tests import occasion_names, unit_of
 from farr.publish.text.prediction.agreement import coefficient
 from farr.publish.text.rounding import p_phrase
@@ -74,7 +74,7 @@ def of_quantiles(test: ShapiroTest, words: Vocabulary) -> Plot:
         is_thinned |= not rows.is_all
         style.dots(axes, *normal_scores(rows))
         (low, high), z = np.quantile(ordered, [0.25, 0.75]), float(special.ndtri(0.75))
-        axes.axline((-z, low), (z, high), color=GREY, lw=0.8, ls="--")
+        axes.axline((-z, low), (z, high), **REFERENCE_LINE)
         title = [capital(name)] * (size > 1) + [
             p_phrase(test.groups["p_value"][i], "Shapiro-Wilk p")
         ]
@@ -88,7 +88,7 @@ def of_quantiles(test: ShapiroTest, words: Vocabulary) -> Plot:
 
 @plot_kinds.register
 def _icc_kinds(result: IntraclassCorrelation, request: PlotRequest) -> PlotKinds:
-    words, means = request.words(result.topic), result.ratings.mean(axis=1)
+    words, means = request.words(result), result.ratings.mean(axis=1)
     finding = f"{result.method}: {coefficient(result)}."
     draw = partial(of_subjects, result.ratings, means, "means", result.topic, words, finding)
     return {"subjects": PlotKind(draw)}
@@ -96,7 +96,7 @@ def _icc_kinds(result: IntraclassCorrelation, request: PlotRequest) -> PlotKinds
 
 @plot_kinds.register
 def _friedman_kinds(test: FriedmanTest, request: PlotRequest) -> PlotKinds:
-    words, medians = request.words(test.topic), test.groups["median"].to_numpy()
+    words, medians = request.words(test), test.groups["median"].to_numpy()
     finding = f"{test.method}, {p_phrase(test.p_value)}."
     draw = partial(of_subjects, test.values, medians, "medians", test.topic, words, finding)
     return {"subjects": PlotKind(draw)}
@@ -104,7 +104,7 @@ def _friedman_kinds(test: FriedmanTest, request: PlotRequest) -> PlotKinds:
 
 @plot_kinds.register
 def _shapiro_kinds(test: ShapiroTest, request: PlotRequest) -> PlotKinds:
-    kinds = {"quantiles": PlotKind(lambda: of_quantiles(test, request.words(test.topic)))}
+    kinds = {"quantiles": PlotKind(lambda: of_quantiles(test, request.words(test)))}
     of_data = plot_kinds.dispatch(Test)(test, request)
     return kinds | {name: kind for name, kind in of_data.items() if name != "forest"}
 

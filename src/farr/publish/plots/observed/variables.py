@@ -30,7 +30,7 @@ from farr.formula.variables import Variable
 from farr.formula.withheld import is_identifier, names_individuals
 from farr.hypothesis.inputs.complete_cases import Selection, as_categories, select
 from farr.models.frames.dropped_rows import none_left
-from farr.publish.plots.fitted import PlottedColumn
+from farr.publish.plots.columns import PlottedColumn
 from farr.publish.text.wording import interval_in_words, level_name
 
 MOST_CODES = 6  # so few whole numbers are taken for categories

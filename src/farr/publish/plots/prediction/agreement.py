@@ -10,7 +10,7 @@ from farr.hypothesis.agreement.bland_altman import BlandAltman
 from farr.hypothesis.agreement.kappa import Kappa
 from farr.publish.plots import style
 from farr.publish.plots.figure import Plot
-from farr.publish.plots.kinds import PlotKind, PlotKinds, PlotRequest, plot_kinds
+from farr.publish.plots.kinds import draws_data
 from farr.publish.plots.style import GREY, INK, RED, SIZE
 from farr.publish.text.hypothesis_tests import occasion_names, unit_of
 from farr.publish.text.prediction.agreement import bias_and_limits, coefficient
@@ -20,6 +20,7 @@ from farr.publish.text.wording import level_name
 MOST_CATEGORIES = 30
 
 
+@draws_data(Kappa, "table")
 def of_ratings(result: Kappa, words: Vocabulary) -> Plot:
     table, raters = result.table, occasion_names(result.topic, words)
     style.require_few(size := len(table), "categories", MOST_CATEGORIES)
@@ -47,6 +48,7 @@ def of_ratings(result: Kappa, words: Vocabulary) -> Plot:
     return figure.captioned(f"{what}. Outlined cells agree.", finding)
 
 
+@draws_data(BlandAltman, "bland_altman")
 def of_limits(result: BlandAltman, words: Vocabulary) -> Plot:
     names, unit = occasion_names(result.topic, words), unit_of(result.topic, words)
     units, is_ratio, n = f" ({unit})" if unit else "", result.is_ratio, len(result.means)
@@ -79,13 +81,3 @@ def of_limits(result: BlandAltman, words: Vocabulary) -> Plot:
         bands,
         style.thinning(rows, "pairs"),
     )
-
-
-@plot_kinds.register
-def _kappa_kinds(result: Kappa, request: PlotRequest) -> PlotKinds:
-    return {"table": PlotKind(lambda: of_ratings(result, request.words(result.topic)))}
-
-
-@plot_kinds.register
-def _limit_kinds(result: BlandAltman, request: PlotRequest) -> PlotKinds:
-    return {"bland_altman": PlotKind(lambda: of_limits(result, request.words(result.topic)))}

@@ -17,10 +17,9 @@ from farr.prediction.diagnosis.measures import (
     measure_names,
 )
 from farr.prediction.diagnosis.roc import Roc, roc
-from farr.publish.plots.diagnostics import unit_square
 from farr.publish.plots.figure import Plot
 from farr.publish.plots.forest import ForestRow, forest
-from farr.publish.plots.kinds import PlotKind, PlotKinds, PlotRequest, plot_kinds
+from farr.publish.plots.kinds import PlotKind, PlotKinds, PlotRequest, draws_data, plot_kinds
 from farr.publish.plots.style import (
     BLUE,
     GREY,
@@ -30,15 +29,17 @@ from farr.publish.plots.style import (
     band,
     legend,
     look,
+    unit_square,
     wrapped,
 )
+from farr.publish.text.hypothesis_tests import p_of
 from farr.publish.text.prediction.diagnosis import (
     condition,
     curve_name,
     curve_names,
     positive_result,
 )
-from farr.publish.text.rounding import figures_of, interval_name, p_phrase, rough, whole
+from farr.publish.text.rounding import Figures, figures_of, rough, whole
 from farr.publish.text.wording import Wording, capital
 
 EXACT_ROC_ROWS = 50_000
@@ -57,11 +58,8 @@ def _draw_curve(axes: Axes, curve: pl.DataFrame, group: int = 0) -> None:
     axes.plot(false, true, **look(group).line, gid="curve")
 
 
-def _draw(axes: Axes, result: Roc, group: int = 0) -> str:
-    """Gives the area in words."""
-    _draw_curve(axes, result.curve, group)
-    shown = figures_of(result.estimate, *result.conf_int, False)
-    return shown.estimate + f" ({interval_name(result.level)} {shown.span})" * shown.has_interval
+def _area(result: Roc) -> Figures:
+    return figures_of(result.estimate, *result.conf_int, False)
 
 
 def _write_area(axes: Axes, area: str) -> None:
@@ -91,9 +89,11 @@ def of_apparent_risks(counts: CountsByRisk, outcome: str, is_timed: bool) -> Plo
     )
 
 
+@draws_data(Roc, "roc")
 def of_roc(result: Roc, words: Vocabulary) -> Plot:
     figure, axes = _roc_axes()
-    _write_area(axes, area := _draw(axes, result))
+    _draw_curve(axes, result.curve)
+    _write_area(axes, area := _area(result).phrase(result.level))
     placed: list[tuple[float, float]] = []
     for accuracy, is_youden in sorted(result.shown, key=lambda each: not each[1]):
         x, y = 1 - accuracy.specificity, accuracy.sensitivity
@@ -124,19 +124,18 @@ def of_roc(result: Roc, words: Vocabulary) -> Plot:
     return figure.captioned(f"ROC curve {what}; the area under it is {area}.", marks)
 
 
+@draws_data(RocComparison, "roc")
 def of_comparison(result: RocComparison, words: Vocabulary) -> Plot:
     figure, axes = _roc_axes()
-    names = curve_names(result, words)
-    areas = [_draw(axes, curve, i) for i, curve in enumerate(result.curves)]
-    keys = [
-        f"{capital(name)}: AUC {area.partition(' ')[0]}"
-        for name, area in zip(names, areas, strict=True)
-    ]
+    names, keys, areas = curve_names(result, words), [], []
+    for i, (name, curve) in enumerate(zip(names, result.curves, strict=True)):
+        _draw_curve(axes, curve.curve, i)
+        keys.append(f"{capital(name)}: AUC {_area(curve).estimate}")
+        areas.append(_area(curve).phrase(curve.level))
     legend(figure, keys, "", markers=False)
-    p_value = p_phrase(result.p_value, "p" if result.alternative == "two_sided" else "one-sided p")
     return figure.captioned(
         f"ROC curves for {condition(result.curves[0].scored, words)}. The area is {areas[0]} for "
-        f"{names[0]} and {areas[1]} for {names[1]} ({p_value}, DeLong's test)."
+        f"{names[0]} and {areas[1]} for {names[1]} ({p_of(result)}, DeLong's test)."
     )
 
 
@@ -174,17 +173,6 @@ def of_predictive_values(result: DiagnosticAccuracy, words: Vocabulary) -> Plot:
         f"prevalence, with {percent(result.level)} confidence bands.",
         f"The dotted line is at {rough(100 * result.prevalence)}%.",
     )
-
-
-@plot_kinds.register
-def _roc_kinds(result: Roc, request: PlotRequest) -> PlotKinds:
-    return {"roc": PlotKind(lambda: of_roc(result, request.words(result)))}
-
-
-@plot_kinds.register
-def _comparison_kinds(result: RocComparison, request: PlotRequest) -> PlotKinds:
-    words = request.words(result.curves[0])
-    return {"roc": PlotKind(lambda: of_comparison(result, words))}
 
 
 @plot_kinds.register

@@ -12,7 +12,7 @@ from farr.prediction.validation.validate import Validation
 from farr.publish.plots import style
 from farr.publish.plots.figure import Plot
 from farr.publish.plots.kinds import PlotKind, PlotKinds, PlotRequest, plot_kinds
-from farr.publish.plots.style import GREY, INK, SIZE, Look, look, panel
+from farr.publish.plots.style import GREY, INK, REFERENCE_LINE, SIZE, Look, look, panel
 from farr.publish.text.prediction.validation import PredictionWords
 from farr.publish.text.rounding import figures_of
 
@@ -39,7 +39,7 @@ def of_validation(result: Validation, words: PredictionWords) -> Plot:
     low, high = 0 if is_risk else np.nanmin(drawn), np.nanmax(drawn)
     span = high - low or 1
     low, high = low - 0.02 * span * (not is_risk), high + 0.03 * span
-    axes.plot([low, high], [low, high], color=GREY, lw=0.8, ls="--")
+    axes.plot([low, high], [low, high], **REFERENCE_LINE)
     # Where the predictions lie, in a strip of its own below the rest.
     counts, edges = np.histogram(rows.predicted, BARS, (low, high), weights=rows.weights)
     floor = low - 1.15 * BARS_HEIGHT * span

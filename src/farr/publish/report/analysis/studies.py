@@ -37,7 +37,7 @@ from farr.publish.report.analysis.terms import (
 from farr.publish.report.questions import Question, Request, names_in
 from farr.publish.report.study import Study
 from farr.publish.report.survival_study import SurvivalStudy
-from farr.publish.text.exclusions import condition_in_words
+from farr.publish.text.designs.exclusions import condition_in_words
 from farr.publish.text.explain import labelled
 from farr.publish.text.wording import Wording
 

@@ -12,7 +12,7 @@ from farr.hypothesis.agreement.icc import IntraclassCorrelation
 from farr.hypothesis.agreement.kappa import Kappa
 from farr.hypothesis.result import Topic
 from farr.publish.text.associations import evidence
-from farr.publish.text.explanation import Explanation
+from farr.publish.text.explanation import Explanation, explains_data
 from farr.publish.text.hypothesis_tests import occasion_names, rows_used, unit_of
 from farr.publish.text.rounding import amount, figures_of, interval_name, p_phrase, rough, whole
 
@@ -27,10 +27,10 @@ def coefficient(result: Kappa | IntraclassCorrelation) -> str:
     """As in "0.62 (95% CI 0.48 to 0.76)", with more decimals only for a narrow interval."""
     low, high = result.conf_int
     shown = figures_of(result.estimate, low, high, False, 3 if high - low < 0.03 else 2)
-    bounds = f" ({interval_name(result.level)} {shown.span})" if shown.has_interval else ""
-    return shown.estimate + bounds
+    return shown.phrase(result.level)
 
 
+@explains_data(Kappa)
 def explain_kappa(result: Kappa, words: Vocabulary) -> Explanation:
     names = occasion_names(result.topic, words)
     raters = listing(names) if names else "the two raters"
@@ -62,6 +62,7 @@ def _of_outcome(topic: Topic, words: Vocabulary) -> str:
     return f" of {words.name(plain_text(topic.outcome))}" if topic.outcome else ""
 
 
+@explains_data(IntraclassCorrelation)
 def explain_icc(result: IntraclassCorrelation, words: Vocabulary) -> Explanation:
     raters = listing(occasion_names(result.topic, words))
     findings = [
@@ -85,6 +86,7 @@ def bias_and_limits(result: BlandAltman, unit: str) -> Sequence[tuple[str, str]]
     return [(amount(text.estimate, "" if result.is_ratio else unit), text.span) for text in shown]
 
 
+@explains_data(BlandAltman)
 def explain_limits(result: BlandAltman, words: Vocabulary) -> Explanation:
     comparison = result.comparing(occasion_names(result.topic, words))
     bias, lower, upper = (

@@ -4,21 +4,20 @@ import math
 from dataclasses import replace
 
 from farr.core.errors import listing
-from farr.data.vocabulary import Labels, Per, Units, Vocabulary
+from farr.data.vocabulary import Vocabulary
 from farr.effects.predictors import plain_text
-from farr.formula.frame import RowCounts
-from farr.prediction.diagnosis.comparison import RocComparison, sample_names
+from farr.prediction.diagnosis.comparison import RocComparison, told_apart
 from farr.prediction.diagnosis.measures import RATIOS, DiagnosticAccuracy, as_percentage
 from farr.prediction.diagnosis.roc import Roc
 from farr.prediction.diagnosis.scores import ScoredRows
 from farr.publish.text.associations import evidence
-from farr.publish.text.explanation import Explanation, explanation_of
+from farr.publish.text.explanation import Explanation, explains_data
+from farr.publish.text.hypothesis_tests import p_of, rows_used
 from farr.publish.text.rounding import (
     amount,
     estimate_phrase,
     figures_of,
     interval_name,
-    p_phrase,
     rough,
     whole,
 )
@@ -42,10 +41,7 @@ def curve_name(scored: ScoredRows, words: Vocabulary) -> str:
 
 def curve_names(result: RocComparison, words: Vocabulary) -> list[str]:
     first, second = (curve.scored for curve in result.curves)
-    names = [curve_name(first, words), curve_name(second, words)]
-    if names[0] != names[1]:
-        return names
-    return [f"{names[0]} ({sample})" for sample in sample_names(first, second)]
+    return told_apart([curve_name(first, words), curve_name(second, words)], first, second)
 
 
 def positive_result(result: DiagnosticAccuracy, words: Vocabulary) -> str:
@@ -90,17 +86,8 @@ def _predictive(result: DiagnosticAccuracy) -> str:
     )
 
 
-def _rows(rows: RowCounts | None) -> list[str]:
-    if rows is None or rows.used == rows.given:
-        return []
-    return [f"The analysis used {whole(rows.used)} of {whole(rows.given)} rows."]
-
-
-@explanation_of.register
-def explain_accuracy(
-    result: DiagnosticAccuracy, labels: Labels, units: Units, per: Per
-) -> Explanation:
-    words = result.vocabulary.updated(labels, units, per)
+@explains_data(DiagnosticAccuracy)
+def explain_accuracy(result: DiagnosticAccuracy, words: Vocabulary) -> Explanation:
     ill = event_name(words, plain_text(result.outcome), result.event) if result.event else ""
     findings = [
         f"For detecting {ill or 'the condition'}, {positive_result(result, words)} had "
@@ -109,7 +96,7 @@ def explain_accuracy(
         f"The likelihood ratio was {_measure(result, RATIOS[0])} for a positive result and "
         f"{_measure(result, RATIOS[1])} for a negative one.",
         *[_CLUSTERED] * result.is_clustered,
-        *_rows(result.rows),
+        *rows_used(result.rows),
     ]
     caution = (
         "These figures take the reference standard to be right, and hold for people like these."
@@ -121,9 +108,9 @@ def _area(curve: Roc) -> str:
     return estimate_phrase([curve.estimate, *curve.conf_int], curve.level)
 
 
-@explanation_of.register
-def explain_roc(result: Roc, labels: Labels, units: Units, per: Per) -> Explanation:
-    scored, words = result.scored, result.vocabulary.updated(labels, units, per)
+@explains_data(Roc)
+def explain_roc(result: Roc, words: Vocabulary) -> Explanation:
+    scored = result.scored
     ill = condition(scored, words)
     if scored.fit:
         findings = [
@@ -148,15 +135,12 @@ def explain_roc(result: Roc, labels: Labels, units: Units, per: Per) -> Explanat
         findings += [_predictive(accuracy)] * bool(result.stated_prevalence)
     if not scored.fit:
         findings += [_CLUSTERED] * (scored.units is not None)
-        findings += _rows(scored.participants.rows.row_counts)
+        findings += rows_used(scored.participants.rows.row_counts)
     return Explanation.saying(findings, result.notes)
 
 
-@explanation_of.register
-def explain_comparison(
-    result: RocComparison, labels: Labels, units: Units, per: Per
-) -> Explanation:
-    words = result.topic.vocabulary.updated(labels, units, per)
+@explains_data(RocComparison)
+def explain_comparison(result: RocComparison, words: Vocabulary) -> Explanation:
     (first, second), names = result.curves, curve_names(result, words)
     one_sided = result.alternative != "two_sided"
     claim = {
@@ -171,9 +155,9 @@ def explain_comparison(
         f"{_area(first)} for {names[0]} and {_area(second)} for {names[1]}, {who}.",
         f"The difference was {difference}.",
         f"There was {evidence(result.p_value, result.level)} that {claim} "
-        f"({p_phrase(result.p_value, 'one-sided p' if one_sided else 'p')}; DeLong's test).",
+        f"({p_of(result)}; DeLong's test).",
         *[_CLUSTERED] * (first.scored.units is not None),
-        *_rows(result.rows),
+        *rows_used(result.rows),
     ]
     cautions = ["Curves with equal areas can still differ at the threshold that would be used."]
     if result.p_value >= 1 - result.level:

@@ -25,11 +25,22 @@ from farr.display.numbers import percent
 from farr.effects.covariate_patterns import Patterns
 from farr.models.base.links import Identity
 from farr.publish.plots import style
-from farr.publish.plots.comparisons import coefficient_name
+from farr.publish.plots.columns import PlottedColumn
 from farr.publish.plots.figure import Plot
-from farr.publish.plots.fitted import PlottedColumn
 from farr.publish.plots.kinds import ANY_NUMBER, PlotKind, PlotKinds, PlotRequest, plot_kinds
-from farr.publish.plots.style import BLUE, GREY, INK, RED, SIZE, dots, look, panel, styled, wrapped
+from farr.publish.plots.models.comparisons import coefficient_name
+from farr.publish.plots.style import (
+    BLUE,
+    INK,
+    RED,
+    REFERENCE_LINE,
+    SIZE,
+    dots,
+    look,
+    panel,
+    styled,
+    wrapped,
+)
 from farr.publish.text.wording import Wording
 
 MAX_PREDICTORS = 8
@@ -40,7 +51,7 @@ MAX_EFFECTS = 4
 def _with_trend(axes: Axes, x: Array, y: Array, even: Array, centre: float | None = 0) -> None:
     dots(axes, x, y)
     if centre is not None:
-        axes.axhline(centre, color=GREY, lw=0.8, ls="--")
+        axes.axhline(centre, **REFERENCE_LINE)
     axes.plot(*trend(x[even], y[even]), color=RED, lw=1.4, marker="s", ms=2.5, gid="trend")
 
 
@@ -50,7 +61,7 @@ def _against(axes: Axes, along: PlottedColumn, x: Array, y: Array, even: Array) 
         return
     size = len(along.groups)
     dots(axes, x + 0.5 * style.spread(len(x)), y)
-    axes.axhline(0, color=GREY, lw=0.8, ls="--")
+    axes.axhline(0, **REFERENCE_LINE)
     names = [
         wrapped(name, 26 // size if size <= 3 else 12, 2 if size <= 3 else 1)
         for name in along.names
@@ -104,7 +115,7 @@ def of_diagnostics(wording: Wording, names: Sequence[str]) -> Plot:
     describe(f"{residual}s against {listing([f'the {fitted}', *(a.heading for a in shown)], 20)}")
     if is_normal:
         dots(axes := new("normal quantile", residual), *normal_scores(rows))
-        axes.axline((0, 0), slope=1, color=GREY, lw=0.8, ls="--")
+        axes.axline((0, 0), slope=1, **REFERENCE_LINE)
         describe("a normal Q-Q plot")
     if has_spread:
         _with_trend(
@@ -114,7 +125,7 @@ def of_diagnostics(wording: Wording, names: Sequence[str]) -> Plot:
     for name, modes in effects:
         some = Thinned.of([modes], even_sample(np.arange(len(modes)), len(modes)), 1)
         dots(axes := new("normal quantile", name), *normal_scores(some))
-        axes.axline((0, 0), slope=1, color=GREY, lw=0.8, ls="--")
+        axes.axline((0, 0), slope=1, **REFERENCE_LINE)
         describe(f"a normal Q-Q plot of the standardised {name}")
     if not fit.model.grouping:
         x, y = (hat, residual_values) if fit.has_mean else (number, cook)
@@ -169,17 +180,9 @@ def of_diagnostics(wording: Wording, names: Sequence[str]) -> Plot:
     )
 
 
-def unit_square(x: str, y: str) -> tuple[Plot, Axes]:
-    figure, axes = panel(x, y, 4.6, 4.4)
-    axes.axline((0, 0), slope=1, color=GREY, lw=0.8, ls="--")
-    style.as_percent(axes.xaxis)
-    style.as_percent(axes.yaxis)
-    return figure, axes
-
-
 def of_calibration(wording: Wording, level: float) -> Plot:
     bins = risk_bins(wording.fit, int(np.clip(wording.fit.rows.weight / 15, 3, 10)))
-    figure, axes = unit_square(f"fitted chance of {wording.outcome}", "observed proportion")
+    figure, axes = style.unit_square(f"fitted chance of {wording.outcome}", "observed proportion")
     observed = np.array([bins.mean, *bins.wilson(level)]).reshape(3, -1)
     style.whiskers(axes, bins.x[0], observed, look(0))
     top = max(np.nanmax(observed), np.nanmax(bins.x))

@@ -1,88 +1,42 @@
 """The data and the fit together, against one predictor."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.patches import Patch
 
 from farr.core.errors import FarrError, listing
 from farr.core.messages import Option
 from farr.data.columns import Array
 from farr.diagnostics.grouped import random_effects_of
 from farr.diagnostics.plot_data.bins import binned, edges_for
-from farr.diagnostics.plot_data.boxes import Box, box_figures
+from farr.diagnostics.plot_data.boxes import box_figures
 from farr.diagnostics.plot_data.fitted_curves import (
     predicted_means,
     predicted_survival,
     typical_person,
 )
-from farr.diagnostics.plot_data.readers import no_groups, reader, typical_rows
+from farr.diagnostics.plot_data.readers import typical_rows
 from farr.diagnostics.plot_data.thinning import thinned
 from farr.display.numbers import percent
-from farr.effects.column_statistics import Reader
 from farr.effects.covariate_patterns import Patterns, as_text
-from farr.effects.predictors import Predictor, find_predictor, plain_name, predictors_of
+from farr.effects.predictors import find_predictor, predictors_of
 from farr.effects.survival.baseline_hazard import hazard_model
-from farr.formula.expressions import Lookup
 from farr.formula.frame import Frame
 from farr.models.base.links import Identity
 from farr.models.frames.status import curve_caution, curve_name
 from farr.publish.plots import style
-from farr.publish.plots.comparisons import outcome_axis
+from farr.publish.plots.boxes_and_bars import box_remarks, draw_boxes
+from farr.publish.plots.columns import UNDIVIDED, PlottedColumn
 from farr.publish.plots.figure import Plot
+from farr.publish.plots.models.comparisons import outcome_axis
 from farr.publish.plots.style import INK, MAX_BANDS, Look, band, legend, look, panel, whiskers
-from farr.publish.plots.summaries import draw_box
 from farr.publish.privacy import identifies
 from farr.publish.text.rounding import amount, rough
-from farr.publish.text.wording import Wording, capital, interval_in_words
+from farr.publish.text.wording import Wording, capital
 
 GRID = 80
-
-
-class PlottedColumn(NamedTuple):
-    """A column of the data that is an axis, or that divides the rows."""
-
-    column: str
-    groups: list[Any]  # none for a measurement
-    names: list[str]
-    name: str
-    heading: str
-    read: Reader
-
-    @classmethod
-    def of(cls, wording: Wording, patterns: Patterns, column: str) -> "PlottedColumn":
-        groups, words = patterns.levels(column) or [], wording.words
-        names = [words.level(column, as_text(group)) for group in groups]
-        read = reader(wording.fit, column, groups)
-        return cls(column, groups, names, words.name(column), words.heading(column), read)
-
-    def places(self, group: int, groups: int) -> Array:
-        """Side by side at each of its groups."""
-        return np.arange(len(self.groups)) + 0.8 * ((group + 0.5) / groups - 0.5)
-
-    @classmethod
-    def as_written(cls, wording: Wording, predictor: Predictor) -> "PlottedColumn":
-        """The values of log(x) or cut(x, 4), say. A spline is drawn along its column."""
-        variable, *others = predictor.variables
-        is_basis = bool(others) or (not variable.levels and variable.width > 1)
-        if is_basis or isinstance(variable.expression, Lookup):
-            patterns = Patterns(wording.fit)
-            return cls.of(wording, patterns, patterns.column(variable.name))
-        groups = predictor.groups if predictor.column is None else []
-        names = [interval_in_words(wording.value(predictor, as_text(group))) for group in groups]
-        name = wording.name(predictor) if groups else wording.variable_name(variable)
-        unit = wording.unit(predictor) if groups else wording.words.unit(plain_name(variable))
-
-        def read(frame: Frame) -> Array:
-            values = frame.values[variable.name].ravel()
-            return np.searchsorted(groups, values) if groups and not variable.levels else values
-
-        return cls(predictor.name, groups, names, name, f"{name} ({unit})" if unit else name, read)
-
-
-UNDIVIDED = PlottedColumn("", [None], [], "", "", no_groups)
 
 
 class PredictorView:
@@ -105,13 +59,13 @@ class PredictorView:
         if by is None and self.fit.has_mean:
             by = next(filter(patterns.levels, patterns.interacting([self.x.column])), None)
         self.by = UNDIVIDED if by is None else PlottedColumn.of(wording, patterns, by)
-        if not self.by.groups or by == self.x.column:
-            raise FarrError(
-                f"by takes a predictor that has groups and is not x, which {by} is not."
-            )
-        self._count_groups()
+        self._check_groups(by, by == self.x.column)
 
-    def _count_groups(self) -> None:
+    def _check_groups(self, named: str | None, is_x: bool) -> None:
+        if not self.by.groups or is_x:
+            raise FarrError(
+                f"by takes a predictor that has groups and is not x, which {named} is not."
+            )
         self.size, by = len(self.by.groups), self.by.column
         style.require_few(self.size, f"groups of {by}")
         style.require_few(self.size * len(self.x.groups), "groups", style.MAX_ROWS)
@@ -181,11 +135,7 @@ class DataView(PredictorView):
         if len(free) != 1:
             raise FarrError('Write "y ~ x", or "y ~ x + group". For more predictors, plot a fit.')
         self.x, self.by = columns[free[0]], columns[across] if across else UNDIVIDED
-        if not self.by.groups or (along and along is across):
-            raise FarrError(
-                f"by takes a predictor that has groups and is not x, which {by} is not."
-            )
-        self._count_groups()
+        self._check_groups(by, bool(along and along is across))
 
 
 def is_share(wording: Wording) -> bool:
@@ -259,43 +209,6 @@ def box_plot(view: PredictorView, level: float | None = None) -> Plot:
     ignores_weights = recipe.weights and not recipe.has_design_weights
     return figure.captioned(
         what, fitted, "The boxes take no account of weights." if ignores_weights else "", sampled
-    )
-
-
-def draw_boxes(
-    figure: Plot,
-    axes: Axes,
-    boxes: Sequence[Box],
-    x: PlottedColumn,
-    by: PlottedColumn,
-    has_points: bool = False,
-) -> None:
-    """`boxes` has each group of x, within each group of `by` in turn."""
-    size, across = len(by.groups), len(x.groups)
-    for i in range(size):
-        for place, box in zip(x.places(i, size), boxes[i * across :], strict=False):
-            beyond = None if has_points else box.beyond
-            draw_box(axes, place, 0.55 / size, box.figures, look(i), beyond)
-            if has_points:
-                style.dots(
-                    axes, place + 0.35 / size * style.spread(box.n), box.values, look(i), 101
-                )
-    sizes = [f"n = {sum(box.n for box in boxes[j::across]):,}" for j in range(across)]
-    style.group_ticks(axes, *((x.names, sizes) if x.names else (sizes, ())))
-    if by.column:
-        keys = [
-            Patch(fc=(look(i).color, 0.25), ec=look(i).color, ls=look(i).linestyle)
-            for i in range(size)
-        ]
-        legend(figure, by.names, by.heading, handles=keys)
-
-
-def box_remarks(what: str, boxes: Sequence[Box], is_weighted: bool) -> tuple[str, str]:
-    is_thinned = any(len(box.values) < box.n for box in boxes)
-    return (
-        f"{what}: boxes show the {'weighted ' * is_weighted}median and quartiles, and whiskers "
-        "reach the furthest values within 1.5 box lengths.",
-        "Boxes of large groups are of an even sample and the extremes." if is_thinned else "",
     )
 
 

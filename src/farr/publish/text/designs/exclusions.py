@@ -6,10 +6,10 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from farr.core.errors import listing
-from farr.data.vocabulary import Labels, Per, Units, Vocabulary
+from farr.data.vocabulary import Vocabulary
 from farr.designs.flow import Flow, FlowStep
 from farr.formula.syntax import Node
-from farr.publish.text.explanation import Explanation, explanation_of
+from farr.publish.text.explanation import Explanation, explains_data
 from farr.publish.text.rounding import whole
 from farr.publish.text.wording import level_name, value_name
 
@@ -176,7 +176,6 @@ def flow_sentences(flow: Flow, words: Vocabulary, noun: str) -> list[str]:
     return [*sentences, f"That left {excluding[-1].remaining.in_words(noun)}."]
 
 
-@explanation_of.register
-def _explain_flow(flow: Flow, labels: Labels, units: Units, per: Per) -> Explanation:
-    words = flow.vocabulary.updated(labels, units, per)
+@explains_data(Flow)
+def _explain_flow(flow: Flow, words: Vocabulary) -> Explanation:
     return Explanation.saying(flow_sentences(flow, words, row_noun(flow)), counting_rules(flow))

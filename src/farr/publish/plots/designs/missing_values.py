@@ -21,7 +21,14 @@ from farr.designs.imputation.impute import ImputedSource, settled
 from farr.formula.syntax import quoted
 from farr.formula.values import as_factor
 from farr.publish.plots.figure import Plot
-from farr.publish.plots.kinds import ANY_NUMBER, PlotKind, PlotKinds, PlotRequest, plot_kinds
+from farr.publish.plots.kinds import (
+    ANY_NUMBER,
+    PlotKind,
+    PlotKinds,
+    PlotRequest,
+    draws_data,
+    plot_kinds,
+)
 from farr.publish.plots.style import (
     BLUE,
     COLOURS,
@@ -39,11 +46,7 @@ PATTERNS, PANELS, SETS = 20, 24, 20  # the most that are drawn
 PRESENT = "#dddddd"
 
 
-@plot_kinds.register
-def _missingness_kinds(result: Missingness, request: PlotRequest) -> PlotKinds:
-    return {"patterns": PlotKind(lambda: pattern_plot(result, request.words(result)))}
-
-
+@draws_data(Missingness, "patterns")
 def pattern_plot(result: Missingness, words: Vocabulary) -> Plot:
     if not (lacking := result.lacking):
         raise FarrError("Nothing is missing, so there are no patterns to draw.")

@@ -18,11 +18,11 @@ from farr.models.fit import Fit
 from farr.models.frames.clusters import Groups
 from farr.models.frames.visits import NAMES_A_TIME, numbered_order
 from farr.publish.plots import style
-from farr.publish.plots.comparisons import outcome_axis
 from farr.publish.plots.figure import Plot
-from farr.publish.plots.fitted import PredictorView
 from farr.publish.plots.kinds import PlotKind, PlotKinds, PlotRequest, plot_kinds
-from farr.publish.plots.style import BLUE, GREY, MAX_BANDS, look
+from farr.publish.plots.models.comparisons import outcome_axis
+from farr.publish.plots.models.fitted import PredictorView
+from farr.publish.plots.style import BLUE, MAX_BANDS, REFERENCE_LINE, look
 from farr.publish.text.mixed import effect_scale, members
 from farr.publish.text.wording import Wording, capital
 
@@ -130,7 +130,7 @@ def of_random_effects(wording: Wording, level: float) -> Plot:
         name = effect_name(wording.words, effects, effects.terms[i])
         axes = style.styled(figure.add_subplot(down, across, place), "rank", name, 30)
         axes.locator_params("x", integer=True)
-        axes.axhline(0, color=GREY, lw=0.8, ls="--")
+        axes.axhline(0, **REFERENCE_LINE)
         width = 1.4 if len(ranks) <= 40 else 0.6
         axes.vlines(ranks, values - margins, values + margins, color=BLUE, lw=width, alpha=0.5)
         axes.plot(ranks, values, "o", color=BLUE, ms=2.6 * width, gid="estimates")

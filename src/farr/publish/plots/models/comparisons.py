@@ -1,4 +1,4 @@
-"""Forest plots and dose-response curves, of a fit and of the analyses that follow from it."""
+"""Forest plots of a fit and of the analyses that follow from it."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,14 +8,11 @@ from itertools import cycle, groupby, product
 import numpy as np
 import polars as pl
 
-from farr.core.errors import FarrError, listing
-from farr.data.columns import Floats
-from farr.display.numbers import percent
+from farr.core.errors import listing
 from farr.effects.adjusted_means import PairwiseComparisons
 from farr.effects.associations import Effect, Scale, effect_of, steps_of
 from farr.effects.confounding import Confounding
 from farr.effects.covariate_patterns import as_text
-from farr.effects.dose_response import DoseResponse
 from farr.effects.estimates import Estimates, comparison
 from farr.effects.group_counts import Count, group_counts
 from farr.effects.group_counts import has_events as counts_events
@@ -32,29 +29,20 @@ from farr.effects.subgroups import Subgroups
 from farr.inference.measures import DIFFERENCE, ESTIMATE, GEOMETRIC_MEAN_RATIO, MEAN, RISK, Measure
 from farr.prediction.bootstrap import Bootstrap
 from farr.publish.plots.figure import Plot
-from farr.publish.plots.follow_up import of_risk_curves
 from farr.publish.plots.forest import ForestRow, forest
-from farr.publish.plots.kinds import PlotKind, PlotKinds, PlotRequest, plot_kinds
+from farr.publish.plots.kinds import draws
 from farr.publish.plots.style import (
-    GREY,
-    MAX_BANDS,
-    band,
-    legend,
-    look,
-    panel,
-    ratio_ticks,
-    require_few,
     wrapped,
 )
 from farr.publish.tables.entries import count_format
+from farr.publish.text.estimates import figures_in
+from farr.publish.text.exposures import model_figures
 from farr.publish.text.follow_up import time_name
-from farr.publish.text.rounding import amount, p_cell, rough
+from farr.publish.text.rounding import p_cell
 from farr.publish.text.wording import Wording, capital, interval_in_words, level_name, value_name
 
-_FIGURES = ("estimate", "conf_low", "conf_high")
 
-
-def _axis(wording: Wording, measure: Measure, net: bool = True) -> str:
+def effect_axis(wording: Wording, measure: Measure, net: bool = True) -> str:
     if measure is not DIFFERENCE:
         return f"{measure} for {wording.outcome}"
     return f"difference in {wording.quantity(net=net)}" + (
@@ -73,9 +61,13 @@ def _effect_rows(wording: Wording, effect: Effect) -> list[ForestRow]:
                 ForestRow(f"{name}, per {wording.step(effect)}{suffix}", c[3:6]) for c in group
             ]
             continue
-        reference = ForestRow(" " + wording.value(predictor, effect.reference), is_reference=True)
-        rows += [ForestRow(name + suffix), reference]
-        rows += [ForestRow(" " + wording.value(predictor, c.value or ""), c[3:6]) for c in group]
+        reference = wording.value(predictor, effect.reference)
+        rows.append(ForestRow(name + suffix))
+        rows.append(ForestRow(reference, is_reference=True, is_indented=True))
+        for c in group:
+            rows.append(
+                ForestRow(wording.value(predictor, c.value or ""), c[3:6], is_indented=True)
+            )
     return rows or [ForestRow(name, [np.nan] * 3)]
 
 
@@ -87,7 +79,9 @@ def _reach(effect: Effect) -> float:
     return float(distances[np.isfinite(distances)].max(initial=0))
 
 
-def _in_view(wording: Wording, effects: Sequence[Effect], level: float) -> Iterator[Effect]:
+def _with_visible_steps(
+    wording: Wording, effects: Sequence[Effect], level: float
+) -> Iterator[Effect]:
     """Where some would be lost on the null line, a slope per unit takes another power of ten.
 
     That is the greatest within the predictor's middle 80%. A step that the user chose stays.
@@ -140,9 +134,11 @@ def of_predictors(wording: Wording, names: Sequence[str], level: float) -> Plot:
     chosen = [find_predictor(predictors, name) for name in names] or comparable(predictors)
     effects = [effect_of(predictor, wording.words.per, level) for predictor in chosen]
     rows = [
-        row for effect in _in_view(wording, effects, level) for row in _effect_rows(wording, effect)
+        row
+        for effect in _with_visible_steps(wording, effects, level)
+        for row in _effect_rows(wording, effect)
     ]
-    axis = _axis(wording, wording.scale.measure)
+    axis = effect_axis(wording, wording.scale.measure)
     what = (
         "adjusted " if len(predictors) > 1 else ""
     ) + f"{axis}, by {listing(map(wording.name, chosen))}"
@@ -162,7 +158,7 @@ def of_predictors(wording: Wording, names: Sequence[str], level: float) -> Plot:
     )
 
 
-def _scale(wording: Wording, result: Estimates | Confounding) -> Scale:
+def scale_for(wording: Wording, result: Estimates | Confounding) -> Scale:
     return (
         wording.scale
         if result.effect_measure == wording.fit.info.measure
@@ -193,16 +189,10 @@ def _term(wording: Wording, predictor: Predictor, term: str) -> tuple[str, float
     return f"{other} vs {reference}{suffix}", factor
 
 
-def _rescaled(scale: Scale, figures: Sequence[float], factor: float) -> list[float]:
-    estimate, low, high = scale.shown(np.array(figures, float) * factor).tolist()
-    return [estimate, low, high] if factor > 0 else [estimate, high, low]
-
-
+@draws(Subgroups, "forest")
 def of_subgroups(wording: Wording, result: Subgroups) -> Plot:
-    predictor, scale = (
-        find_predictor(predictors_of(wording.fit), result.variable),
-        _scale(wording, result),
-    )
+    predictor = find_predictor(predictors_of(wording.fit), result.variable)
+    scale = scale_for(wording, result)
     terms = {
         term: _term(wording, predictor, term)
         for term in result.table["term"].unique(maintain_order=True)
@@ -244,13 +234,14 @@ def of_subgroups(wording: Wording, result: Subgroups) -> Plot:
             cells = sizes(counts[by], term, group) if is_by_arm else [shown.cell(total)]
             rows.append(
                 ForestRow(
-                    label(" " + value_name(wording.words, key, group), term),
-                    _rescaled(scale, [record[k] for k in _FIGURES], terms[term][1]),
+                    label(value_name(wording.words, key, group), term),
+                    figures_in(record, scale, terms[term][1])[:3],
                     [*cells, ""],
+                    is_indented=True,
                 )
             )
     which = f", {next(iter(terms.values()))[0]}" if len(terms) == 1 else ""
-    axis = f"{_axis(wording, scale.measure)}: {wording.name(predictor)}{which}"
+    axis = f"{effect_axis(wording, scale.measure)}: {wording.name(predictor)}{which}"
     return forest(
         rows,
         f"{axis}, in each subgroup",
@@ -262,19 +253,18 @@ def of_subgroups(wording: Wording, result: Subgroups) -> Plot:
     )
 
 
+@draws(Confounding, "forest")
 def of_confounding(wording: Wording, result: Confounding) -> Plot:
-    predictor, scale = (
-        find_predictor(predictors_of(wording.fit), result.variable),
-        _scale(wording, result),
-    )
+    predictor = find_predictor(predictors_of(wording.fit), result.variable)
+    scale = scale_for(wording, result)
     rows = []
     for record in result.table.iter_rows(named=True):
         words, factor = _term(wording, predictor, record["term"])
         rows.append(ForestRow(f"{capital(wording.name(predictor))}, {words}"))
         for name in ("crude", "adjusted"):
-            figures = [record[name + end] for end in ("", "_low", "_high")]
-            rows.append(ForestRow(" " + name, _rescaled(scale, figures, factor)))
-    axis = _axis(wording, scale.measure)
+            figures = model_figures(record, name, scale, factor)[:3]
+            rows.append(ForestRow(name, figures, is_indented=True))
+    axis = effect_axis(wording, scale.measure)
     what = f"crude and adjusted {axis}, by {wording.name(predictor)}"
     return forest(rows, what, axis, result.level, is_ratio=scale.is_ratio, null=scale.null)
 
@@ -306,9 +296,10 @@ def _label(wording: Wording, result: Estimates, column: str, row: int) -> str:
     return text if column == result.variable else f"{words.name(column)} = {text}"
 
 
+@draws(Estimates, "forest")
 def of_estimates(wording: Wording, result: Estimates) -> Plot:
     """Means, pairs, contrasts, marginal effects and bootstraps."""
-    table, scale = result.table, _scale(wording, result)
+    table, scale = result.table, scale_for(wording, result)
     if isinstance(result, Bootstrap) and result.is_log:  # these have no ratio to show
         coef_index = wording.fit.coef_index
         levels = [
@@ -322,11 +313,14 @@ def of_estimates(wording: Wording, result: Estimates) -> Plot:
     rows = [
         ForestRow(
             "; ".join(_label(wording, result, n, i) for n in names),
-            _rescaled(scale, [record[k] for k in _FIGURES], 1),
+            figures_in(record, scale)[:3],
         )
         for i, record in enumerate(table.iter_rows(named=True))
     ]
-    is_mean, axis = result.effect_measure in (MEAN, RISK), _axis(wording, scale.measure, net=False)
+    is_mean, axis = (
+        result.effect_measure in (MEAN, RISK),
+        effect_axis(wording, scale.measure, net=False),
+    )
     if is_mean:
         axis = f"adjusted {result.measure} of {outcome_axis(wording)}"
     elif result.effect_measure is ESTIMATE:
@@ -360,74 +354,3 @@ def outcome_axis(wording: Wording) -> str:
     if wording.scale.measure is GEOMETRIC_MEAN_RATIO:
         return f"{wording.fit.outcome.value} of {wording.words.heading(wording.outcome_key)}"
     return wording.outcome + (f" ({wording.outcome_unit})" if wording.outcome_unit else "")
-
-
-def of_dose_response(wording: Wording, result: DoseResponse) -> Plot:
-    scale, column, outcomes = (
-        _scale(wording, result),
-        result.variable,
-        wording.fit.coef_index.outcomes,
-    )
-    axis, size = _axis(wording, scale.measure, net=False), len(outcomes) or 1
-    require_few(size, "curves")
-    figure, axes = panel(
-        wording.words.heading(column), axis + (" (log scale)" if scale.is_ratio else "")
-    )
-    doses = result.table[:, int(bool(outcomes))].to_numpy().reshape(size, -1)[0]
-    order = doses.argsort()
-    values: Floats = result.table.select(_FIGURES).to_numpy().T.reshape(3, size, -1)[..., order]
-    if not np.isfinite(values[0]).any() or not values[0][np.isfinite(values[0])].any():
-        raise FarrError(f"{column} has no finite curve to draw. See the notes of the fit.")
-    if scale.is_ratio:
-        seen = np.append(values[np.isfinite(values)] * scale.factor, 0).clip(-14, 14)
-        ends = np.exp([seen.min() - 0.05 * np.ptp(seen), seen.max() + 0.05 * np.ptp(seen)])
-        axes.set_yscale("log")
-        axes.set_ylim(*ends)
-        ratio_ticks(axes.yaxis, *ends)
-    for i in range(size):
-        band(axes, doses[order], scale.shown(values[:, i]), look(i), size <= MAX_BANDS)
-    axes.axhline(scale.null, color=GREY, lw=0.8, ls="--")
-    axes.plot(result.reference, scale.null, "s", ms=5, color=GREY, mfc="white", zorder=4)
-    if outcomes:
-        legend(
-            figure, [wording.category(name) for name in outcomes], wording.outcome, markers=False
-        )
-    reference = amount(rough(result.reference, 4), wording.words.unit(column))
-    shaded = (
-        f", with a pointwise {percent(result.level)} confidence band" if size <= MAX_BANDS else ""
-    )
-    return figure.captioned(
-        f"{capital(axis)} along {wording.words.name(column)}, against {reference} (square){shaded}."
-    )
-
-
-@plot_kinds.register
-def _marginal_kinds(result: Marginal | StandardisedMeans, request: PlotRequest) -> PlotKinds:
-    wording = request.wording(result.fit)
-    means = result.means if isinstance(result, Marginal) else result
-    kinds = {"forest": PlotKind(lambda: of_estimates(wording, result))}
-    if result.fit.is_timed:
-        return {"curves": PlotKind(lambda: of_risk_curves(wording, means)), **kinds}
-    return kinds
-
-
-@plot_kinds.register
-def _estimate_kinds(result: Estimates, request: PlotRequest) -> PlotKinds:
-    return {"forest": PlotKind(lambda: of_estimates(request.wording(result.fit), result))}
-
-
-@plot_kinds.register
-def _subgroup_kinds(result: Subgroups, request: PlotRequest) -> PlotKinds:
-    return {"forest": PlotKind(lambda: of_subgroups(request.wording(result.fit), result))}
-
-
-@plot_kinds.register
-def _confounding_kinds(result: Confounding, request: PlotRequest) -> PlotKinds:
-    return {"forest": PlotKind(lambda: of_confounding(request.wording(result.fit), result))}
-
-
-@plot_kinds.register
-def _curve_kinds(result: DoseResponse, request: PlotRequest) -> PlotKinds:
-    return {
-        "dose_response": PlotKind(lambda: of_dose_response(request.wording(result.fit), result))
-    }

@@ -1,21 +1,19 @@
 """Sentences for what is missing."""
 
 from farr.core.errors import listing
-from farr.data.vocabulary import Labels, Per, Units
+from farr.data.vocabulary import Vocabulary
 from farr.descriptive.baseline_characteristics import standardised_difference
 from farr.descriptive.missingness import Missingness
 from farr.designs.balance import THRESHOLD
-from farr.publish.text.explanation import Explanation, explanation_of
+from farr.publish.text.explanation import Explanation, explains_data
 from farr.publish.text.rounding import fixed, whole
 
 LISTED = 5
 
 
-@explanation_of.register
-def _explain_missingness(
-    result: Missingness, labels: Labels, units: Units, per: Per
-) -> Explanation:
-    words, rows = result.vocabulary.updated(labels, units, per), result.rows
+@explains_data(Missingness)
+def _explain_missingness(result: Missingness, words: Vocabulary) -> Explanation:
+    rows = result.rows
     if not result.incomplete:
         return Explanation.saying([f"No values were missing in the {whole(rows)} rows."], [])
 

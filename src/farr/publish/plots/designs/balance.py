@@ -9,7 +9,17 @@ from farr.data.vocabulary import Vocabulary
 from farr.designs.balance import BINS, THRESHOLD, Balance
 from farr.publish.plots.figure import Plot
 from farr.publish.plots.kinds import PlotKind, PlotKinds, PlotRequest, plot_kinds
-from farr.publish.plots.style import BLUE, GREY, MAX_ROWS, RED, legend, panel, require_few, wrapped
+from farr.publish.plots.style import (
+    BLUE,
+    GREY,
+    MAX_ROWS,
+    RED,
+    REFERENCE_LINE,
+    legend,
+    panel,
+    require_few,
+    wrapped,
+)
 
 
 @plot_kinds.register
@@ -28,7 +38,7 @@ def love_plot(result: Balance, words: Vocabulary) -> Plot:
     )
     places = range(len(covariates))
     axes.grid(axis="y", color="#eeeeee")
-    axes.axvline(THRESHOLD, color=GREY, ls="--", lw=0.8)
+    axes.axvline(THRESHOLD, **REFERENCE_LINE)
     keys: list[Line2D] = []
     for values, colour, fill in (
         ([c.before for c in covariates], RED, "white"),

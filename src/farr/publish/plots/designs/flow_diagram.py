@@ -9,8 +9,16 @@ from matplotlib.patches import Rectangle
 from farr.data.vocabulary import Vocabulary
 from farr.designs.flow import Flow
 from farr.publish.plots.figure import Plot
+from farr.publish.plots.kinds import draws_data
 from farr.publish.plots.style import INK, SIZE, require_few, wrapped
-from farr.publish.text.exclusions import Size, Stage, counting_rules, not_known, size_after, stages
+from farr.publish.text.designs.exclusions import (
+    Size,
+    Stage,
+    counting_rules,
+    not_known,
+    size_after,
+    stages,
+)
 from farr.publish.text.rounding import whole
 from farr.publish.text.wording import capital
 
@@ -77,6 +85,7 @@ def _arrow(axes: Axes, start: tuple[float, float], end: tuple[float, float]) -> 
     axes.annotate("", end, start, arrowprops=look)
 
 
+@draws_data(Flow, "flow")
 def of_flow(
     flow: Flow, words: Vocabulary, last: str = "Included", arms: Sequence[Arm] = ()
 ) -> Plot:

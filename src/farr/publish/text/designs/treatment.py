@@ -1,16 +1,18 @@
 """Sentences for the balance of weighted or matched groups, and for E-values."""
 
-from farr.data.vocabulary import Labels, Per, Units
+import math
+
+from farr.data.vocabulary import Labels, Per, Units, Vocabulary
 from farr.designs.balance import Balance
 from farr.diagnostics.e_value import EValue
-from farr.publish.text.explanation import Explanation, explanation_of
+from farr.publish.text.explanation import Explanation, explains_data, explanation_of
 from farr.publish.text.rounding import fixed, whole
 
 
-@explanation_of.register
-def _explain_balance(result: Balance, labels: Labels, units: Units, per: Per) -> Explanation:
-    words, findings = result.vocabulary.updated(labels, units, per), []
-    if known := [c for c in result.covariates if abs(c.before + c.after) >= 0]:
+@explains_data(Balance)
+def _explain_balance(result: Balance, words: Vocabulary) -> Explanation:
+    findings = []
+    if known := [c for c in result.covariates if not math.isnan(c.before + c.after)]:
         before = max(known, key=lambda covariate: abs(covariate.before))
         after = max(known, key=lambda covariate: abs(covariate.after))
         findings.append(

@@ -1,0 +1,1 @@
+"""Plots of a fit, and of the analyses that follow from it."""

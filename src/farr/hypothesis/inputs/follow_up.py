@@ -14,6 +14,7 @@ from farr.formula.binding import PerRow, bind
 from farr.formula.parser import parse_formula
 from farr.formula.specials import require_outcome
 from farr.formula.variables import Variable
+from farr.models.frames.copies import check_copies
 from farr.models.frames.dropped_rows import dropping_notes, none_left, rows_line
 from farr.models.frames.status import Status, read_causes, read_status
 from farr.models.frames.timeline import Timeline, on_timeline
@@ -82,6 +83,7 @@ def follow_up(
     groups, strata = ([v.name for v in each] for each in (recipe.predictors, recipe.strata))
     status = read_causes(rows, event, *causes) if causes else read_status(rows, event)
     notes += status.notes() if event is None and not causes else []
+    notes += check_copies(rows, status, source)
     subject, vocabulary = f"{parsed.left.text} by {parsed.right.text}", Vocabulary.of_source(source)
     return FollowUp(
         parsed.text, subject, rows, status, groups, strata, notes, vocabulary, design_of(source)

@@ -18,6 +18,7 @@ from farr.models.base.info import ModelInfo, Outcome
 from farr.models.base.links import Log
 from farr.models.fit import Fit
 from farr.models.frames.aliasing import aliasing_notes
+from farr.models.frames.copies import check_copies
 from farr.models.frames.dropped_rows import why_fewer
 from farr.models.frames.model_frame import ModelFrame, model_frame_of
 from farr.models.frames.people import events_recur
@@ -95,6 +96,7 @@ def cox(
         [v.name for v in model_frame.rows.recipe.strata],
     )
     rows, line = on_timeline(model_frame.rows.checked_finite().cached(), status, strata)
+    copies = check_copies(rows, status, model_frame.source)
     risk_table = checked_risk_table(model_frame, rows, line)
     basis = sound_basis(rows, model_frame.design)
     whole = PartialLikelihood(rows, basis, line, risk_table, method == "efron")
@@ -117,6 +119,7 @@ def cox(
     model = CoxModel(model_frame, info, likelihood, basis.null_space, flat)
     notes = [
         *(status.notes() if event is None and censored is None else ()),
+        *copies,
         *aliasing_notes(model_frame.design, basis),
         *notes,
         *model.separation_notes("a group has no events, or has them all before the others"),

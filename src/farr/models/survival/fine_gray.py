@@ -28,6 +28,7 @@ from farr.models.base.info import ModelInfo, Outcome, RCall
 from farr.models.base.links import Log
 from farr.models.fit import Fit
 from farr.models.frames.aliasing import aliasing_notes
+from farr.models.frames.copies import check_copies
 from farr.models.frames.model_frame import model_frame_of
 from farr.models.frames.status import read_causes
 from farr.models.frames.timeline import on_timeline
@@ -89,6 +90,7 @@ def fine_gray(
     basis = sound_basis(rows, model_frame.design)
     whole = SubdistributionLikelihood(rows, basis, line, risk_table, efron=False)
     likelihood, flat, notes = without_flat_columns(whole, model_frame, is_exact=False)
+    notes += check_copies(rows, status, model_frame.source)
     info = ModelInfo(
         title="Fine-Gray regression",
         method="Fine and Gray's regression for the subdistribution hazard",

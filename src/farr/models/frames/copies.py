@@ -1,0 +1,107 @@
+"""A person's whole follow-up, copied onto the row of each of their visits."""
+
+import polars as pl
+
+from farr.core.errors import FarrError, Note
+from farr.core.messages import Option
+from farr.data.identifiers import names_a_person
+from farr.data.memory import as_label
+from farr.data.sources import Source, root_and_wrappers
+from farr.data.table import as_series, nan_as_null
+from farr.engine.rows import Rows
+from farr.formula.frame import Frame, counted
+from farr.formula.syntax import quoted
+from farr.models.frames.outcomes import as_written
+from farr.models.frames.status import Status
+
+# Two eyes are often censored together, but seldom fail together. So only people with an event
+# count, and nearly all of them must have rows that agree.
+SHARE_COPIED = 0.95
+FEWEST_COPIED = 3
+MOST_STREAMED_ROWS = 5_000_000  # whole columns are held in memory
+
+
+def column_of(source: Source, name: str) -> pl.Series:
+    return nan_as_null(as_series(name, source.load([name])[0]))
+
+
+def check_copies(rows: Rows, status: Status, source: Source, id: str | None = None) -> list[Note]:
+    """Stop if each person's rows have one time and one status, with no start times.
+
+    `id` is known to be people. A column that is only named so may repeat on purpose, as in a
+    resample, so that gives a warning unless it is the cluster or another column numbers the rows.
+    """
+    recipe, table = rows.recipe, rows.table
+    if recipe.outcomes[2:] or (table.is_streamed and table.height > MOST_STREAMED_ROWS):
+        return []
+    if any(wrapper.is_resample for wrapper in root_and_wrappers(source)[1]):
+        return []
+    for name in [id] if id else filter(names_a_person, source.names):
+        people = column_of(source, name)
+        if not (found := _copies(rows, status, people)):
+            continue
+        events, counted_as = found
+        cause = (
+            f"Each person ({name}) has the same {recipe.outcomes[0].name} and {status.name} in all "
+            f"their rows, so these are copies of one follow-up, and {events:,} events would be "
+            f"counted as {counted_as:,}. Keep one row for each person"
+        )
+        subset = _one_row_each(rows, source, people)
+        if subset:
+            raise FarrError(cause, ", with ", Option("subset", subset), ".")
+        if id or (recipe.cluster and name in recipe.cluster.columns):
+            raise FarrError(cause, ", or give each row its own Surv(start, stop, status).")
+        return [Note(f"{cause}.")]
+    return []
+
+
+def _copies(rows: Rows, status: Status, people: pl.Series) -> tuple[int, int] | None:
+    """The number of events without the copies and with them, if there are copies."""
+    if not FEWEST_COPIED <= people.n_unique() < len(people):
+        return None
+    strata = [variable.name for variable in rows.recipe.strata]  # each may hold everyone once
+
+    def columns(frame: Frame) -> pl.DataFrame:
+        frame = counted(frame)
+        return pl.DataFrame(
+            {
+                "person": people.gather(frame.positions),
+                "time": frame.values[rows.recipe.outcomes[0].name],
+                "event": status.happened(frame),
+                **{f"stratum {i}": frame.values[name] for i, name in enumerate(strata)},
+            }
+        )
+
+    used = pl.concat(rows.map(columns), how="vertical_relaxed").drop_nulls("person")
+    agree = (pl.col("time").n_unique() == 1) & pl.col("event").all()
+    each = used.group_by(pl.exclude("time", "event")).agg(
+        rows=pl.len(), events=pl.col("event").sum(), agree=agree
+    )
+    each = each.filter(pl.col("events") > 0)
+    repeated = each.filter(pl.col("rows") > 1)
+    if repeated["agree"].sum() < max(FEWEST_COPIED, SHARE_COPIED * len(repeated)):
+        return None
+    return len(each), int(each["events"].sum())
+
+
+def _one_row_each(rows: Rows, source: Source, people: pl.Series) -> str | None:
+    """A condition such as `visit == 1` that everybody meets once, within any present subset."""
+    size, found = people.drop_nulls().n_unique(), []
+    used = rows.collect(lambda frame: frame.positions)
+    for name in (name for name in source.names if name != people.name):
+        values = column_of(source, name)
+        if values.dtype.is_temporal() or values.dtype.is_nested():
+            continue
+        pairs = pl.DataFrame({"person": people, "value": values}).drop_nulls()
+        once = pairs.group_by("value").agg(rows=pl.len(), people=pl.col("person").n_unique())
+        once = once.filter(rows=size, people=size)["value"].sort()
+        if len(once := once.filter(once.is_in(values.gather(used).implode()))):
+            level = as_written(as_label(once[0]) or "")
+            found.append((values.n_unique(), f"{quoted(name)} == {level}"))
+    if not found:
+        return None
+    condition, present = min(found)[1], rows.recipe.subset
+    if present is None:
+        return condition
+    # A subset that was given as values cannot be written down.
+    return f"({present.name}) & {condition}" if {*present.columns} <= {*source.names} else None

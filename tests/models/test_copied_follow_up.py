@@ -1,0 +1,76 @@
+"""One follow-up, repeated on the row of each visit, is not several events."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import farr
+from farr.core.messages import Option
+
+FORMULA = "Surv(days, died) ~ smokes"
+
+
+@pytest.fixture(scope="module")
+def visits():
+    rng = np.random.default_rng(1)
+    people = pl.DataFrame(
+        {
+            "id": range(80),
+            "days": rng.exponential(100, 80),
+            "died": rng.integers(0, 2, 80),
+            "smokes": rng.integers(0, 2, 80),
+            "visits": rng.integers(1, 4, 80),
+        }
+    )
+    rows = people.join(pl.DataFrame({"period": [1, 2, 3]}), how="cross")
+    return rows.filter(pl.col("period") <= pl.col("visits")).drop("visits")
+
+
+def stop(function, *arguments, **options):
+    with pytest.raises(farr.FarrError, match="copies of one follow-up") as caught:
+        function(*arguments, **options)
+    return caught.value.message
+
+
+@pytest.mark.parametrize("name", ["cox", "kaplan_meier", "rates", "logrank_test"])
+def test_copies_stop_and_the_remedy_works(visits, name):
+    function = getattr(farr, name)
+    message = stop(function, FORMULA, visits)
+    first = visits.filter(period=1)
+    assert f"{first['died'].sum()} events would be counted as {visits['died'].sum()}" in message
+    assert message.remedies == [Option("subset", "period == 1")]
+    assert (
+        function(FORMULA, visits, subset="period == 1")
+        .tidy()
+        .equals(function(FORMULA, first).tidy())
+    )
+
+
+def test_a_report_knows_its_people_by_any_name(visits):
+    data = visits.rename({"id": "who"})
+    message = stop(farr.report, data, "Surv(days, died)", "smokes", id="who", subset="days > 5")
+    assert message.remedies == [Option("subset", "(days > 5) & period == 1")]
+
+
+def test_rows_that_nothing_numbers(visits):
+    data = visits.drop("period")
+    assert not stop(farr.cox, FORMULA, data, cluster="id").remedies
+    with pytest.warns(farr.FarrWarning, match="copies of one follow-up"):  # perhaps a resample
+        farr.kaplan_meier(FORMULA, data)
+
+
+def test_two_eyes_that_are_censored_together_are_not_copies():
+    rng = np.random.default_rng(2)
+    fails, ends = rng.exponential(8, 200).round() + 1, rng.integers(1, 6, 100).repeat(2)
+    eyes = {
+        "id": np.arange(100).repeat(2),
+        "smokes": np.tile([0, 1], 100),
+        "days": np.minimum(fails, ends),
+        "died": 1 * (fails <= ends),
+    }
+    assert farr.cox(FORMULA, eyes, cluster="id").rows.used == 200
+
+
+def test_everyone_may_be_in_each_stratum_once(visits):
+    fit = farr.cox(f"{FORMULA} + strata(period)", visits, cluster="id")
+    assert fit.rows.used == len(visits)

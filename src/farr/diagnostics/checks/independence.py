@@ -27,7 +27,7 @@ EVIDENCE_FOR_PEOPLE = 0.05  # one person's rows are seldom independent, so less 
 FEWEST_SITES = 10  # with fewer, clustered errors would be worse than none
 MOST_COLUMNS = 6
 MOST_STREAMED_ROWS = 5_000_000  # a column and the residuals are held in memory
-_NAMES_A_SITE = re.compile(
+NAMES_A_SITE = re.compile(
     r"(?i)(.*[\W_])?(site|clinic|hospital|cent(re|er)|inst(itution)?|practice|ward|school|village|"
     r"cluster|fam(ily)?|household|hh|herd|litter|doctor|physician|surgeon|pair)"
     r"[\W_]?(id|no|nr|num|number|code|name)?"
@@ -123,7 +123,7 @@ def grouping_columns(fit: Fit) -> list[str]:
     cluster = fit.recipe.cluster.columns if fit.recipe.cluster else ()
     modelled = (c for g in fit.model.grouping for v in g.variables for c in v.columns)
     used = {*cluster, *modelled, *(name.value for name in fit.outcome.names)}
-    names = [n for n in fit.data.names if has_id_name(n) or _NAMES_A_SITE.fullmatch(n)]
+    names = [n for n in fit.data.names if has_id_name(n) or NAMES_A_SITE.fullmatch(n)]
     names.sort(key=lambda name: not names_a_person(name))
     return [name for name in names if name not in used][:MOST_COLUMNS]
 

@@ -19,7 +19,10 @@ from farr.inference.measures import ODDS_RATIO, RISK_DIFFERENCE, RISK_RATIO
 from farr.models.base.info import Outcome
 from farr.models.choice import Choice, fit_chosen
 from farr.models.fit import Fit
+from farr.models.frames.copies import check_copies
 from farr.models.frames.weights import WeightType
+from farr.models.survival.model import CoxModel
+from farr.publish.report.analysis.identifiers import require_distinct_people
 from farr.publish.report.questions import Request
 from farr.publish.report.study import MOST_GROUPS
 
@@ -59,6 +62,8 @@ def fit_for_design(
         first = fit_chosen(choice, formula, source, options)
     people = _people_with_outcomes(first, id) if id and not has_sampling_units(first) else None
     has_repeats = people is not None and people["id"].n_unique() < len(people)
+    if id and has_repeats:
+        _require_sound_repeats(first, id, request)
     has_entries = first.is_timed and first.recipe.outcomes[2:]
     if id and (has_repeats or (has_entries and not first.study_design)):
         options["cluster"] = id
@@ -90,6 +95,16 @@ def fit_for_design(
             )
     reason = f"{choice.reason}; its errors allow for each person's several rows"
     return Analysis(fit_chosen(choice, formula, source, options), reason)
+
+
+def _require_sound_repeats(fit: Fit, id: str, request: Request) -> None:
+    """The rows that share an identifier must be of one person, and not copies of each other."""
+    if isinstance(fit.model, CoxModel):
+        check_copies(fit.blocks, fit.model.likelihood.line.status, fit.data, id)
+    is_arm = request.design == "trial" and request.arm is None
+    arm = fit.recipe.predictors[0].columns if is_arm else {request.arm} & {*fit.data.names}
+    rows = pl.Series(fit.model.model_frame.positions)
+    require_distinct_people(fit.data, rows, id, request.visit, [str(name) for name in arm])
 
 
 def repeats(fit: Fit, id: str) -> bool:

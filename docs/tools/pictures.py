@@ -30,7 +30,6 @@ labels = { died = "death" }
 outcome = "Surv(years, died)"
 exposure = "treatment"
 adjust = ["age", "sex", "smoking"]
-horizon = 5
 """
 
 
@@ -80,7 +79,7 @@ def app():
         try:
             with sync_playwright() as playwright:
                 browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-                page = browser.new_page(viewport={"width": 1366, "height": 860})
+                page = browser.new_page(viewport={"width": 1366, "height": 900})
                 page.goto(server.stdout.readline().split()[-1] + "ask?result=0")
                 page.locator("article").wait_for()
                 page.locator("#said:empty").wait_for(state="attached")

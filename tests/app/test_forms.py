@@ -230,7 +230,7 @@ def test_small_whole_numbers_get_no_slope_unasked(open_client):
     assert "Each additional" in client.get("result?result=0").text
     client.attempt("ask-question", asked)
     client.accept("Categories: code")
-    assert "compared with" in client.get("result?result=1").text
+    assert "code = 2 rather than 1" in client.get("result?result=1").text
 
 
 @pytest.mark.parametrize(
@@ -275,3 +275,24 @@ def test_a_prediction_has_predictors_and_no_exposure(open_client, tmp_path):
     assert ("Predictors" in form, 'name="exposure"' in form) == (True, False)
     assert "optimism" in client.get("result?result=0").text
     assert "diabetes, by age,bmi" in client.get("keep").text
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        {"function": "impute", "m": 2},
+        {"function": "match", "formula": "sex ~ age", "event": "male"},
+    ],
+    ids=lambda step: step["function"],
+)
+def test_a_result_that_a_later_design_stops_can_use_the_data_as_it_was(open_client, run, step):
+    client = open_client("example:cohort")
+    client.do("ask-operation", function="wilcoxon_test", formula="bmi ~ sex")
+    answer = client.get("result-opening?result=0").text
+    client.do("set-step", step)
+    assert client.send("GET", "result?result=0").status == 422
+    client.accept("Use the data as it was")
+    assert client.get("result-opening?result=0").text == answer
+    assert "before imputing, weighting or matching" in client.get("download?as=html").text
+    code = client.get("result-code?result=0").text
+    assert (f"farr.{step['function']}" in code, f"--{step['function']}" in code) == (False, False)

@@ -32,7 +32,9 @@ def test_wide_letters_keep_columns_in_line():
     fit = farr.lm(
         "y ~ 나이 + agee", {"y": [1, 2, 4, 3], "나이": [1, 20, 35, 7], "agee": [3, 1, 4, 15]}
     )
-    korean, latin = (line for line in str(fit).splitlines() if line.startswith(("나이", "agee")))
+    rows = [line for line in str(fit).splitlines() if line.startswith(("나이", "agee"))]
+    assert len(rows) == 4  # among the coefficients, and among their intervals
+    korean, latin = rows[:2]
     assert korean.index(".") + 2 == latin.index(".")
 
 

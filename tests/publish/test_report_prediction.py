@@ -14,7 +14,7 @@ import pytest
 import farr
 from farr.publish.report.document import Code, Heading, Items, Prose
 from farr.publish.report.parts.of_request import write_up_of
-from farr.publish.report.prediction.equation import Indicator, Interval
+from farr.publish.report.prediction.equation import Interval, LevelIndicator
 from farr.publish.report.prediction.specification import equation_text
 from farr.publish.report.questions import Question, Request
 
@@ -49,7 +49,7 @@ def by_hand(equation, new):
 
     def value(part):
         x = farr.read(farr.derive(new, worked=part.of.name))["worked"]
-        if isinstance(part, Indicator):
+        if isinstance(part, LevelIndicator):
             return (x.cast(pl.String).str.to_lowercase() == part.level.lower()).to_numpy()
         x = x.to_numpy().astype(float)
         if isinstance(part, Interval):

@@ -79,6 +79,7 @@ def check_offers(
 ) -> Iterator[Offer]:
     """A remedy changes the question where it can, and otherwise adds a result beside it."""
     question, end = state.questions[place], len(state.questions)
+    is_plain = "before_design" in question.given
     for part in (part for part in remedy.parts if isinstance(part, Refit | Function)):
         words = reference_in_words(part)
         changed: Question | Call | None = None
@@ -86,11 +87,14 @@ def check_offers(
             if isinstance(question, Question):
                 changed = _refitted_question(question, part, fit, source)
             elif question.function == fit.spec.model:
-                changed = _call_for(part, fit, question)
+                changed = (call := _call_for(part, fit, question)) and replace(
+                    call, before_design=is_plain
+                )
         if changed:
             change = Change(state.with_question(place, changed), "Refitted.", "", place)
             yield Offer(f"Refit with {words}", change._replace(then=f"ask?result={place}"))
         elif call := _call_for(part, fit, question):
+            call = replace(call, before_design=is_plain)
             change = Change(state.with_question(end, call), "Added.", f"ask?result={end}", end)
             yield Offer(f"Add an analysis with {words}", change)
 

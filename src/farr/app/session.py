@@ -1,6 +1,8 @@
 """The study that is open, with its history. It lives in the server, so a reload loses nothing."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
 from weakref import WeakValueDictionary
@@ -10,8 +12,10 @@ from farr.app.results import Recent, Results
 from farr.app.state import Change, Offer, State
 from farr.core.errors import FarrError
 from farr.core.threads import stop_if_abandoned
+from farr.operations.calls import SET_ASIDE
 from farr.operations.study_keys import MOST_QUESTIONS, MOST_STEPS
 from farr.publish.plots.figure import Plot
+from farr.publish.report.questions import Call
 from farr.publish.report.study_file import AnalysisPlan
 
 MOST_UNDONE = 200
@@ -74,10 +78,20 @@ class Session:
             if change.question is not None:
                 self.results.answer(state, change.question).part("results")
         except FarrError as error:
-            raise Stopped(error.message, offers_for(error.message, change)) from None
+            raise self.stopped(error, change) from None
         stop_if_abandoned()
         self.history, self.undone = [*self.history[-MOST_UNDONE:], change], []
         return self._moved(change.said, change.then)
+
+    def stopped(self, error: FarrError, change: Change) -> Stopped:
+        offers, state, place = offers_for(error.message, change), change.state, change.question
+        has_design = any(step.function in SET_ASIDE for step in state.plan.steps)
+        if has_design and place is not None and isinstance(call := state.questions[place], Call):
+            state = state.with_question(place, replace(call, before_design=True))
+            with suppress(FarrError):  # then the design is not the cause
+                self.results.answer(state, place)
+                offers.append(Offer("Use the data as it was before", change._replace(state=state)))
+        return Stopped(error.message, offers)
 
     def _require_same_rows(self, change: Change) -> None:
         """A result that leaves out rows by their numbers would now leave out other people."""

@@ -7,6 +7,7 @@ from itertools import dropwhile
 from typing import Any, NamedTuple, Self
 
 from farr.app.files import GivenFile
+from farr.app.forms import Form, place_in
 from farr.core.errors import FarrError
 from farr.data.sources import Source, StepCall
 from farr.publish.report.questions import Call, Question, Request
@@ -85,3 +86,11 @@ class Offer(NamedTuple):
 
     label: str
     change: Change
+
+
+def asking(state: State, question: Question | Call, form: Form) -> Change:
+    """The question takes the place of the result that the form names, or else comes last."""
+    place = place_in(form, "result", state.questions)
+    said = "Added to the document." if place is None else "Updated in the document."
+    place = len(state.questions) if place is None else place
+    return Change(state.with_question(place, question), said, f"ask?result={place}", place)

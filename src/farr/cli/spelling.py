@@ -4,6 +4,7 @@ Flags come from the command itself. A value is typed only if its text reads back
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain, takewhile
 from typing import Any
 
@@ -18,7 +19,7 @@ from farr.core.errors import FarrError, split_list
 from farr.data.files.missing_words import EVERY_COLUMN, combined
 from farr.data.sources import StepCall
 from farr.operations import table
-from farr.operations.calls import operation_of, uses_data
+from farr.operations.calls import SET_ASIDE, operation_of, uses_data
 from farr.operations.table import Operation
 from farr.operations.typed_text import as_typed
 from farr.publish.report.questions import Call, Request
@@ -39,6 +40,8 @@ class _UntypedError(Exception):
 def command_line(plan: AnalysisPlan) -> str:
     """For a plan with exactly one question."""
     (question,) = plan.request.questions
+    if isinstance(question, Call) and question.before_design:
+        plan = replace(plan, steps=[step for step in plan.steps if step.function not in SET_ASIDE])
     try:
         if isinstance(question, Call):
             entry = operation_of(question.function)

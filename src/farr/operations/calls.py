@@ -1,12 +1,15 @@
 """A question that names a function: checking it, and answering it from the study's data."""
 
 from collections.abc import Callable, Mapping
+from itertools import dropwhile
 from typing import Any
 
 from farr.core import public
 from farr.core.errors import FarrError, check_choice, suggestion
 from farr.core.messages import Option
-from farr.data.sources import Source
+from farr.data.sources import Source, root_and_wrappers
+from farr.data.study_design import Imputations
+from farr.designs.propensity import TreatmentDesign
 from farr.models.fit import Fit
 from farr.operations import predictions, table
 from farr.operations.fitting import fit_model
@@ -41,6 +44,7 @@ _TYPES: Mapping[Kind, Any] = {
     Kind.VALUES: list[object],
     Kind.PATTERN: Mapping[str, object],
 }
+SET_ASIDE = ("impute", "propensity", "match")  # the steps that `before_design` leaves out
 
 
 def callable_operations() -> dict[str, Operation]:
@@ -68,7 +72,7 @@ def parameters_of(entry: Operation) -> list[Parameter]:
 def call_of(keys: Mapping[str, Any]) -> Call:
     """From the keys of a study file's question."""
     entry = operation_of(keys["function"])
-    own: dict[str, Any] = {"function": str}
+    own: dict[str, Any] = {"function": str, "before_design": bool}
     if entry.has_formula:
         own["formula"] = str | list[str] if entry.takes is Takes.FITS else str
     if entry.counts:
@@ -93,6 +97,15 @@ def uses_data(call: Call) -> bool:
     return bool(call.formula) or operation_of(call.function).takes is Takes.DATA
 
 
+def data_of(call: Call, source: Source | None) -> Source | None:
+    """The study's data, as the call asks for it. A survey's design is never set aside."""
+    wrappers = root_and_wrappers(source)[1] if source and call.before_design else []
+    later = list(dropwhile(lambda w: not isinstance(w, Imputations | TreatmentDesign), wrappers))
+    if any(step.function not in SET_ASIDE for wrapper in later for step in wrapper.steps):
+        raise FarrError(Option("before_design"), " needs the design to be the last of the steps.")
+    return later[0].source if later else source
+
+
 def _arguments(call: Call, source: Source | None, open_other: OpenOther | None) -> dict[str, Any]:
     options = dict(call.options)
     if options.pop("as_given", False):
@@ -113,7 +126,9 @@ def answer(
 
     A second file that the call names is read only through `open_other`.
     """
-    entry, formulas = operation_of(call.function), _formulas(call)
+    entry, formulas, source = operation_of(call.function), _formulas(call), data_of(call, source)
+    if call.before_design:
+        entry = entry._replace(title=f"{entry.title}, before imputing, weighting or matching")
     if source is not None and uses_data(call):
         source = labelled(source, request.labels, units=request.units, per=request.per)
         require_people_allowed_for(entry, formulas, {**call.fit, **call.options}, source, request)

@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 from farr.app.forms import Form, place_in
-from farr.app.remedies import check_offers, offers_for
+from farr.app.remedies import check_offers
 from farr.app.results import Answer
 from farr.app.routes import Download, Shown, shown, view
-from farr.app.session import Session, Stopped
+from farr.app.session import Session
 from farr.app.state import Change, Offer
 from farr.core.errors import FarrError, check_choice
 from farr.operations.calls import uses_data
@@ -38,7 +38,7 @@ def answer_at(session: Session, query: Form) -> tuple[int, Answer]:
         return place, session.results.answer(state, place)
     except FarrError as error:
         change = Change(state, "Mended the result.", f"ask?result={place}", place)
-        raise Stopped(error.message, offers_for(error.message, change)) from None
+        raise session.stopped(error, change) from None
 
 
 @view

@@ -1,6 +1,7 @@
 """The Python and R code of a question that names a function."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Any
 
 from farr.core.errors import quietly
@@ -30,4 +31,6 @@ def scripts(calls: Sequence[AskedCall]) -> tuple[str, str]:
             for asked in calls
         ]
         heading = ["# Each section that follows stands alone, and reads the data again."]
-        return python_script(calls), "\n\n".join(heading + in_r if calls[1:] else in_r)
+        runs = groupby(calls, lambda asked: asked.call.before_design)
+        in_python = "\n\n".join(python_script(list(run)) for _, run in runs)
+        return in_python, "\n\n".join(heading + in_r if calls[1:] else in_r)

@@ -11,7 +11,7 @@ from farr.formula.parser import parse_expression, parse_formula
 from farr.formula.syntax import Node, column_node
 from farr.formula.withheld import looked_for
 from farr.models.fit import Fit
-from farr.operations.calls import answer, inputs_for, operation_of, uses_data
+from farr.operations.calls import answer, data_of, inputs_for, operation_of, uses_data
 from farr.operations.fitting import fit_model
 from farr.operations.parameters import Kind
 from farr.operations.table import Operation
@@ -29,6 +29,9 @@ class AskedCall:
     request: Request
     source: Source | None
     known_result: Any = None  # if it need not be worked out again
+
+    def __post_init__(self) -> None:
+        self.source = data_of(self.call, self.source)
 
     @cached_property
     def entry(self) -> Operation:

@@ -14,7 +14,7 @@ from farr.operations import table
 from farr.operations.code.asked import AskedCall
 from farr.operations.predictions import AS_GIVEN, NEW, new_read_options
 from farr.publish.report.code.preparation import table_with
-from farr.publish.report.code.python_code import Verbatim, call, reading, with_cells
+from farr.publish.report.code.python_code import RawCode, call, reading, with_cells
 
 
 def python_script(calls: Sequence[AskedCall]) -> str:
@@ -83,7 +83,7 @@ def _call_lines(asked: AskedCall) -> Iterator[str]:
             python_literal(PureWindowsPath(new).name),
             new_read_options(new, asked.source),
         )
-        options[NEW] = Verbatim(call("farr.scan", name, **shared))
+        options[NEW] = RawCode(call("farr.scan", name, **shared))
     if options.pop(AS_GIVEN.name, False):
         options |= asked.call.fit
     if entry.has_fit and asked.fits:

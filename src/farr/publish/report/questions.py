@@ -52,6 +52,7 @@ class Call:
     formula: Names = None  # several, for a function that compares fits
     counts: Sequence[Any] | None = None  # the first arguments of a test, in place of data
     fit: Mapping[str, Any] = field(default_factory=dict)  # the `model` to fit, and its options
+    before_design: bool = False  # of the data before it was imputed, weighted or matched
     options: Mapping[str, Any] = field(default_factory=dict)
 
     @property

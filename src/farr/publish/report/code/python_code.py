@@ -31,7 +31,7 @@ _ANY_DATA = "data = ...  # the table that was analysed"
 
 
 @dataclass(frozen=True, repr=False)
-class Verbatim:
+class RawCode:
     """An argument that is written as it stands."""
 
     text: str
@@ -141,12 +141,12 @@ def reading(data: AnalysedData, steps: int | None = None, is_lazy: bool = False)
     return lines
 
 
-def _expression(fit: Fit, expression: str, is_formula: bool = False) -> str | Verbatim:
+def _expression(fit: Fit, expression: str, is_formula: bool = False) -> str | RawCode:
     write = partial(formula_in_code if is_formula else in_code, fit, expression)
     return with_cells(write, "farr.read(data)" if AnalysedData.of_fit(fit).is_prepared else "data")
 
 
-def with_cells(write: Callable[[Callable[[str, int], str]], str], frame: str) -> str | Verbatim:
+def with_cells(write: Callable[[Callable[[str, int], str]], str], frame: str) -> str | RawCode:
     """An expression in which any typed identifier is taken from a cell of the `frame`."""
     cells = []
 
@@ -158,7 +158,7 @@ def with_cells(write: Callable[[Callable[[str, int], str]], str], frame: str) ->
     if not cells:
         return text
     template = text.replace("{", "{{").replace("}", "}}").replace("\0", "{!r}")
-    return Verbatim(f"{python_literal(template)}.format({', '.join(cells)})")
+    return RawCode(f"{python_literal(template)}.format({', '.join(cells)})")
 
 
 def named_analyses(primary: Study) -> list[tuple[str, Study]]:

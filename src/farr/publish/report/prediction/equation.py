@@ -67,7 +67,7 @@ class Power:
 
 
 @dataclass(frozen=True)
-class Indicator:
+class LevelIndicator:
     """1 for those with the level, and otherwise 0."""
 
     of: Quantity
@@ -94,7 +94,7 @@ class Interval:
         return ((x >= self.low) & (x < self.high)).astype(float)
 
 
-Multiplier = Power | Indicator | Interval
+Multiplier = Power | LevelIndicator | Interval
 Product = tuple[Multiplier, ...]
 
 
@@ -285,7 +285,7 @@ def _groups(fit: Fit, variable: Variable, node: Node, columns: Columns) -> list[
     inner = _without(node, "I", "factor", "as.factor", "relevel", "strata")
     if not inner.is_call("cut", "quantile_groups"):
         groups = replace(_quantity(fit, inner), expression=variable.expression)
-        return [Indicator(groups, level) for level in levels]
+        return [LevelIndicator(groups, level) for level in levels]
     x, binder = _quantity(fit, _argument(inner, "x", 0)), _binder(fit, inner)
     cut = with_constants(inner, binder, ())
     breaks = np.unique(vector(binder.bind(_argument(cut, "breaks", 1))(fit.table)))

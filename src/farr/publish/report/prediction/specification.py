@@ -16,8 +16,8 @@ from farr.publish.report.document import Block, Code, Heading, Prose
 from farr.publish.report.prediction.equation import (
     BaselineSurvival,
     EquationTerm,
-    Indicator,
     Interval,
+    LevelIndicator,
     Multiplier,
     Power,
     Quantity,
@@ -59,7 +59,7 @@ def _name(words: Vocabulary, quantity: Quantity) -> str:
 def _multiplier(words: Vocabulary, part: Multiplier) -> str:
     name = _name(words, part.of)
     match part:
-        case Indicator(of, level):
+        case LevelIndicator(of, level):
             if not of.is_column and level == "TRUE":
                 return f"[{of.name}]"
             return f"[{name} = {level_name(words, of.name, level)}]"

@@ -19,6 +19,7 @@ from farr.effects.survival.standardised_risks import (
     with_strata,
 )
 from farr.engine.products import Block, Layout
+from farr.engine.triangles import covariance_root
 from farr.formula.frame import Frame, counted, weighted, weights_of
 from farr.inference.inference import DegreesOfFreedom
 from farr.models.base.category_model import NEGLIGIBLE, CategoryModel
@@ -75,8 +76,7 @@ def _sampling_root(fit: Fit, design: SurveySource, column: str, values: list[Any
         return np.zeros(len(frame), np.intp), np.nan_to_num(each.reshape(-1, len(frame)))
 
     size = len(values) * (len(fit.info.categories) or 1)
-    sizes, axes = np.linalg.eigh(survey_means(design, fit.blocks, read, 1, size).covariance)
-    return np.asarray(axes * np.sqrt(sizes.clip(0)))
+    return covariance_root(survey_means(design, fit.blocks, read, 1, size).covariance)
 
 
 def _average_means(

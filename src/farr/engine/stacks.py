@@ -54,5 +54,14 @@ def inverse_and_log_det(stack: Floats) -> tuple[Floats, Floats]:
         )
 
 
+def inverse_among(matrix: Floats, present: Array) -> tuple[Floats, Floats]:
+    """For each column of `present`, the inverse and log determinant of the rows and columns that
+    it marks. The inverse has zeros elsewhere."""
+    both = present[:, None] & present
+    padded = np.where(both, matrix[..., None], np.eye(len(matrix))[..., None])
+    inverse, log_dets = inverse_and_log_det(padded)
+    return inverse * both, log_dets
+
+
 def plus_identity(stack: Floats) -> Floats:
     return stack + np.eye(len(stack))[..., None]

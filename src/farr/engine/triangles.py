@@ -118,6 +118,20 @@ def as_dense(matrix: Any) -> Floats:
     return np.asarray(matrix if isinstance(matrix, np.ndarray) else matrix.toarray())
 
 
+def sparse_rows(values: Floats, places: Array, width: int) -> Any:
+    """A sparse matrix whose rows each have as many `values`, in the columns `places`."""
+    from scipy.sparse import csr_array
+
+    starts = values.shape[1] * np.arange(len(values) + 1)
+    return csr_array((values.ravel(), places.ravel(), starts), (len(values), width))
+
+
+def covariance_root(covariance: Floats) -> Floats:
+    """S, where S S' is the covariance, which may be singular."""
+    values, vectors = np.linalg.eigh(covariance)
+    return np.asarray(vectors * np.sqrt(np.maximum(values, 0)))
+
+
 def solved_sparse(matrix: Any, vector: Floats) -> Floats | None:
     """None if the matrix is singular."""
     from scipy.sparse.linalg import splu

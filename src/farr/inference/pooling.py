@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from farr.data.columns import Floats
+from farr.engine.triangles import covariance_root
 from farr.inference.inference import DegreesOfFreedom, Inference, Pooled, WaldTest
 
 
@@ -109,8 +110,7 @@ def pool(sets: Sequence[Inference], basis: Floats, complete_df: float) -> Infere
     between = to_basis @ (values - mean).T[kept] * np.sqrt((1 + 1 / size) / (size - 1))
     roots = [to_basis @ one.coefficients.root[kept] for one in sets]
     total = sum(root @ root.T for root in roots) / size + between @ between.T
-    variances, vectors = np.linalg.eigh(total)
-    root = vectors * np.sqrt(np.maximum(variances, 0))
+    root = covariance_root(total)
     inverse = np.linalg.pinv(root)
     df = PooledDegreesOfFreedom(
         complete_df,

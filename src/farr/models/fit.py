@@ -43,7 +43,7 @@ from farr.models.registry import model_function
 from farr.models.sandwich import design_inference, inference_for
 from farr.models.spec import Spec
 from farr.models.summaries.augment import augmented
-from farr.models.summaries.named_array import NamedArray
+from farr.models.summaries.named_array import NamedArray, with_values
 from farr.models.summaries.r_layout import r_layout
 from farr.models.summaries.stata_layout import stata_layout
 from farr.models.summaries.summary import Pooling, Summary, TableOptions
@@ -369,23 +369,9 @@ class Fit(Printable):
     def log_likelihood(self, coefficients: Any = None) -> float:
         """The log-likelihood at other coefficients: all of them in order, or some by name."""
         self.require_one_set("The log-likelihood")
-        at = self.coefficients
-        if coefficients is not None:
-            named = isinstance(coefficients, Mapping)
-            places = [self.coef.place(name) for name in coefficients] if named else slice(None)
-            values = at.values.copy()
-            try:
-                given = list(coefficients.values()) if named else coefficients
-                values[places] = np.reshape(given, values[places].shape)
-            except (TypeError, ValueError):
-                values[:] = np.inf
-            values[np.isnan(values) & ~at.kept] = 0
-            if not np.isfinite(values).all():
-                raise FarrError(f"Give {len(values)} finite coefficients, or some of them by name.")
-            # Infinite estimates stay at their limits only while none of them is given a value.
-            stays_infinite = at.infinite and not at.infinite.limits[places].any()
-            at = at._replace(values=values, infinite=at.infinite if stays_infinite else None)
-        return self.model.log_likelihood(at)
+        if coefficients is None:
+            return self.model.log_likelihood(self.coefficients)
+        return self.model.log_likelihood(with_values(self.coefficients, self.coef, coefficients))
 
     # Each row.
 

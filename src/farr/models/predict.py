@@ -50,7 +50,7 @@ class FlaggedRows(NamedTuple):
 
 # By kind, in the order of the warnings, and by variable or column.
 Flags = dict[tuple[int, str], FlaggedRows]
-UNDEFINED, ALIASED, OUTSIDE, LOST = range(4)
+UNDEFINED, ALIASED, OUTSIDE, BY_MODEL = range(4)
 
 
 @dataclass(eq=False)
@@ -169,8 +169,8 @@ class PredictionTable:
                 figures[..., frame.kept] = known
             flags = self._flag(frame, places, ranges)
             flags[ALIASED, ""] = FlaggedRows(int(unknown.sum()))
-        table, lost = self.prediction.table(figures, places + 1)
-        flags[LOST, ""] = FlaggedRows(lost)
+        table, flagged = self.prediction.table(figures, places + 1)
+        flags[BY_MODEL, ""] = FlaggedRows(flagged)
         return table, places, {key: found for key, found in flags.items() if found.rows}
 
     def _flag(
@@ -200,8 +200,8 @@ class PredictionTable:
                 f"There is no prediction for {count(flagged.rows, 'row')}, where it would depend "
                 "on an aliased coefficient: the fitted data has no such combination of values."
             )
-        if kind == LOST:
-            return self.prediction.loss(flagged.rows)
+        if kind == BY_MODEL:
+            return self.prediction.warning(flagged.rows)
         low, high = self.model_frame.ranges[name]
         return (
             f"{name} is outside the fitted range, {number(low, 7)} to {number(high, 7)}, in "

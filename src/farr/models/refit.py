@@ -22,11 +22,11 @@ from farr.models.registry import model_function
 from farr.models.spec import Spec
 
 # These have a value exactly where their first argument has one.
-_FAITHFUL = ("ns", "bs", "poly", "scale", "I", "offset")
+_SAME_MISSING = ("ns", "bs", "poly", "scale", "I", "offset")
 # These have none where their first argument has none, and perhaps in other rows too.
-_STRICT = (*_FAITHFUL, "log", "log2", "log10", "log1p", "sqrt", "factor", "cut", "relevel")
+_NEED_FIRST = (*_SAME_MISSING, "log", "log2", "log10", "log1p", "sqrt", "factor", "cut", "relevel")
 _ROLES = ("weights", "cluster", "offset")
-_GATHERING = ("Surv", "cbind", "strata")
+_NEED_ALL = ("Surv", "cbind", "strata")
 _ARITHMETIC = {"+", "-", "*", "/", "^", ":"}
 
 
@@ -85,7 +85,7 @@ def group_columns(model: Model) -> set[str]:
     found: set[str] = set()
     for groups in model.sampled_together:
         if written := [v for v in groups.variables if v.name in in_formula]:
-            plain = (v for v in written if _core(parse_expression(v.name)).kind == "name")
+            plain = (v for v in written if _innermost(parse_expression(v.name)).kind == "name")
             if not (free := {name for v in plain for name in v.columns} - taken):
                 raise FarrError(
                     f"The groups of {groups.name} can be resampled only if a column names them "
@@ -102,10 +102,10 @@ def formula_with(
 ) -> str:
     """These terms, with the sample's outcome, intercept, offsets and, by default, strata."""
 
-    def spelt(name: str) -> str:
+    def bracketed(name: str) -> str:
         return f"({name})" if parse_expression(name).kind in ("chain", "unary") else name
 
-    names = [t if isinstance(t, str) else ":".join(map(spelt, t.variables)) for t in terms]
+    names = [t if isinstance(t, str) else ":".join(map(bracketed, t.variables)) for t in terms]
     offsets = [v.name for v in model_frame.rows.recipe.offset_terms]
     within = [
         f"strata({v.name})" for v in (model_frame.rows.recipe.strata if strata is None else strata)
@@ -140,19 +140,19 @@ def _required(node: Node) -> Iterator[str]:
     """Expressions without whose value `node` certainly has none."""
     yield node.text
     inner: Sequence[Node] = ()
-    if node.is_call(*_STRICT):
+    if node.is_call(*_NEED_FIRST):
         inner = node.children[:1]
-    elif node.is_call(*_GATHERING) or (node.kind == "chain" and {*node.operators} <= _ARITHMETIC):
+    elif node.is_call(*_NEED_ALL) or (node.kind == "chain" and {*node.operators} <= _ARITHMETIC):
         inner = node.children
     for child in inner:
         yield from _required(child)
 
 
-def _core(node: Node) -> Node:
+def _innermost(node: Node) -> Node:
     """The simplest expression that is missing in the same rows."""
     is_plain_factor = node.is_call("factor") and len(node.children) == 1
-    if (node.is_call(*_FAITHFUL) or is_plain_factor) and node.children[0].kind != "keyword":
-        return _core(node.children[0])
+    if (node.is_call(*_SAME_MISSING) or is_plain_factor) and node.children[0].kind != "keyword":
+        return _innermost(node.children[0])
     return node
 
 
@@ -175,10 +175,10 @@ def _same_rows(
     conditions = []
     for variable in lacking:
         whole = parse_expression(variable.name)
-        if required.isdisjoint([whole.text, (core := _core(whole)).text]):
-            if variable.width > 1 and variable.levels is None and core is whole:
+        if required.isdisjoint([whole.text, (inner := _innermost(whole)).text]):
+            if variable.width > 1 and variable.levels is None and inner is whole:
                 return fitted_rows(model_frame)
-            conditions.append(f"!is.na({core.text})")
+            conditions.append(f"!is.na({inner.text})")
     if not conditions:
         return subset
     return " & ".join(dict.fromkeys([f"({subset})", *conditions] if subset else conditions))

@@ -11,6 +11,7 @@ from farr.core.messages import Message, Option
 from farr.data.columns import Floats
 from farr.data.sources import root_and_wrappers
 from farr.data.study_design import design_of, require_honoured
+from farr.engine.triangles import covariance_root
 from farr.formula.frame import Frame
 from farr.inference.inference import DegreesOfFreedom, Inference, Sandwich, Variance
 from farr.models.base.info import Outcome
@@ -76,9 +77,7 @@ def with_meat(model: Model, meat: Floats, df: DegreesOfFreedom, variance: Varian
     inference = model.inference()
     coefficients = inference.coefficients
     if not np.isnan(coefficients.root).any():  # on the boundary, no Wald figures hold
-        values, vectors = np.linalg.eigh(meat)
-        root = model.unscaled_root @ (vectors * np.sqrt(np.maximum(values, 0)))
-        coefficients = coefficients._replace(root=root)
+        coefficients = coefficients._replace(root=model.unscaled_root @ covariance_root(meat))
     return replace(inference, coefficients=coefficients, df=df, variance=variance)
 
 
@@ -120,10 +119,8 @@ def _robust(model: Model, inference: Inference, kind: str) -> tuple[Inference, l
             raise FarrError(
                 f"{clusters.name} has only one cluster in the rows used. Leave out cluster."
             )
-        variance, meat = (
-            Sandwich(kind, clusters.name, size),
-            clusters.variance(*cluster_scores(model)),
-        )
+        variance = Sandwich(kind, clusters.name, size)
+        meat = clusters.variance(*cluster_scores(model))
         if may_rest_on_one_cluster(model, meat, size):
             lacking, notes = without_clustered_errors(model, clusters)
             coefficients = coefficients._replace(without_error=lacking if lacking.any() else None)

@@ -17,13 +17,19 @@ from farr.data.columns import Array, Floats
 from farr.data.sampling import Random
 from farr.display.progress import steps
 from farr.effects.covariate_patterns import require_fit
-from farr.effects.estimates import SEPARATION_ADVICE, Estimates, model_facts, scale_of
+from farr.effects.estimates import Estimates, model_facts, scale_of
 from farr.inference.measures import ESTIMATE
 from farr.models.fit import Fit
 from farr.models.refit import group_columns
-from farr.models.sandwich import FEW_CLUSTERS
 from farr.prediction.resamples import quick_refits
-from farr.prediction.sampling_units import SamplingUnits, cause_of, read_count, units_of
+from farr.prediction.sampling_units import (
+    SamplingUnits,
+    cause_of,
+    cluster_notes,
+    read_count,
+    separation_notes,
+    units_of,
+)
 from farr.prediction.stateful_transforms import learns
 from farr.stats.quantiles import quantiles
 
@@ -95,11 +101,11 @@ def bootstrap(
     units, tail = units_of(fit), (1 - level) / 2
     drawn = _draw(fit, statistic, list(estimates), units, draws, rng)
     if drawn.gave_values.sum() < 2:
-        causes = Message.joining(" ", (note.text for note in _loss_notes(drawn)))
+        causes = Message.joining(" ", (note.text for note in _failure_notes(drawn)))
         raise FarrError("Too few draws are left for an interval. ", causes)
     errors, low, high = np.transpose([_spread(column, tail) for column in drawn.values.T])
     figures = {"std_error": errors, "conf_low": low, "conf_high": high}
-    notes = [*_loss_notes(drawn), *_value_notes(drawn, estimates), *_design_notes(fit, units)]
+    notes = [*_failure_notes(drawn), *_value_notes(drawn, estimates), *_design_notes(fit, units)]
     if drawn.gave_values.sum() * tail < FEW_IN_TAIL - 1e-9:
         notes.append(Note("So few draws leave the interval's ends rough. Raise draws.", False))
     if not statistic and (learned := list(filter(learns, fit.design.variables))):
@@ -212,7 +218,7 @@ def _spread(values: Floats, tail: float) -> list[float]:
     return [error, *(quantiles(known, [tail, 1 - tail]) if has_spread else [np.nan] * 2)]
 
 
-def _loss_notes(drawn: Draws) -> Iterator[Note]:
+def _failure_notes(drawn: Draws) -> Iterator[Note]:
     total = len(drawn.values)
     if drawn.failures:
         yield Note(
@@ -230,9 +236,7 @@ def _loss_notes(drawn: Draws) -> Iterator[Note]:
 
 
 def _value_notes(drawn: Draws, estimates: Mapping[str, float]) -> Iterator[Note]:
-    if drawn.separated:
-        cause = f"There was separation in {count(drawn.separated, 'draw')}. "
-        yield Note(Message(cause, SEPARATION_ADVICE))
+    yield from separation_notes(drawn.separated)
     values = drawn.values[drawn.gave_values]
     for marked, text in (
         (np.isinf(values), "Infinite values count in the intervals but not the standard errors"),
@@ -248,8 +252,8 @@ def _value_notes(drawn: Draws, estimates: Mapping[str, float]) -> Iterator[Note]
 
 
 def _design_notes(fit: Fit, units: SamplingUnits) -> Iterator[Note]:
-    if units.cluster and units.size < FEW_CLUSTERS:
-        yield Note(f"With only {units.size} clusters, bootstrap intervals tend to be too narrow.")
+    if units.cluster:
+        yield from cluster_notes(units.size)
     has_counts = scale_of(fit)[1] == (0, 1) and fit.rows.weight != fit.rows.used
     if has_counts and not units.cluster:
         yield Note(

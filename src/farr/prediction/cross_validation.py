@@ -129,7 +129,7 @@ def cross_validate(
     rng, leaves_one = Random(seed), isinstance(folds, str) and folds == "loo"
     is_plain = fit.info.is_least_squares and not fit.recipe.cluster
     if leaves_one and is_plain and span_is_fixed(fit):
-        scores, losses = _score_means(from_leverages(fit)), FoldFailures()
+        scores, failed = _score_means(from_leverages(fit)), FoldFailures()
         method = f"each of the {fit.rows.used} rows in turn"
     else:
         units = units_of(fit)
@@ -146,11 +146,11 @@ def cross_validate(
             size = read_count("folds", folds, min(units.size, MAX_REFITS), ', or "loo"')
             fold_of = rng.sample(np.arange(units.size) % size)[units.codes]
             method = f"{size} random folds of the {units.size} {units.noun} (seed {seed})"
-        scores, losses = _by_refitting(fit, target, units.used, fold_of, leaves_one)
+        scores, failed = _by_refitting(fit, target, units.used, fold_of, leaves_one)
     if not scores.rows:
         raise FarrError(
             "No row can be predicted from the other folds. ",
-            next(iter(losses.failures), "Leave out any factor that identifies rows or clusters."),
+            next(iter(failed.failures), "Leave out any factor that identifies rows or clusters."),
         )
     unpredicted = fit.rows.used - scores.rows
     guide, by = GUIDES[target.predicts], ""
@@ -164,7 +164,7 @@ def cross_validate(
         in_sample=scores.in_sample,
         unpredicted=unpredicted,
         facts=[*model_facts(fit), f"Held out: {method}", *population_lines(fit), guide],
-        notes=announce([*_fold_notes(losses, unpredicted), *scores.notes]),
+        notes=announce([*_fold_notes(failed, unpredicted), *scores.notes]),
     )
 
 
@@ -172,9 +172,9 @@ def _by_refitting(
     fit: Fit, target: PredictionTarget, used: Array, folds: Array, leaves_one: bool
 ) -> tuple[Performance, FoldFailures]:
     fitted = apparent_predictions(fit, target)
-    predictions, losses = from_refits(fit, target, used, folds)
+    predictions, failed = from_refits(fit, target, used, folds)
     if not (predicted := np.isfinite(predictions)).any():
-        return Performance({}, {}, 0), losses
+        return Performance({}, {}, 0), failed
     unseen = fitted.with_predictions(predictions).some(predicted)
     held_out, in_sample = (
         {name: measure(name, rows).estimate for name in _NAMES[target.predicts]}
@@ -183,7 +183,7 @@ def _by_refitting(
     notes = certainty_notes(unseen)
     if leaves_one and target.predicts is not Predicts.MEAN:
         notes.append(Note(_UNDERSTATED, warns=False))
-    return Performance(held_out, in_sample, len(unseen), notes), losses
+    return Performance(held_out, in_sample, len(unseen), notes), failed
 
 
 def _score_means(sums: Squares) -> Performance:
@@ -201,25 +201,25 @@ def _score_means(sums: Squares) -> Performance:
     return Performance(held_out, in_sample, int(sums.rows))
 
 
-def _fold_notes(losses: FoldFailures, unpredicted: int) -> Iterator[Note]:
-    if losses.failures:
-        cause = losses.failures.most_common(1)[0][0]
+def _fold_notes(failed: FoldFailures, unpredicted: int) -> Iterator[Note]:
+    if failed.failures:
+        cause = failed.failures.most_common(1)[0][0]
         yield Note(
             Message(
-                f"The model failed in {count(losses.failures.total(), 'fold')}, so the figures "
-                f"leave out {count(losses.rows_failed, 'row')}. ",
+                f"The model failed in {count(failed.failures.total(), 'fold')}, so the figures "
+                f"leave out {count(failed.rows_failed, 'row')}. ",
                 cause,
             )
         )
-    if with_new_levels := unpredicted - losses.rows_failed:
+    if with_new_levels := unpredicted - failed.rows_failed:
         yield Note(
             f"The figures leave out {count(with_new_levels, 'row')} with a level, or a "
             "combination of values, that the other folds lack. Merging rare levels would keep them."
         )
-    if losses.separated:
+    if failed.separated:
         yield Note(
             Message(
-                f"There was separation in {count(losses.separated, 'fold')}, so some predictions "
+                f"There was separation in {count(failed.separated, 'fold')}, so some predictions "
                 "are at the end of their range. ",
                 SEPARATION_ADVICE,
             )

@@ -60,8 +60,8 @@ class Squares(NamedTuple):
 
 def from_leverages(fit: Fit) -> Squares:
     """Leave-one-out for least squares, where a row's residual grows by 1 / (1 - leverage)."""
-    row_scores, probed = RowScores(fit.model), fit.blocks.pilot.outcomes[0]
-    centre = probed.mean(dtype=np.float64) if len(probed) else np.float64(0)
+    row_scores, pilot_outcomes = RowScores(fit.model), fit.blocks.pilot.outcomes[0]
+    centre = pilot_outcomes.mean(dtype=np.float64) if len(pilot_outcomes) else np.float64(0)
 
     def summarise(frame: Frame) -> Squares:
         scores, outcome = row_scores(frame), frame.outcomes[0]
@@ -76,11 +76,8 @@ def from_refits(
     fit: Fit, target: PredictionTarget, used: Array, folds: Array
 ) -> tuple[Floats, FoldFailures]:
     """`folds` numbers each used row's fold from 0. What other folds cannot predict is nan."""
-    positions, predictions, losses = (
-        fit.row_index[used],
-        np.full(len(folds), np.nan),
-        FoldFailures(),
-    )
+    positions = fit.row_index[used]
+    predictions, failed = np.full(len(folds), np.nan), FoldFailures()
     factors = {name: _codes(fit, name)[used] for name in fit.design.sizes if not learns(name)}
     count = int(folds.max()) + 1
     samples = (positions[folds != fold] for fold in range(count))
@@ -104,11 +101,11 @@ def from_refits(
             )
             predictions[held] = predict_at(trained, target, fit.table, positions[held])
         except FarrError as error:
-            losses.failures[cause_of(error)] += 1
-            losses.rows_failed += len(held)
+            failed.failures[cause_of(error)] += 1
+            failed.rows_failed += len(held)
         else:
-            losses.separated += trained.equation.infinite is not None
-    return predictions, losses
+            failed.separated += trained.equation.infinite is not None
+    return predictions, failed
 
 
 def _codes(fit: Fit, factor: str) -> Array:

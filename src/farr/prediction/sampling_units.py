@@ -4,12 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from farr.core.errors import FarrError
+from farr.core.errors import FarrError, Note, count
+from farr.core.messages import Message
 from farr.data.columns import Array, Floats
+from farr.effects.estimates import SEPARATION_ADVICE
 from farr.formula.frame import Frame, weights_of
 from farr.models.base.mixed_model import MixedModel
 from farr.models.fit import Fit
 from farr.models.frames.clusters import top_level
+from farr.models.sandwich import FEW_CLUSTERS
 
 
 class FittedOutcomes(NamedTuple):
@@ -94,6 +97,16 @@ def units_of(fit: Fit) -> SamplingUnits:
     codes = rows.collect(cluster.codes)[used]
     _, first, inverse = np.unique(codes, return_index=True, return_inverse=True)
     return SamplingUnits(used, first.argsort().argsort()[inverse], len(first), cluster.name)
+
+
+def cluster_notes(clusters: int) -> list[Note]:
+    text = f"With only {count(clusters, 'cluster')}, the intervals tend to be too narrow."
+    return [Note(text)] if clusters < FEW_CLUSTERS else []
+
+
+def separation_notes(draws: int) -> list[Note]:
+    text = f"There was separation in {count(draws, 'draw')}. "
+    return [Note(Message(text, SEPARATION_ADVICE))] if draws else []
 
 
 def cause_of(error: FarrError | ArithmeticError) -> str:

@@ -178,13 +178,13 @@ class MeanModel(Model):
                 return interval_table(Identity, *found), 0
             return _within_range(interval_table(self.link, *found), low, high)
 
-        def loss(rows: int) -> str:
+        def warning(rows: int) -> str:
             return (
                 f"There is no prediction for {count(rows, 'row')}, where this link "
                 f"gives a mean outside {low:g} to {high:g}. Use another link for such rows."
             )
 
-        return Prediction(figures, coefficients, coefficients.root.shape[1] // 8, table, loss)
+        return Prediction(figures, coefficients, coefficients.root.shape[1] // 8, table, warning)
 
 
 def _within_range(result: pl.DataFrame, low: float, high: float) -> tuple[pl.DataFrame, int]:

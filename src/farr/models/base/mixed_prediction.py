@@ -16,13 +16,14 @@ from farr.data.columns import Array, Floats
 from farr.data.reading import open_source
 from farr.data.sources import find_column
 from farr.engine.products import Block
+from farr.engine.triangles import covariance_root, sparse_rows
 from farr.formula.frame import Frame
 from farr.inference.inference import Inference
 from farr.inference.wald import critical_values
 from farr.models.base.links import Identity
 from farr.models.base.mean_model import prediction_weights
 from farr.models.base.mixed_model import MixedModel, RandomEffects
-from farr.models.base.prediction import Prediction, PredictionRequest, interval_table
+from farr.models.base.prediction import Prediction, PredictionRequest, interval_table, row_roots
 
 
 class EffectErrors:
@@ -36,10 +37,7 @@ class EffectErrors:
         from scipy.sparse import bsr_array, eye_array
 
         self.effects = effects = model.random_effects
-        self._scales = [
-            vectors * np.sqrt(np.maximum(values, 0))
-            for values, vectors in (np.linalg.eigh(each.covariance) for each in effects)
-        ]
+        self._scales = [covariance_root(each.covariance) for each in effects]
 
         def sums(frame: Frame) -> tuple[Any, Floats]:
             z = self._columns(frame, [each.groups.codes(frame) for each in effects])
@@ -66,14 +64,13 @@ class EffectErrors:
 
     def _columns(self, frame: Frame, codes: Sequence[Array]) -> Any:
         """Z, with no entries for a code of -1."""
-        from scipy.sparse import csr_array, hstack
+        from scipy.sparse import hstack
 
         parts = []
         for each, scale, groups in zip(self.effects, self._scales, codes, strict=True):
             q, values = len(scale), np.where(groups >= 0, scale.T @ each.columns(frame), 0)
             places = q * np.maximum(groups, 0)[:, None] + np.arange(q)
-            entries = values.T.ravel(), places.ravel(), q * np.arange(len(frame) + 1)
-            parts.append(csr_array(entries, (len(frame), each.values.size)))
+            parts.append(sparse_rows(values.T, places, each.values.size))
         return hstack(parts, "csr")
 
     def of(self, frame: Frame, codes: Sequence[Array]) -> tuple[Floats, Floats]:
@@ -107,9 +104,7 @@ def mixed_prediction(
 
     def figures(block: Block) -> Floats:
         frame, linear = block.frame, coefficients.linear(block)
-        roots = block.times(coefficients.root)
-        if coefficients.without_error is not None:
-            roots[block.times(np.diag(coefficients.without_error * 1.0)).any(axis=1)] = np.nan
+        roots = row_roots(coefficients, block)
         critical = critical_values(request.level, inference.df.of(roots))
         variance, of_one, is_new = np.zeros((3, len(frame)))
         codes = []

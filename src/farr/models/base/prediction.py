@@ -37,14 +37,22 @@ class Prediction(NamedTuple):
     figures: Callable[[Block], Floats]  # with the rows along the last axis
     coefficients: Coefficients  # say which rows are estimable
     work: int  # how many numbers that takes for each row
-    # From figures, nan where there are none, and row numbers: a table, and how many it lost.
+    # From figures (nan where there are none) and row numbers: a table, and the rows to warn of.
     table: Callable[[Floats, Array], tuple[pl.DataFrame, int]]
-    loss: Callable[[int], str] = str  # the warning about so many
+    warning: Callable[[int], str] = str  # for that number of rows
     each: int = 1  # the table's lines for a row
     with_strata: bool = False
     # What else new rows need: variables that must have a value, and columns that may lack one.
     effects: Sequence[Variable] = ()
     columns: Sequence[str] = ()
+
+
+def row_roots(equation: Coefficients, block: Block) -> Floats:
+    """Each row times the covariance's root; nan if it needs a coefficient that has no error."""
+    roots = block.times(equation.root)
+    if equation.without_error is not None:
+        roots[block.times(np.diag(equation.without_error * 1.0)).any(axis=1)] = np.nan
+    return roots
 
 
 def linear_figures(
@@ -55,12 +63,10 @@ def linear_figures(
     centre: Floats | None = None,
 ) -> Floats:
     """Each row's linear predictor less a `centre` row's, its standard error, and its margin."""
-    linear, roots = equation.linear(block), block.times(equation.root)
+    linear, roots = equation.linear(block), row_roots(equation, block)
     if centre is not None:
         linear -= centre @ equation.values
         roots -= centre @ equation.root
-    if equation.without_error is not None:
-        roots[block.times(np.diag(equation.without_error * 1.0)).any(axis=1)] = np.nan
     error = np.where(np.isinf(linear), np.nan, np.sqrt(np.vecdot(roots, roots)))
     return np.array([linear, error, critical_values(level, inference.df.of(roots)) * error])
 

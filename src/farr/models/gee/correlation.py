@@ -219,13 +219,11 @@ class OverVisits(WorkingCorrelation):
 
     def _inverses(self, correlation: Floats, clusters: Array | slice) -> Floats:
         """Among the visits that each attended, with zeros elsewhere."""
-        both = self._attended[:, None, clusters] & self._attended[:, clusters]
-        padded = np.where(both, correlation[..., None], np.eye(len(correlation))[..., None])
-        inverse, log_dets = stacks.inverse_and_log_det(padded)
+        inverse, log_dets = stacks.inverse_among(correlation, self._attended[:, clusters])
         if not np.isfinite(log_dets).all():
             why = "the clusters are too few for it, or the variance differs much between visits"
             raise self._not_positive_definite(why, "exchangeable")
-        return np.asarray(inverse * both)
+        return inverse
 
     def equations(self, rows: Rows, standardise: Standardise) -> Equations | None:
         table = self._standardised(rows, standardise)

@@ -13,6 +13,7 @@ from farr.display.page import TextTable
 from farr.engine.newton import inverse_root
 from farr.engine.products import Block
 from farr.engine.rows import Rows
+from farr.engine.triangles import covariance_root
 from farr.formula.frame import Frame, counted, weighted, weighted_sum
 from farr.inference.coefficients import Coefficients
 from farr.inference.inference import DegreesOfFreedom, Inference, Sandwich
@@ -73,12 +74,8 @@ class GeeModel(MeanModel):
         vcov: str,
     ) -> None:
         """It starts from the `independent` fit. `rows` are those of that fit, cached."""
-        self.independent, self.info, self.correlation, self.vcov = (
-            independent,
-            info,
-            correlation,
-            vcov,
-        )
+        self.independent, self.info = independent, info
+        self.correlation, self.vcov = correlation, vcov
         self.model_frame, self.family = independent.model_frame, independent.family
         self.basis, self.coef_index = independent.basis, independent.coef_index
         self.clusters, axes = correlation.clusters, self.basis.orthonormal
@@ -151,8 +148,8 @@ class GeeModel(MeanModel):
         if may_rest_on_one_cluster(self, meat, len(clusters)):
             lacking, self.notes = without_clustered_errors(self, clusters)
             coefficients = coefficients._replace(without_error=lacking if lacking.any() else None)
-        values, vectors = np.linalg.eigh(self._corrected_meat() if self.vcov == CORRECTED else meat)
-        root = coefficients.root @ (vectors * np.sqrt(np.maximum(values, 0)))
+        meat = self._corrected_meat() if self.vcov == CORRECTED else meat
+        root = coefficients.root @ covariance_root(meat)
         variance = Sandwich(self.vcov, clusters.name, len(clusters))
         return Inference(self.coef_index, coefficients._replace(root=root), self.df, variance)
 

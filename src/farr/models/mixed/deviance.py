@@ -69,8 +69,8 @@ class ProfiledDeviance:
                 strict=True,
             )
             gradient = np.concatenate([s.gradient(p, in_matrix) for s, p, in_matrix in parts])
-            spent = fit.evaluation._replace(gradient=list)  # it holds a stack for every group
-            self._known[key] = float(value), gradient, fit._replace(evaluation=spent)
+            without_gradient = fit.evaluation._replace(gradient=list)  # to free its memory
+            self._known[key] = float(value), gradient, fit._replace(evaluation=without_gradient)
         return self._known[key]
 
     def __call__(self, parameters: Floats) -> tuple[float, Floats]:

@@ -11,9 +11,10 @@ from farr.data.columns import Array, Floats
 from farr.engine.products import Block, Layout
 from farr.engine.rows import Rows
 from farr.engine.stacks import cholesky, times
+from farr.engine.triangles import sparse_rows
 from farr.formula.design import INTERCEPT
 from farr.formula.frame import Frame, weighted
-from farr.formula.random_terms import FEW_GROUPS as FEW_GROUPS
+from farr.formula.random_terms import FEW_GROUPS
 from farr.models.base.mixed_model import Covariance
 from farr.models.frames.clusters import Groups
 from farr.models.frames.model_frame import ModelFrame, RandomDesign
@@ -182,16 +183,11 @@ def factor_notes(factors: Sequence[GroupingFactor], matrices: Sequence[Floats]) 
 
 def sparse_effects(rows: Rows, factor: GroupingFactor, multipliers: Floats | float = 1.0) -> Any:
     """Z, as a sparse matrix in which each group's effects are side by side."""
-    from scipy.sparse import csr_array
-
     q, codes = len(factor.terms), rows.collect(factor.groups.codes)
     values = rows.collect(lambda frame: factor.scaled_columns(frame).T) * np.reshape(
         multipliers, (-1, 1)
     )
-    places = (q * codes[:, None] + np.arange(q)).ravel()
-    return csr_array(
-        (values.ravel(), places, q * np.arange(len(codes) + 1)), (len(codes), factor.size)
-    )
+    return sparse_rows(values, q * codes[:, None] + np.arange(q), factor.size)
 
 
 def random_terms_in_words(factors: Sequence[GroupingFactor]) -> str:

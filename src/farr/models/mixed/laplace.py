@@ -6,12 +6,13 @@ Schur complement of the other factors is dense.
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from farr.data.columns import Array, Floats
 from farr.engine.stacks import inverse_and_log_det, plus_identity, times
+from farr.engine.triangles import sparse_rows
 from farr.models.mixed.conditional import (
     AT_MODE,
     MAX_MODE_ITERATIONS,
@@ -52,21 +53,14 @@ class _Hessian:
         if self.rest:
             from scipy.linalg import cho_factor
 
-            others = self._sparse(a[q:], places[q:] - self.split, self.rest)
+            others = sparse_rows(a[q:].T, places[q:].T - self.split, self.rest)
             solved = np.einsum("abn,bn->an", self.inverse.take(first.codes, 2), self.weighted[:q])
-            self.between = self._sparse(self.weighted[:q], places[:q], self.split).T @ others
-            self.solved = (self._sparse(solved, places[:q], self.split).T @ others).tocsr()
+            self.between = sparse_rows(self.weighted[:q].T, places[:q].T, self.split).T @ others
+            self.solved = (sparse_rows(solved.T, places[:q].T, self.split).T @ others).tocsr()
             within = others.T @ others.multiply(weights[:, None]).tocsr()
             schur = np.eye(self.rest) + (within - self.between.T @ self.solved).toarray()
             self.factor = cho_factor(schur, check_finite=False)
             self.log_det += 2 * float(np.log(self.factor[0].diagonal()).sum())
-
-    @staticmethod
-    def _sparse(values: Floats, places: Array, width: int) -> Any:
-        from scipy.sparse import csr_array
-
-        starts = len(values) * np.arange(values.shape[1] + 1)
-        return csr_array((values.T.ravel(), places.T.ravel(), starts), (values.shape[1], width))
 
     def _by_group(self, left: Floats, right: Floats) -> Floats:
         codes, groups = self.first.codes, self.first.groups

@@ -272,9 +272,8 @@ class VisitCovariance:
             )
         by_visit = (table[:width].T @ columns.matrix).reshape(size, len(self.people), -1)
         self.products = GroupProducts(list(by_visit), 2.0 ** np.arange(size) @ self.attended)
-        attended = self.attended.take(self.products.representatives, -1)
-        self._both = attended[:, None] * attended
-        if term.structure == "us" and (never := np.argwhere(self._both.sum(axis=-1) == 0)).size:
+        self._patterns = attended = self.attended.take(self.products.representatives, -1) > 0
+        if term.structure == "us" and (never := np.argwhere(~(attended @ attended.T))).size:
             one, other = (self.visits.labels[i] for i in never[0])
             raise FarrError(
                 f"Nobody has both {one} and {other} of {self.visits.name}, so their correlation is "
@@ -285,9 +284,7 @@ class VisitCovariance:
 
     def inverses(self, matrix: Floats) -> tuple[Floats, Floats]:
         """For each pattern, the inverse among its visits, with zeros elsewhere, and its log |V|."""
-        missed = np.eye(len(matrix))[..., None] * (1 - self._both)
-        inverse, log_dets = stacks.inverse_and_log_det(matrix[..., None] * self._both + missed)
-        return inverse * self._both, log_dets
+        return stacks.inverse_among(matrix, self._patterns)
 
     def at(self, matrices: Sequence[Floats]) -> Evaluation:
         (inverse, log_dets), products = self.inverses(matrices[0]), self.products

@@ -5,10 +5,11 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from farr.core.errors import UnknownNameError, suggestion
+from farr.core.errors import FarrError, UnknownNameError, suggestion
 from farr.data.columns import Floats
 from farr.display.numbers import aligned
 from farr.display.page import Page, Printable, TextTable
+from farr.inference.coefficients import Coefficients
 
 V = TypeVar("V")
 
@@ -49,3 +50,20 @@ class NamedArray(Printable, Mapping[str, V], Generic[V]):
         columns = (aligned(column, 7) for column in np.atleast_2d(self._values.T))
         table = TextTable([("", list(self)), *zip(headings, columns, strict=False)])
         return Page.of([table])
+
+
+def with_values(at: Coefficients, estimates: NamedArray[float], given: Any) -> Coefficients:
+    """The coefficients with a user's values: all of them in order, or some by name."""
+    is_named, values = isinstance(given, Mapping), at.values.copy()
+    places = [estimates.place(name) for name in given] if is_named else slice(None)
+    try:
+        numbers = list(given.values()) if is_named else given
+        values[places] = np.reshape(numbers, values[places].shape)
+    except (TypeError, ValueError):
+        values[:] = np.inf
+    values[np.isnan(values) & ~at.kept] = 0
+    if not np.isfinite(values).all():
+        raise FarrError(f"Give {len(values)} finite coefficients, or some of them by name.")
+    # Infinite estimates stay at their limits only while none of them is given a value.
+    stays_infinite = at.infinite and not at.infinite.limits[places].any()
+    return at._replace(values=values, infinite=at.infinite if stays_infinite else None)

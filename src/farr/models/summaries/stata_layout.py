@@ -111,6 +111,13 @@ def _regress(summary: Summary) -> list[Part]:
     return [Verbatim(weighted), Verbatim(_beside(sums, beside, (16, 9))), table]
 
 
+def _headed(summary: Summary, left: Sequence[str], right: Sequence[tuple[str, str]]) -> list[Part]:
+    """The title and the lines `left`, with the figures `right` beside them; then the table."""
+    lines = [summary.model.info.title, *left, *[""] * (len(right) - len(left) - 1)]
+    header = _beside([text.ljust(53) for text in lines], right, (14, 6))
+    return [Verbatim(header), _coefficients(summary)]
+
+
 def _maximised(summary: Summary) -> list[Part]:
     figures, model, inference = summary.statistics, summary.model, summary.inference
     df = f"{figures['df_model']}"
@@ -126,29 +133,21 @@ def _maximised(summary: Summary) -> list[Part]:
     if summary.pooling:  # as mi estimate, with no figure of one set
         largest = np.fmax.reduce(summary.missing_information["fmi"], initial=0)
         beside[-1] = ("Largest FMI", stata_fixed(float(largest), 4))
-        left = [
-            text.ljust(53) for text in (model.info.title, "Multiple-imputation estimates", "", "")
-        ]
-        return [Verbatim(_beside(left, beside, (14, 6))), _coefficients(summary)]
+        return _headed(summary, ["Multiple-imputation estimates"], beside)
     if summary.has_design:  # as svy, with no likelihood
         share = figures.get("r_squared")
         beside[-1:] = [] if share is None else [("R-squared", stata_fixed(share, 4))]
-        left = [text.ljust(53) for text in (model.info.title, "", "", "")[: len(beside)]]
-        return [Verbatim(_beside(left, beside, (14, 6))), _coefficients(summary)]
+        return _headed(summary, [], beside)
     has_dispersion = "dispersion" in figures and model.dispersion != 1
     other = "Theta" if "theta" in figures else "Dispersion" if has_dispersion else ""
     if isinstance(model, MixedModel):
         beside[-1] = ("No. of groups", f"{len(model.grouping[0]):,}")
     left = [
-        model.info.title,
         "",
         other and f"{other} = {stata_general(figures[other.lower()])}",
         f"Log likelihood = {stata_general(figures.get('log_lik', np.nan), 8)}",
     ]
-    parts: list[Part] = [
-        Verbatim(_beside([text.ljust(53) for text in left], beside, (14, 6))),
-        _coefficients(summary),
-    ]
+    parts = _headed(summary, left, beside)
     if isinstance(model, MixedModel):
         parts.append(Verbatim(model.fit_lines()))
     has_baseline = model.model_frame.design.intercept and isinstance(model, MeanModel)

@@ -26,11 +26,11 @@ from farr.prediction.diagnosis.measures import (
 )
 from farr.prediction.diagnosis.participants import (
     Participants,
-    cluster_notes,
     numbered,
     positive_levels,
     require_both_groups,
 )
+from farr.prediction.sampling_units import cluster_notes
 
 _USAGE = 'Write "disease ~ test" and the data, or give a 2 x 2 table such as [[90, 20], [10, 80]].'
 

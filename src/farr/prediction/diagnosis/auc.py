@@ -62,7 +62,7 @@ def _share_below(people: Floats) -> Floats:
 
 
 def deviations(table: CountsByRisk) -> tuple[Floats, Floats]:
-    """How far one person at each risk moves the AUC, if they have the event and if they do not."""
+    """One person's influence on the AUC at each risk, if they have the event and if they do not."""
     by_event, events = _share_below(table.others), table.events.sum()
     auc = np.einsum("i,i", by_event, table.events) / events
     return (by_event - auc) / events, (1 - auc - _share_below(table.events)) / table.others.sum()
@@ -84,21 +84,21 @@ def clustered_variance(table: CountsByRisk, observed: FittedOutcomes, clusters: 
     return variance_by_cluster((observed.events, observed.others), row_deviations(table), clusters)
 
 
-def variance_by_person(people: Sequence[Floats], moves: Sequence[Floats]) -> float:
+def variance_by_person(people: Sequence[Floats], influences: Sequence[Floats]) -> float:
     """DeLong, DeLong and Clarke-Pearson (1988): from the variances of the placement values.
 
     Each argument is for those with the event, then for those without.
     """
-    sides = zip(people, moves, strict=True)
+    sides = zip(people, influences, strict=True)
     return sum(_correction(n.sum()) * float(np.einsum("i,i,i", n, by, by)) for n, by in sides)
 
 
 def variance_by_cluster(
-    people: Sequence[Floats], moves: Sequence[Floats], clusters: Array
+    people: Sequence[Floats], influences: Sequence[Floats], clusters: Array
 ) -> float:
     """Obuchowski (1997): the placement values are summed by cluster, and their covariance added."""
     variance, sums = 0.0, []
-    for n, by in zip(people, moves, strict=True):
+    for n, by in zip(people, influences, strict=True):
         sums.append(total := np.bincount(clusters, n * by))
         occupied = int(np.count_nonzero(np.bincount(clusters, n)))
         variance += _correction(occupied) * float(total @ total)

@@ -17,9 +17,10 @@ from farr.hypothesis.inputs.complete_cases import inputs, sides
 from farr.hypothesis.result import Alternative, Test, Topic, read_alternative, t_figures
 from farr.inference.measures import Measure
 from farr.prediction.diagnosis.auc import row_deviations, variance_by_cluster, variance_by_person
-from farr.prediction.diagnosis.participants import cluster_notes, numbered
+from farr.prediction.diagnosis.participants import numbered
 from farr.prediction.diagnosis.roc import Roc, refuse_options
 from farr.prediction.diagnosis.scores import ScoredRows, marker_scores
+from farr.prediction.sampling_units import cluster_notes
 
 AUC_DIFFERENCE = Measure("difference in AUC", "differences in AUC", "area under the ROC curve")
 _USAGE = 'Give two results of roc, or "disease ~ first + second" and the data.'
@@ -209,15 +210,15 @@ def _paired_variance(first: Roc, second: Roc) -> float:
             "same outcome, event and weights."
         )
     units = _same_units(first.scored.units, second.scored.units)
-    moves = [
+    influences = [
         a - b
         for a, b in zip(row_deviations(first.table), row_deviations(second.table), strict=True)
     ]
     people = (observed.events, observed.others)
     return (
-        variance_by_person(people, moves)
+        variance_by_person(people, influences)
         if units is None
-        else variance_by_cluster(people, moves, units)
+        else variance_by_cluster(people, influences, units)
     )
 
 
@@ -261,14 +262,14 @@ def _independent_units(scored: ScoredRows) -> float:
 
 
 def _variance_across(curves: tuple[Roc, Roc], clusters: Array) -> float:
-    """The two curves' rows as one sample, in which the second's move the difference down."""
+    """The two curves' rows as one sample, in which the second's influences change sign."""
     one, other = (curve.scored.observed for curve in curves)
     people = [np.append(one.events, other.events), np.append(one.others, other.others)]
-    moves = [
+    influences = [
         np.append(a, -b)
         for a, b in zip(*(row_deviations(curve.table) for curve in curves), strict=True)
     ]
-    return variance_by_cluster(people, moves, clusters)
+    return variance_by_cluster(people, influences, clusters)
 
 
 def told_apart(names: list[str], first: ScoredRows, second: ScoredRows) -> list[str]:

@@ -171,8 +171,8 @@ class DiagnosticAccuracy(Printable):
             gap=2,
         )
         measures = [("", measure_names()), ("estimate", self.formatted(0))]
-        tail = (1 - self.level) / 2
-        measures += [(numbers.percent(p), self.formatted(i)) for i, p in ((1, tail), (2, 1 - tail))]
+        bounds = enumerate(numbers.bound_headings(self.level), 1)
+        measures += [(heading, self.formatted(place)) for place, heading in bounds]
         lines = [*self.facts, self.prevalence_line(), self.interval_line()]
         return Page.of([table, TextTable(measures, gap=2), Lines(lines), note_lines(self.notes)])
 

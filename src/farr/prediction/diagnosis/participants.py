@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from farr.core.errors import FarrError, Note, listing
+from farr.core.errors import FarrError, listing
 from farr.core.messages import Message, Option
 from farr.data.columns import Array
 from farr.data.identifiers import names_a_person
@@ -18,7 +18,6 @@ from farr.diagnostics.checks.independence import MOST_STREAMED_ROWS
 from farr.engine.rows import Rows
 from farr.formula.frame import counted
 from farr.models.frames.outcomes import event_levels
-from farr.models.sandwich import FEW_CLUSTERS
 
 FEWEST_PEOPLE = 3  # a yes-or-no `patient` names nobody
 _RESULTS = ({"positive", "negative"}, {"pos", "neg"}, {"+", "-"})
@@ -39,11 +38,6 @@ def require_both_groups(name: str, levels: Sequence[str]) -> None:
             f"This needs people with the condition and people without it, but {name} has only "
             f"{listing(levels)}. Check the data and any subset."
         )
-
-
-def cluster_notes(clusters: int) -> list[Note]:
-    text = f"With fewer than {FEW_CLUSTERS} clusters, the intervals may be too narrow."
-    return [Note(text)] if clusters < FEW_CLUSTERS else []
 
 
 @dataclass(frozen=True, eq=False)

@@ -110,10 +110,8 @@ class Roc(Printable):
             [n[s].sum() for s in sides for n in (table.events, table.others)]
         )
         if scored.units is not None and scored.units.any():
-            is_positive, people = (
-                table.codes >= first,
-                (scored.observed.events, scored.observed.others),
-            )
+            is_positive = table.codes >= first
+            people = scored.observed.events, scored.observed.others
             by_unit = np.array(
                 [
                     np.bincount(scored.units, n * s)

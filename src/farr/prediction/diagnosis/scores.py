@@ -30,7 +30,6 @@ from farr.models.frames.model_frame import model_frame_of
 from farr.models.frames.weights import STATE_THE_DESIGN, WeightType, require_counts, weight_type
 from farr.prediction.diagnosis.participants import (
     Participants,
-    cluster_notes,
     numbered,
     positive_levels,
     require_both_groups,
@@ -38,6 +37,7 @@ from farr.prediction.diagnosis.participants import (
 from farr.prediction.sampling_units import (
     FittedOutcomes,
     are_whole,
+    cluster_notes,
     fitted_outcomes,
     is_binary,
     population_lines,

@@ -81,16 +81,17 @@ class Cohort:
     def lines(self) -> list[str]:
         lines, follow_up = list(self.facts), self.rows.follow_up
         is_said = self.is_development and follow_up is None  # by the model's own lines
-        if self.events is not None and not is_said:
-            by = "" if follow_up is None else f" by {self.horizon_text}"
-            lines.append(f"With the event{by}: {self.events:.10g} of {self.people:.10g}")
+        if (events := self.events) is not None and not is_said:
+            lines.append(f"With the event{self.by_horizon}: {events:.10g} of {self.people:.10g}")
         if follow_up is not None:
             lines[-1] += f"; censored sooner: {count(int(follow_up.censored.sum()), 'row')}"
         return lines
 
     @property
-    def horizon_text(self) -> str:
-        return f"{self.quantity.clock} = {number(self.target.horizon or 0, 7)}"
+    def by_horizon(self) -> str:
+        """As in " by years = 5"; empty if there is no horizon."""
+        horizon = self.target.horizon
+        return f" by {self.quantity.clock} = {number(horizon, 7)}" if horizon else ""
 
 
 def cohort_of(

@@ -59,9 +59,9 @@ class DecisionCurve(Printable):
         shown, cohort = self.table, self.cohort
         if len(shown) > ROWS_SHOWN:  # some round thresholds, up to the first that treats nobody
             shown = shown.filter(pl.col("treated").shift(fill_value=1) > 0)
-            is_round = pl.col("threshold").mul(100).round(9)
+            percents = pl.col("threshold").mul(100).round(9)
             step = next(s for s in (1, 2, 5, 10) if len(shown) <= s * ROWS_SHOWN or s == 10)
-            rounded = shown.filter(is_round % step == 0)
+            rounded = shown.filter(percents % step == 0)
             shown = (
                 rounded if len(rounded) > 2 else shown.gather_every(-(-len(shown) // ROWS_SHOWN))
             )
@@ -69,8 +69,9 @@ class DecisionCurve(Printable):
         for name, heading in _HEADINGS.items():
             cells = ["NA" if value is None else f"{value + 0.0:.4f}" for value in shown[name]]
             columns.append((heading, cells))
-        by = f" by {cohort.horizon_text}" if cohort.target.status else ""
-        title = f"Decision curve for the predictions of {cohort.quantity.outcome}{by}"
+        title = (
+            f"Decision curve for the predictions of {cohort.quantity.outcome}{cohort.by_horizon}"
+        )
         table = TextTable(columns, left=(), gap=2)
         return Page.of([Lines([title]), table, Lines(self.facts), note_lines(self.notes)])
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -166,14 +167,6 @@ def _recalibration(
     return Measured(estimate, sampling.some(kept).error(rows, along * (1 - risk), -along * risk))
 
 
-def _logistic_slope(rows: PredictedOutcomes, sampling: SamplingScheme | None) -> Measured:
-    return _recalibration(rows, sampling, slope=True)
-
-
-def _logistic_intercept(rows: PredictedOutcomes, sampling: SamplingScheme | None) -> Measured:
-    return _recalibration(rows, sampling, slope=False)
-
-
 def regression_on(
     rows: PredictedOutcomes, x: Floats, term: str, sampling: SamplingScheme | None
 ) -> Fit | None:
@@ -268,8 +261,8 @@ METHODS: dict[
     Predicts.RISK: {
         "auc": _auc,
         "brier": _brier,
-        "calibration_slope": _logistic_slope,
-        "calibration_intercept": _logistic_intercept,
+        "calibration_slope": partial(_recalibration, slope=True),
+        "calibration_intercept": partial(_recalibration, slope=False),
         "observed_expected": _observed_expected,
     },
     Predicts.RISK_BY_HORIZON: {

@@ -13,13 +13,12 @@ from typing import Any
 
 import numpy as np
 
-from farr.core.errors import FarrError, Note, count, listing, quietly
+from farr.core.errors import FarrError, Note, listing, quietly
 from farr.core.messages import Message
 from farr.data.columns import Array, Floats
 from farr.data.sampling import Random
 from farr.data.sources import Source
 from farr.display.progress import watched
-from farr.effects.estimates import SEPARATION_ADVICE
 from farr.formula.binding import load_table
 from farr.formula.expressions import find_columns
 from farr.models.fit import Fit
@@ -27,7 +26,7 @@ from farr.models.frames.clusters import top_level
 from farr.models.refit import FittedData, group_columns
 from farr.prediction.bootstrap import resamples_of
 from farr.prediction.resamples import quick_refits
-from farr.prediction.sampling_units import SamplingUnits, cause_of
+from farr.prediction.sampling_units import SamplingUnits, cause_of, separation_notes
 from farr.prediction.validation.cohort import Cohort, codes_by
 from farr.prediction.validation.new_rows import judged_recipe, rows_in
 from farr.prediction.validation.predictions import (
@@ -67,9 +66,7 @@ class OptimismDraws:
                 "and were left out, which can understate the optimism. The commonest cause: "
             )
             yield Note(Message(text, self.failures.most_common(1)[0][0]))
-        if self.separated:
-            text = f"There was separation in {count(self.separated, 'draw')}. "
-            yield Note(Message(text, SEPARATION_ADVICE))
+        yield from separation_notes(self.separated)
 
 
 def corrected(apparent: float, training: Floats, test: Floats, critical: float) -> list[float]:
@@ -122,10 +119,6 @@ def _units(codes: Array, cluster: str | None) -> SamplingUnits:
     return SamplingUnits(np.ones(len(codes), bool), codes, int(codes.max()) + 1, cluster)
 
 
-def _changes(fit: Fit, picks: Array) -> dict[str, Any]:
-    return ({"cluster": picks} if fit.recipe.cluster else {}) | fit.for_estimates_only
-
-
 def _of_fitted_rows(
     cohort: Cohort, fit: Fit, draws: int, rng: Random
 ) -> tuple[SamplingUnits, Iterator[Callable[[], Judged]]]:
@@ -148,7 +141,8 @@ def _of_fitted_rows(
             test = rows.with_predictions(predict_with(fit, cohort.target, coefficients)[counted])
             return test.some(places), test, False
         data = replace(fit.data, rows=rows.positions[places], draws=picks, renamed=renamed)
-        again = fit.refit(resample=data, **_changes(fit, picks))
+        changes: dict[str, Any] = {"cluster": picks} if fit.recipe.cluster else {}
+        again = fit.refit(resample=data, **changes | fit.for_estimates_only)
         test = rows.with_predictions(predict_at(again, cohort.target, fit.table, rows.positions))
         return _usable(fit, again, test.some(places), test)
 

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 import numpy as np
 import polars as pl
 
-from farr.core.errors import FarrError, Note, announce, check_level, count, listing
+from farr.core.errors import FarrError, Note, announce, check_level, listing
 from farr.data.columns import Floats
 from farr.data.sources import Data
 from farr.data.vocabulary import Vocabulary
@@ -17,8 +17,7 @@ from farr.display.page import Lines, Page, Printable, TextTable, note_lines
 from farr.formula.binding import PerRow
 from farr.inference.wald import critical_value
 from farr.models.fit import Fit
-from farr.models.sandwich import FEW_CLUSTERS
-from farr.prediction.sampling_units import read_count
+from farr.prediction.sampling_units import cluster_notes, read_count
 from farr.prediction.validation import calibration
 from farr.prediction.validation.cohort import Cohort, cohort_of
 from farr.prediction.validation.measures import (
@@ -102,9 +101,8 @@ class Validation(HasMeasures, Printable):
             values = (0.0 if abs(v) < 1e-9 and self.optimism else v for v in self.table[name])
             columns.append((heading, [numbers.significant(value, 4) for value in values]))
         kind = "Bootstrap validation" if self.optimism else "Validation"
-        by = f" by {cohort.horizon_text}" if cohort.target.status else ""
         where = " in new data" if self.fit and not self.optimism else ""
-        title = f"{kind} of the predictions of {cohort.quantity.outcome}{by}{where}"
+        title = f"{kind} of the predictions of {cohort.quantity.outcome}{cohort.by_horizon}{where}"
         table = TextTable(columns, gap=2)
         return Page.of([Lines([title]), table, Lines(self.facts), note_lines(self.notes)])
 
@@ -160,7 +158,7 @@ def validate(
     if rows.predicts is not Predicts.MEAN and not 0 < rows.observed_mean < 1:
         raise FarrError(
             f"{'Nobody' if not rows.outcome.any() else 'Everybody'} in these {len(rows)} rows has "
-            f"the event{f' by {cohort.horizon_text}' if rows.follow_up else ''}, so the "
+            f"the event{cohort.by_horizon}, so the "
             "predictions cannot be judged. Check the outcome."
         )
     if cohort.is_development:
@@ -206,12 +204,7 @@ def _size_notes(cohort: Cohort) -> Iterator[Note]:
             warns=False,
         )
     if cohort.cluster and cohort.sampling.units is not None:
-        yield from _cluster_notes(int(np.count_nonzero(np.bincount(cohort.sampling.units))))
-
-
-def _cluster_notes(clusters: int) -> Iterator[Note]:
-    if clusters < FEW_CLUSTERS:
-        yield Note(f"With only {count(clusters, 'cluster')}, the intervals tend to be too narrow.")
+        yield from cluster_notes(int(np.count_nonzero(np.bincount(cohort.sampling.units))))
 
 
 def _figures(edges: Floats, rows: PredictedOutcomes) -> Floats:
@@ -264,5 +257,5 @@ def _by_bootstrap(
         f"Optimism: from {optimism.draws} of {draws} draws, each of {found.units.size} "
         f"{found.units.noun} with replacement (seed {seed})"
     )
-    notes = [*found.notes(), *(_cluster_notes(found.units.size) if cohort.cluster else ())]
+    notes = [*found.notes(), *(cluster_notes(found.units.size) if cohort.cluster else ())]
     return pl.DataFrame(table), optimism, [method], notes

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from farr.core.errors import listing
-from farr.core.messages import Function, Message
+from farr.core.messages import Message, Method
 from farr.descriptive.group_estimates import BOUNDED
 from farr.effects.adjusted_means import Means, PairwiseComparisons
 from farr.effects.associations import Scale
@@ -150,7 +150,7 @@ def explain_means(wording: Wording, result: Estimates) -> Explanation:
         "These are fitted values with any other measurements at their means, unless set, and any "
         "other groups weighted equally, so they need not match the averages in the data.",
         Message(
-            "Overlap of intervals is not a test: compare the groups with ", Function("pairs"), "."
+            "Overlap of intervals is not a test: compare the groups with ", Method("pairs"), "."
         ),
     ]
     return Explanation.saying([finding], [*cautions, *result.notes])

@@ -29,6 +29,8 @@ MAX_WARM_ITERATIONS = 12  # about twice what is usual
 # than this shows that the subsample's information cannot be trusted.
 LONGEST_FIRST_STEP = 0.3
 LONGEST_MOVE = 2.0  # of a level's linear predictor; a longer step needs a search along it
+# A step changes the information of all rows by about this share, or less, of its largest change.
+AVERAGE_SHARE = 0.25
 SLOWEST_RATE = 0.5  # if a step is not this much shorter than the last, Newton's method takes over
 
 
@@ -147,7 +149,7 @@ class Approach(NamedTuple):
             if not move < SLOWEST_RATE * (last if taken > 1 else first_move):
                 break
             position, last = position + step, move
-            if rate * move * bend < precision:  # the next step would change the information by that
+            if AVERAGE_SHARE * rate * move * bend < precision:  # Newton's loop will test this
                 size = float(np.sqrt(step @ slope / first.dispersion))
                 return Start(position, first if size > 0 else None, size * first_move / move)
         return Start(position)

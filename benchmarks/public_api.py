@@ -25,7 +25,7 @@ TESTS = {
     "kruskal_test": ("sbp ~ smoking", "kruskal.test(sbp ~ smoking, d)"),
     "dunn_test": ("sbp ~ smoking", "rstatix::dunn_test(d, sbp ~ smoking)"),
     # R takes at most 5,000 values at a time.
-    "shapiro_test": ("crp ~ I(id %/% 4000)", "tapply(d$crp, d$id %/% 4000, shapiro.test)"),
+    "shapiro_test": ("crp ~ I(id %/% 1500)", "tapply(d$crp, d$id %/% 1500, shapiro.test)"),
     "levene_test": ("sbp ~ smoking", "car::leveneTest(sbp ~ smoking, d)"),
     "friedman_test": (
         "~ sbp + sbp_before + age",
@@ -320,6 +320,8 @@ COMMAND_JOBS = {f"command:{name}": _command_job(name, line) for name, line in CO
 def missing() -> list[str]:
     """The public functions and commands that have no job here."""
     names = execute([sys.executable, "scripts/public_names.py"]).output.split()
-    # `run` is the `report` job with its options in a file, and `write` is timed as a command.
-    covered = {*FUNCTION_JOBS, *COMMAND_JOBS, "function:run", "command:run", "function:write"}
+    # `run` is the `report` job with its options in a file, `write` is timed as a command, and
+    # page.py times `app`.
+    elsewhere = {"function:run", "command:run", "function:write", "command:app"}
+    covered = {*FUNCTION_JOBS, *COMMAND_JOBS, *elsewhere}
     return [name for name in names if name not in covered]

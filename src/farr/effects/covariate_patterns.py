@@ -19,7 +19,7 @@ from farr.display.numbers import label, number
 from farr.effects.column_statistics import ColumnStatistics, column_values
 from farr.engine.products import Block, Layout
 from farr.formula.frame import Frame
-from farr.formula.parser import parse_expression
+from farr.formula.parser import parse_expression, unquoted
 from farr.formula.values import vector
 from farr.formula.variables import Variable
 from farr.models.base.info import no_absolute_risk
@@ -124,7 +124,7 @@ class Patterns:
         variable = self.fit.design.variables.get(str(name))
         if variable and len(variable.columns) == 1:
             return variable.columns[0]
-        column = find_column(name.strip("`"), self.columns) if isinstance(name, str) else None
+        column = find_column(unquoted(name), self.columns) if isinstance(name, str) else None
         if column is None:
             hint = suggestion(str(name), self.columns, "predictors")
             hint = hint if self.columns else "Add it to the formula."

@@ -15,7 +15,7 @@ from farr.effects.covariate_patterns import Patterns, as_text, level_values
 from farr.formula.design import Term
 from farr.formula.expressions import Lookup
 from farr.formula.frame import Frame, counted
-from farr.formula.parser import parse_expression
+from farr.formula.parser import parse_expression, unquoted
 from farr.formula.syntax import Node
 from farr.formula.values import labels
 from farr.formula.variables import Variable
@@ -227,7 +227,7 @@ def find_predictor(predictors: Sequence[Predictor], wanted: object) -> Predictor
         )
     }
     text = wanted if isinstance(wanted, str) else ""
-    match = find_column(text.strip("`"), list(known))
+    match = find_column(unquoted(text), list(known))
     if match is None and "(" in text:
         match = find_column(parse_expression(text).text, list(known))
     if match is None:

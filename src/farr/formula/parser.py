@@ -1,6 +1,7 @@
 """From text to syntax nodes, with R's precedence. Nothing is ever run as code."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -88,6 +89,14 @@ def parse_expression(text: str) -> Node:
         case (Node() as node,):
             return node
     raise FarrError(f'Expected a column or an expression such as "age >= 65", not {text!r}.')
+
+
+def unquoted(text: str) -> str:
+    """The column that a name in backticks stands for. Any other text stays as it is."""
+    with suppress(FarrError):
+        if text.startswith("`") and (node := parse_expression(text)).kind == "name":
+            return node.value
+    return text
 
 
 @cache

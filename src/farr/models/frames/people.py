@@ -28,7 +28,7 @@ def clusters_are_people(rows: Rows, clocks: list[str]) -> bool:
     """They are if so named, or if no cluster has two start-stop rows at risk at once."""
     if (cluster := rows.recipe.cluster) is None:
         return False
-    if _PERSON.fullmatch(cluster.name.removeprefix("factor(").strip("`)")):
+    if len(cluster.columns) == 1 and _PERSON.fullmatch(cluster.columns[0]):
         return True
     if len(clocks) < 2:
         return False

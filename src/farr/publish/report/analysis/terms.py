@@ -12,7 +12,7 @@ from farr.data.suspects import spelling
 from farr.data.vocabulary import Vocabulary
 from farr.effects.predictors import plain_text
 from farr.formula.binding import PerRow, load
-from farr.formula.parser import parse_expression
+from farr.formula.parser import parse_expression, unquoted
 from farr.formula.syntax import Node, column_node, quoted
 from farr.formula.variables import bind_variable
 from farr.publish.report.analysis.designs import not_arms
@@ -53,7 +53,7 @@ def with_exposure(term: str, written: str, exposure: str) -> str:
     def changed(node: Node) -> Node:
         if _crosses(node):
             return replace(node, children=tuple(map(changed, node.children)))
-        return parse_expression(exposure) if node.text.strip("`") == written.strip("`") else node
+        return parse_expression(exposure) if unquoted(node.text) == unquoted(written) else node
 
     return changed(parse_expression(term)).text
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from numbers import Real
@@ -75,6 +76,7 @@ class Vocabulary:
                 if isinstance(part, Mapping):
                     labelled = {as_label(value) or "": _text(text) for value, text in part.items()}
                     levels.setdefault(column, {}).update(labelled)
+                    _require_distinct(column, levels[column])
                 else:
                     names[column] = _text(part)
         new_units = {name: _text(unit) for name, unit in self._by_column("units", units).items()}
@@ -130,6 +132,16 @@ class LabelledSource(Wrapper):
 
     def __repr__(self) -> str:
         return f"Labelled data with the columns {listing(self.names)}"
+
+
+def _require_distinct(column: str, labels: Mapping[str, str]) -> None:
+    for label, times in Counter(labels.values()).items():
+        if times > 1:
+            values = listing(value for value, text in labels.items() if text == label)
+            raise FarrError(
+                f'The values {values} of {column} have the same label, "{label}", so a reader '
+                "could not tell them apart. Give each its own, or merge them with recode()."
+            )
 
 
 def _text(given: object) -> str:

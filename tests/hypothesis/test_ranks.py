@@ -118,3 +118,9 @@ def test_matrix():
 def test_bad_input(call, message):
     with pytest.raises(farr.FarrError, match=message):
         call()
+
+
+@pytest.mark.parametrize("mu", [0, 2])
+def test_the_groups_have_their_medians(mu):
+    test = farr.wilcoxon_test([1, 2, 9], [3, 4, 6, 20], mu=mu, exact=False, reference=1)
+    assert test.groups["median"].to_list() == [5, 2]

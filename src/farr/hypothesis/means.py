@@ -24,6 +24,7 @@ from farr.hypothesis.imputed import pooled_t_test
 from farr.hypothesis.inputs.arguments import not_two_groups, reference_last
 from farr.hypothesis.inputs.complete_cases import has_design, inputs
 from farr.hypothesis.inputs.complete_cases import sides as formula_sides
+from farr.hypothesis.inputs.long_pairs import is_long
 from farr.hypothesis.inputs.samples import independent, is_pair, matched, moments
 from farr.hypothesis.measures import DIFFERENCE_IN_MEANS
 from farr.hypothesis.result import (
@@ -138,12 +139,12 @@ def _groups(
             raise FarrError("subset goes with a formula and its data, not with summary figures.")
         return _from_figures(figures, least, most, reference)
     if most == 1:
-        return _from_pairs(data[0], data[1], subset)
+        return _from_pairs(data[0], data[1], subset, reference)
     return _from_data(data, subset, least, most, reference)
 
 
-def _from_pairs(x: Any, y: Any, subset: PerRow) -> _Groups:
-    selection = matched(x, y, subset)
+def _from_pairs(x: Any, y: Any, subset: PerRow, reference: object) -> _Groups:
+    selection = matched(x, y, subset, reference)
     names = selection.names
 
     def summarise(frame: Frame) -> tuple[Moments, float]:
@@ -251,7 +252,8 @@ def t_test(
 
     Give ("outcome ~ group", data), ("outcome ~ 1", data), one or two arrays, or the summary
     figures `mean`, `sd` and `n`. With `paired`, give ("~ after + before", data) or two arrays;
-    "Pair(after, before) ~ 1" implies it. The difference is the first group minus the second,
+    "Pair(after, before) ~ 1" implies it, as does "outcome ~ occasion | subject" for data with a
+    row for each measurement. The difference is the first group minus the second,
     or the other group minus the `reference`. Under a study design, the means are weighted and the
     error is that of `lm`, as in `svyttest`. On imputed data it is done in each set, and pooled.
 
@@ -276,15 +278,15 @@ def t_test(
     for name, option in (("paired", paired), ("var_equal", var_equal)):
         check_choice(name, option, (True, False))
     paired = paired or is_pair(x)
-    if paired and reference is not None:
+    if paired and reference is not None and not is_long(x):
         raise not_two_groups()
     if not isinstance(mu, int | float | np.number) or not math.isfinite(mu):
         raise FarrError(f"mu must be a number, not {mu!r}.")
-    if isinstance(x, str) and imputations_of(y):
+    if isinstance(x, str) and imputations_of(y) and not is_long(x):
         test = partial(t_test, x, reference=reference, paired=paired, var_equal=var_equal)
         test = partial(test, subset=subset, mean=mean, sd=sd, n=n)
         return pooled_t_test(test, x, y, subset, paired, mu, side, level)
-    if is_designed := has_design(x, y):
+    if is_designed := has_design(x, y) and not is_long(x):
         if var_equal or any(figure is not None for figure in (mean, sd, n)):
             raise FarrError("With a study design, leave out var_equal, mean, sd and n.")
         groups, variance, df = _under_design(x, y, subset, paired, reference)

@@ -103,9 +103,13 @@ def sides(formula: str) -> tuple[list[Node], list[Node]]:
     if parsed.right.operators == ("|",):
         raise parsed.right.error(
             Message(
-                "Only ",
+                "This takes nothing after |. For strata, use ",
                 Function("mantel_haenszel_test"),
-                " takes strata. For 'or', write I(a | b).",
+                "; for subjects, ",
+                Function("t_test"),
+                " or ",
+                Function("friedman_test"),
+                ". For 'or', write I(a | b).",
             )
         )
     terms = expand(parsed)

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from farr.core.errors import FarrError, Note, announce, listing
+from farr.core.messages import Function
 from farr.data.columns import Array, Floats
 from farr.data.vocabulary import Vocabulary
 from farr.display.frames import columns_frame
@@ -160,7 +161,18 @@ def counted(
 def categories(formula: str, data: Any, **options: Any) -> Selection:
     """The exposure, if there is one, then the outcome. The options are those of `select`."""
     left, right = sides(formula)
-    if not 1 <= len(nodes := right + left) <= 2:
+    if len(nodes := right + left) > 2:
+        first, second, third = (node.text for node in (left + right)[:3])
+        raise FarrError(
+            f"A table crosses two variables, but this formula has {len(nodes)}: "
+            f'{listing(node.text for node in left + right)}. Take two at a time, as in "{first} ~ '
+            f'{second}". To allow for {third}, use ',
+            Function("mantel_haenszel_test"),
+            f' with "{first} ~ {second} | {third}", or ',
+            Function("glm"),
+            ".",
+        )
+    if not nodes:
         raise FarrError('Write "outcome ~ exposure", or "~ variable" for one, then the data.')
     return select(nodes, [True] * len(nodes), data, **options)
 

@@ -38,25 +38,33 @@ class Repeated:
     is_long: bool = False
     incomplete: int = 0  # subjects that were left out of long data
 
+    def facts(self) -> list[str]:
+        if not self.is_long:
+            return self.selection.facts("Subjects")
+        n = self.values.shape[1]
+        return [*self.selection.facts(), f"Subjects: {n} used of {n + self.incomplete}"]
+
+    def notes(self) -> list[Note]:
+        notes, subjects = self.selection.notes(), self.values.shape[1] + self.incomplete
+        if self.incomplete:
+            text = f"Left out for lack of a value at some {self.selection.names[1]}: "
+            notes.append(Note(f"{text}{self.incomplete} of {subjects} subjects."))
+        return notes
+
     def about(self, facts: Sequence[str] = (), notes: Sequence[Note] = ()) -> dict[str, Any]:
         """What a `Test` says of its input, with these facts and notes too. Raises the warnings."""
-        selection, n = self.selection, self.values.shape[1]
+        selection, subject = self.selection, listing(self.labels)
         topic = Topic(vocabulary=selection.vocabulary, groups=self.labels)
-        subject, lines, left_out = listing(self.labels), selection.facts("Subjects"), []
         if self.is_long:
             outcome, occasion, _ = selection.names
             topic = topic._replace(outcome=outcome, exposures=[occasion])
             subject = "{} by {}, within {}".format(*selection.names)
-            lines = [*selection.facts(), f"Subjects: {n} used of {n + self.incomplete}"]
-        if self.incomplete:
-            text = f"Left out for lack of a value at some {selection.names[1]}: "
-            left_out = [Note(f"{text}{self.incomplete} of {n + self.incomplete} subjects.")]
         return {
             "subject": subject,
             "topic": topic,
             "rows": selection.rows.row_counts,
-            "facts": [*lines, *facts],
-            "notes": announce([*selection.notes(), *left_out, *notes]),
+            "facts": [*self.facts(), *facts],
+            "notes": announce([*self.notes(), *notes]),
         }
 
 

@@ -10,19 +10,23 @@ import numpy as np
 from farr.core.errors import FarrError, Note, listing
 from farr.core.messages import Function, Option
 from farr.data.columns import Array, Factor, Floats
+from farr.data.identifiers import has_id_name
 from farr.data.study_design import DesignKind
 from farr.engine.products import sums_by_code
 from farr.formula.binding import PerRow
 from farr.formula.frame import Frame, RowCounts
 from farr.formula.parser import parse_formula
+from farr.formula.syntax import quoted
 from farr.hypothesis.inputs.arguments import (
     any_two,
     as_column,
     looks_like_groups,
+    not_two_groups,
     reference_last,
     series_name,
 )
 from farr.hypothesis.inputs.complete_cases import Selection, select, select_arrays, sides
+from farr.hypothesis.inputs.long_pairs import is_long, long_pairs
 from farr.hypothesis.result import Tested, TestKind, Topic
 from farr.models.frames.dropped_rows import none_left, rows_line, why_fewer
 from farr.stats.frequencies import Frequencies, frequencies, merged
@@ -136,8 +140,10 @@ class Samples:
         if most is not None and len(found) > most:
             raise FarrError(
                 f"This test compares two groups, but {self.subject} has {len(found)}: "
-                f"{listing(names)}. Choose two with subset, or use ",
+                f"{listing(names)}. To compare them all, use ",
                 Function(other_test),
+                ". Or choose two with ",
+                Option("subset"),
                 ".",
                 *(any_two(group, names, self.row_counts) for group in self.selections[0].names[1:]),
             )
@@ -230,9 +236,9 @@ def _group_codes_note(values: str, codes: str, several: bool) -> Note:
 
 
 def is_pair(x: Any) -> bool:
-    """Whether this is R's formula for a paired test, "Pair(a, b) ~ 1"."""
+    """Whether this is a paired test's formula: R's "Pair(a, b) ~ 1", or "y ~ x | subject"."""
     left = parse_formula(x).left if isinstance(x, str) else None
-    return left is not None and left.is_call("Pair")
+    return left is not None and (left.is_call("Pair") or is_long(x))
 
 
 def paired(x: Any, y: Any, subset: PerRow = None, any_second: bool = False) -> Selection:
@@ -248,14 +254,21 @@ def paired(x: Any, y: Any, subset: PerRow = None, any_second: bool = False) -> S
     return select(left + right, kinds, y, subset=subset)
 
 
-def matched(x: Any, y: Any, subset: PerRow = None) -> Selection:
+def matched(x: Any, y: Any, subset: PerRow = None, reference: object = None) -> Selection:
     """The two columns of a paired test. "outcome ~ group" does not say which rows are pairs."""
+    if is_long(x):
+        return long_pairs(x, y, subset, reference)
+    if reference is not None:
+        raise not_two_groups()
     selection = paired(x, y, subset, any_second=True)
     is_coded = isinstance(x, str) and all(sides(x)) and _is_binary(selection)
     if is_coded or selection.variables[1].levels is not None:
+        value, group = selection.names
+        subject = next(filter(has_id_name, selection.vocabulary.columns or ()), "id")
         raise FarrError(
-            f"{selection.names[1]} looks like a group, and the order of rows cannot be trusted to "
-            'make pairs. Put each pair in one row, and write "~ after + before".'
+            f"{group} looks like a group, and the order of rows cannot be trusted to make pairs. "
+            f'Say whose each row is, as in "{value} ~ {group} | {quoted(subject)}". With each '
+            'pair in one row, write "~ after + before".'
         )
     return selection
 

@@ -96,7 +96,7 @@ def dunn_test(
     samples = independent(x, y, *more, subset=subset, several=True)
     overall, variance = kruskal_wallis(samples)
     assert overall.groups is not None
-    labels, sizes, ranks = overall.groups.get_columns()
+    labels, sizes, ranks = overall.groups["group", "n", "mean_rank"].get_columns()
     if (k := len(labels)) > MAX_GROUPS:
         raise FarrError(f"{overall.subject} has {k:,} groups, and the limit is {MAX_GROUPS}.")
     first, second = np.triu_indices(k, 1)

@@ -15,7 +15,6 @@ from farr.data.columns import Array, Floats
 from farr.data.sources import Data
 from farr.data.table import SINGLE_PRECISION
 from farr.formula.binding import PerRow
-from farr.hypothesis.inputs.arguments import not_two_groups
 from farr.hypothesis.inputs.complete_cases import Selection, inputs
 from farr.hypothesis.inputs.samples import Samples, independent, is_pair, matched
 from farr.hypothesis.measures import LOCATION_SHIFT, PSEUDOMEDIAN, PSEUDOMEDIAN_DIFFERENCE
@@ -23,6 +22,7 @@ from farr.hypothesis.ranks import null_distributions as rank_nulls
 from farr.hypothesis.ranks.hodges_lehmann import PairSums, exact_depth, normal_depth
 from farr.hypothesis.result import Test, interval, read_alternative, read_level
 from farr.stats.frequencies import Frequencies
+from farr.stats.quantiles import ordered_quantiles
 from farr.stats.ranks import Ranking, rank
 
 # The significant digits of a difference that storage and subtraction leave intact.
@@ -124,8 +124,8 @@ def _signed_rank(shifted: Floats, mu: float, about: dict[str, Any], notes: list[
     )
 
 
-def _of_pairs(x: Any, y: Any, mu: float, subset: PerRow) -> _Wilcoxon:
-    selection = matched(x, y, subset)
+def _of_pairs(x: Any, y: Any, mu: float, subset: PerRow, reference: object) -> _Wilcoxon:
+    selection = matched(x, y, subset, reference)
     first, second = (column.astype(np.float64, copy=False) for column in selection.columns())
     about = {
         "subject": " and ".join(selection.names),
@@ -172,7 +172,17 @@ def _rank_groups(
         )
     mean_ranks = sums / sizes[kept] + (ranking.size + 1) / 2
     labels = [samples.labels[i] for i in kept.tolist()]
-    return ranking, sums, pl.DataFrame({"group": labels, "n": sizes[kept], "mean_rank": mean_ranks})
+    figures = {"n": sizes[kept], "median": _medians(given, kept), "mean_rank": mean_ranks}
+    return ranking, sums, pl.DataFrame({"group": labels, **figures})
+
+
+def _medians(given: _Values, kept: Array) -> Floats:
+    if isinstance(given, Frequencies):
+        totals = given.counts[kept].cumsum(axis=1)
+        return np.array([ordered_quantiles(given.values, 0.5, each) for each in totals])
+    rows = pl.DataFrame({"value": given[0], "group": given[1]}).cast({"value": pl.Float64})
+    by_group = dict(rows.group_by("group").median().rows())
+    return np.array([by_group[group] for group in kept.tolist()])
 
 
 def _from_counts(values: Floats, counts: Array) -> Ranking:
@@ -193,6 +203,8 @@ def _of_groups(x: Any, y: Any, mu: float, subset: PerRow, reference: object) -> 
         about["effect_measure"] = PSEUDOMEDIAN
         return _signed_rank(shifted[0].astype(float), mu, about, notes)
     ranking, sums, groups = _rank_groups(samples, shifted, sizes, kept)
+    if mu:  # the ranks are of shifted values
+        groups = groups.with_columns(median=_medians(given, kept))
     m, n = sizes[kept].tolist()
     per_square = m * n / ((m + n) * (m + n - 1))
 
@@ -268,7 +280,8 @@ def wilcoxon_test(
     """Wilcoxon's rank-sum (Mann-Whitney) and signed-rank tests. Agrees with R 4.5's `wilcox.test`.
 
     Give ("outcome ~ group", data), ("outcome ~ 1", data), or one or two arrays. With `paired`,
-    give ("~ after + before", data) or two arrays. The p-value is exact for fewer than 50 values
+    give ("~ after + before", data) or two arrays; "outcome ~ occasion | subject" pairs data with
+    a row for each measurement. The p-value is exact for fewer than 50 values
     in each group, without ties or zeros. Differences that are equal in decimal are ties, which
     in R they may not be. `conf_int` adds the Hodges-Lehmann estimate and its interval. The shift is
     the first group minus the second, or the other group minus the `reference`.
@@ -292,12 +305,7 @@ def wilcoxon_test(
     level = read_level(level, conf_level)
     if not isinstance(mu, int | float | np.integer | np.floating) or not abs(float(mu)) <= LARGEST:
         raise FarrError(f"mu must be a number, not {mu!r}.")
-    if not (paired or is_pair(x)):
-        ranked = _of_groups(x, y, float(mu), subset, reference)
-    elif reference is None:
-        ranked = _of_pairs(x, y, float(mu), subset)
-    else:
-        raise not_two_groups()
+    ranked = (_of_pairs if paired or is_pair(x) else _of_groups)(x, y, float(mu), subset, reference)
     is_exact, notes = rank_nulls.choose_exact(exact, ranked.small, ranked.obstacle)
     chances, correction = ranked.chances() if is_exact else None, 0.5 * correct
     if chances is None:

@@ -100,7 +100,7 @@ def group_columns(model: Model) -> set[str]:
 def formula_with(
     model_frame: ModelFrame, terms: Sequence[Term | str], strata: Sequence[Variable] | None = None
 ) -> str:
-    """These terms, with the sample's outcome, intercept, offsets and, by default, strata."""
+    """These terms, with the model's outcome, intercept, offsets and, by default, strata."""
 
     def bracketed(name: str) -> str:
         return f"({name})" if parse_expression(name).kind in ("chain", "unary") else name
@@ -121,7 +121,7 @@ def formula_with(
 
 
 def fitted_rows(model_frame: ModelFrame, within: Array | None = None) -> Array | None:
-    """The sample's complete rows, or those of them `within`, as a subset; None for every row."""
+    """The complete rows, or those of them `within`, as a subset; None for every row."""
     rows = model_frame.rows
     if within is None and not (rows.row_counts.outside_subset or rows.row_counts.incomplete):
         return None
@@ -159,7 +159,7 @@ def _innermost(node: Node) -> Node:
 def _same_rows(
     model_frame: ModelFrame, formula: str, options: Mapping[str, Any]
 ) -> str | Array | None:
-    """The subset that holds a new model to the sample's rows, as a condition if one can say it.
+    """The subset that holds a new model to the fitted rows, as a condition if one can say it.
 
     Rows that the new model would drop by itself are left to it, so it counts them as missing.
     """

@@ -13,12 +13,12 @@ from farr.core.messages import Message, Offers, Option
 from farr.data.columns import Factor, Floats, dictionary_order
 from farr.data.memory import as_label
 from farr.data.suspects import check_categories, reads_as_number, spelling
-from farr.display.numbers import label
 from farr.engine.rows import Rows
 from farr.formula.expressions import Lookup
 from farr.formula.frame import Frame
 from farr.models.frames.model_frame import ModelFrame
 from farr.models.frames.outcomes import as_value, constant_outcome, counted_values
+from farr.models.frames.timeline import level_names
 from farr.stats.sorted_values import SortedValues, distinct
 
 # A column's levels always have some order. It is taken for a scale only if it reads as one.
@@ -56,8 +56,7 @@ class Categories:
                 f"{model_frame.outcome} has more than {MAX_CATEGORIES} values, which is the "
                 "limit for categories. Fit a measurement with lm, or group it with cut()."
             )
-        levels = self.outcome.levels
-        self.names = [levels[int(v)] if levels else label(v) for v in self.values.tolist()]
+        self.names = level_names(self.outcome, self.values)
         if len(self.names) < 2:
             raise constant_outcome(model_frame, self.names[0])
 
@@ -141,7 +140,7 @@ class Categories:
         return [Note(text)]
 
     def coded(self, names: Sequence[str]) -> ModelFrame:
-        """The sample, with each row's outcome its category's place in `names`."""
+        """The model frame, with each row's outcome its category's place in `names`."""
         places = np.array([0, *(names.index(name) for name in self.names)])
         read = partial(_as_places, SortedValues(self.values), places)
         return replace(self.model_frame, rows=self.model_frame.rows.read_by(read))

@@ -103,7 +103,7 @@ class ModelFrame:
                 ]
             )
 
-        found = self.rows.total(ends, lambda a, b: np.fmin(a, b)).tolist() if numeric else []
+        found = self.rows.total(ends, np.fmin).tolist() if numeric else []
         return {name: (low, -high) for name, (low, high) in zip(numeric, found, strict=True)}
 
     def notes(self) -> list[Note]:
@@ -215,13 +215,11 @@ def _without_unused_levels(rows: Rows, notes: list[Note]) -> list[Variable]:
             narrowed.append(replace(variable, levels=levels))
             text = f"No rows are left for {listing(unused)} in {variable.name}"
             moved = levels[0] != variable.suffixes[0]
+            first = f", so its first level is {levels[0]}"
             if is_text_identifier(variable.columns[0], variable.size, rows.table.height):
                 text = f"No rows are left for {count(len(unused), 'level')} of {variable.name}"
-                notes.append(Note(f"{text}, among them the first." if moved else f"{text}.", moved))
-                continue
-            notes.append(
-                Note(f"{text}, so its first level is {levels[0]}." if moved else f"{text}.", moved)
-            )
+                first = ", among them the first"
+            notes.append(Note(f"{text}{first if moved else ''}.", moved))
     return narrowed
 
 
@@ -271,13 +269,15 @@ def _coding_notes(model_frame: ModelFrame) -> list[Note]:
     return notes
 
 
-def _few_codes(probed: Array, variable: Variable, model_frame: ModelFrame) -> list[int]:
-    if not len(probed) or not (0 <= probed[0] <= 99 and probed[0] % 1 == 0):
+def _few_codes(pilot_values: Array, variable: Variable, model_frame: ModelFrame) -> list[int]:
+    if not len(pilot_values) or not (0 <= pilot_values[0] <= 99 and pilot_values[0] % 1 == 0):
         return []
-    first = set(probed[:64].tolist())
-    if len(first) > MAX_CODES or (len(first) < 3 and probed.max() < 2 + float(probed.min())):
+    first = set(pilot_values[:64].tolist())
+    if len(first) > MAX_CODES or (
+        len(first) < 3 and pilot_values.max() < 2 + float(pilot_values.min())
+    ):
         return []
-    distinct = np.unique(probed)
+    distinct = np.unique(pilot_values)
     if 2 < len(distinct) <= MAX_CODES and not model_frame.rows.pilot_is_all:
         distinct = model_frame.rows.total(lambda f: np.unique(f.values[variable.name]), np.union1d)
     codes = len(distinct) > 2 and are_codes(distinct) and distinct[0] >= 0 and distinct[-1] <= 99

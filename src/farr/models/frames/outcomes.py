@@ -189,8 +189,7 @@ def binomial_outcome(
     (outcome,) = outcomes
     if outcome.width > 1:
         raise FarrError(f"{outcome.name} has several columns, so it cannot be a yes/no outcome.")
-    # If the pilot sample shows 0 and 1, no pass is spent on looking for a third value: blocks
-    # refuse it.
+    # If the pilot sample shows 0 and 1, no pass looks for a third value: each block checks.
     is_plain = (
         whole
         and not model_frame.rows.recipe.weights
@@ -293,7 +292,7 @@ def as_written(level: str) -> str:
 
 
 def read_with(model_frame: ModelFrame, read: Callable[[Frame], None]) -> ModelFrame:
-    """The sample, with `read` applied to each frame as it is made."""
+    """The model frame, with `read` applied to each frame as it is made."""
     return replace(model_frame, rows=model_frame.rows.read_by(partial(_summed, read)))
 
 

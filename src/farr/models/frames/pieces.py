@@ -14,29 +14,29 @@ from farr.formula.recipe import Recipe
 
 
 @dataclass(frozen=True, eq=False)
-class _Wider(Recipe):
-    carried: Collection[str] = ()
+class _WithExtraColumns(Recipe):
+    extra: Collection[str] = ()
 
     @cached_property
     def columns(self) -> set[str]:
-        return super().columns | set(self.carried)
+        return super().columns | set(self.extra)
 
 
 def beside(rows: Rows, other: Table, names: Mapping[str, str]) -> Rows:
     """The same rows, whose frames also give as `data` the other table's columns, newly named."""
     table, columns = rows.table, dict[str, Loaded]()
     for name, source in names.items():
-        if _cuts(other) == _cuts(table):
+        if _partitioning(other) == _partitioning(table):
             columns[name] = other.loaded(source)
-        else:  # it cannot be read in step, so it is held
+        else:  # its pieces differ, so it is read into memory
             columns[name] = other[source][np.arange(table.height).clip(max=other.height - 1)]
     if columns:
         table = table_of({n: table.loaded(n) for n in table.names} | columns, table.height)
     parts = {field.name: getattr(rows.recipe, field.name) for field in fields(Recipe)}
-    return Rows(table, _Wider(**parts, carried=list(names)), rows.width)
+    return Rows(table, _WithExtraColumns(**parts, extra=list(names)), rows.width)
 
 
-def _cuts(table: Table) -> object:
+def _partitioning(table: Table) -> object:
     if not isinstance(table, StreamedTable):
         return table.height
     return [item[0] for item in table.plan(()).items], getattr(table.runner, "client", None)

@@ -1,4 +1,4 @@
-"""Who is at risk when. Each row gets a slot: the last time in its stratum that it lives to see.
+"""Who is at risk when. Each row gets a slot: the last time in its stratum at which it is at risk.
 
 Slots run in order of time, stratum after stratum, and each stratum opens with one that comes
 before any time. Sums by slot, accumulated within strata, then give every risk set with no sorting

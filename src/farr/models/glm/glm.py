@@ -10,6 +10,7 @@ from farr.core.errors import FarrError, Note, check_choice, count, listing
 from farr.core.messages import Message, Option
 from farr.data.columns import LOGICAL_LEVELS
 from farr.data.sources import Data
+from farr.display.case import capitalised
 from farr.formula.binding import PerRow
 from farr.inference.measures import RATE_DIFFERENCE, RATE_RATIO, RISK_DIFFERENCE, RISK_RATIO
 from farr.models.base.families import (
@@ -233,7 +234,7 @@ def glm_info(
     is_logistic = isinstance(family, Binomial) and link is Logit and not family.quasi
     quasi = {"family": f"quasi{family.name}", **({"firth": False} if firth else {})}
     return ModelInfo(
-        title=name[0].upper() + name[1:] if name else "Generalised linear model",
+        title=capitalised(name) if name else "Generalised linear model",
         method=name or f"a generalised linear model ({family.full_name} family, {link.name} link)",
         kind=kind,
         details=details,

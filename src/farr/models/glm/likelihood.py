@@ -34,7 +34,7 @@ from farr.models.base.likelihood import LogLikelihood
 from farr.models.base.links import Link, Logit
 
 # Outcomes at an end of the range are moved inside by these amounts in turn. That is a logarithmic
-# barrier, which leads Newton's method to an optimum on the boundary without jamming against it.
+# barrier, which leads Newton's method to an optimum on the boundary without stalling there.
 BARRIERS = (1e-3, 1e-5, 1e-7, 1e-9)
 ITERATIONS_BEFORE_BARRIER = 15
 
@@ -216,23 +216,23 @@ class GlmLikelihood(LogLikelihood):
         if optimum.status != "failed" or not is_valid(optimum.point):
             return optimum
         for barrier in BARRIERS:
-            optimum = run(self._behind(barrier), start, precision=tuning.precision)
+            optimum = run(self._with_barrier(barrier), start, precision=tuning.precision)
             start = optimum.parameters
         if self.on_boundary(end := optimum.parameters):
             return optimum._replace(point=optimum.point._replace(value=self(end).value))
         return run(self, end)
 
-    def _behind(self, barrier: float) -> Self:
+    def _with_barrier(self, barrier: float) -> Self:
         if isinstance(self.family, Binomial):
             return replace(self, family=replace(self.family, binary=False), barrier=barrier)
         return replace(self, barrier=barrier)
 
     @property
     def step_back(self) -> Maximiser | None:
-        def roughly_behind_a_wide_barrier(start: Floats, free: Floats) -> Optimum:
-            return maximise(self._behind(0.05), start, 1e-3, free)
+        def with_wide_barrier(start: Floats, free: Floats) -> Optimum:
+            return maximise(self._with_barrier(0.05), start, 1e-3, free)
 
-        return roughly_behind_a_wide_barrier if self.is_bounded else None
+        return with_wide_barrier if self.is_bounded else None
 
     def on_boundary(self, parameters: Floats) -> int:
         """How many rows have a fitted mean at an end of its range."""

@@ -133,11 +133,8 @@ class GeneralisedModel(MeanModel, LikelihoodModel):
 
     @cached_property
     def _statistics(self) -> dict[str, float]:
-        used, family, rank = (
-            self.model_frame.rows.row_counts.used,
-            self.family,
-            self.coefficients.rank,
-        )
+        used, family = self.model_frame.rows.row_counts.used, self.family
+        rank = self.coefficients.rank
         is_maximum = not (self.info.is_penalised or self.coefficients.infinite)
         deviance = max(0.0, -2 * self.max_value) if is_maximum else self.sum_of_squares("deviance")
         null_deviance, df_model = self._null_deviance(), rank - self.model_frame.design.intercept

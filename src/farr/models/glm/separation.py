@@ -179,7 +179,7 @@ def _both(one: tuple[int, Floats], other: tuple[int, Floats]) -> tuple[int, Floa
 
 
 def _limits(free: Floats, direction: Floats, constraints: Floats) -> Floats:
-    """A coefficient is infinite if every separating direction moves it the same each, else NaN."""
+    """A coefficient is infinite if every separating direction moves it one way, else NaN."""
     limits = np.zeros(len(direction))
     for column in np.flatnonzero(free.any(axis=1)):
         sign = np.sign(direction[column])

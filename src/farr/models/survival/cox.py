@@ -89,12 +89,11 @@ def cox(
     model_frame = model_frame_of(
         formula, data, timed=True, baseline=True, designs=True, client=client, **options
     )
-    status, strata = (
-        read_status(model_frame.rows, event, takes_censored=True)
-        if censored is None
-        else read_causes(model_frame.rows, event, censored),
-        [v.name for v in model_frame.rows.recipe.strata],
-    )
+    if censored is None:
+        status = read_status(model_frame.rows, event, takes_censored=True)
+    else:
+        status = read_causes(model_frame.rows, event, censored)
+    strata = [v.name for v in model_frame.rows.recipe.strata]
     rows, line = on_timeline(model_frame.rows.checked_finite().cached(), status, strata)
     copies = check_copies(rows, status, model_frame.source)
     risk_table = checked_risk_table(model_frame, rows, line)

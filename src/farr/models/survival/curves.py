@@ -33,15 +33,11 @@ def survival_prediction(
     caution = curve_caution(info.has_competing_causes, info.has_recurrent_events)
     if caution and not info.models_incidence:
         warn(caution)
-    (entry, last), critical = (
-        follow_up_span(cox.rows, line),
-        critical_value(request.level, inference.df.value),
-    )
+    entry, last = follow_up_span(cox.rows, line)
+    critical = critical_value(request.level, inference.df.value)
     ranks = line.times.at_most(times * (1 + TIED))
-    (estimates,), infinite = (
-        inference.coef_index.by_equation(inference.coefficients),
-        inference.coefficients.infinite,
-    )
+    (estimates,) = inference.coef_index.by_equation(inference.coefficients)
+    infinite = inference.coefficients.infinite
     root: Array = np.linalg.solve(cox.basis.transform, estimates.root)
     to_infinity = cox.axes @ (cox.parameters_of(infinite.direction) if infinite else cox.null)
     root = np.column_stack([to_infinity, root])
@@ -65,10 +61,8 @@ def survival_prediction(
             at_time[0] = risk * hazard[slots]
             at_time[1] = risk * np.sqrt(variance[slots] + np.vecdot(moved, moved))
             diverging = np.abs(along) > DIVERGING * hazard[slots]
-            at_time[0, diverging], at_time[1, diverging] = (
-                np.where(along[diverging] > 0, np.inf, 0),
-                np.nan,
-            )
+            at_time[0, diverging] = np.where(along[diverging] > 0, np.inf, 0)
+            at_time[1, diverging] = np.nan
             stratum = line.stratum[slots]
             at_time[2] = (time > last[stratum] * (1 + TIED)) | (time < entry[stratum] * (1 - TIED))
         return found
@@ -89,13 +83,13 @@ def survival_prediction(
             columns |= {name: 1 - columns[other] for name, other in opposites.items()}
         return pl.DataFrame(columns, nan_to_null=True), int(np.count_nonzero(beyond == 1))
 
-    def loss(late: int) -> str:
+    def warning(late: int) -> str:
         end = "its stratum's follow-up" if line.strata else f"follow-up, at {number(last[0], 7)}"
         early = "before anyone had entered or " if times.min() < entry[last >= 0].max() else ""
         return f"There is no estimate for {count(late, 'time')} {early}past the end of {end}."
 
     work = 3 * len(times) + root.shape[1]
-    return Prediction(figures, equation, work, table, loss, len(times), with_strata=True)
+    return Prediction(figures, equation, work, table, warning, len(times), with_strata=True)
 
 
 def follow_up_span(rows: Rows, line: Timeline) -> tuple[Floats, Floats]:
@@ -116,9 +110,9 @@ def first_keys(line: Timeline, last: Floats, frame: Frame) -> Array:
     first = np.broadcast_to(line.first_key(frame), len(frame))
     slots = line.slot_of(first)
     known = (line.keys[slots] == first) & (last[line.stratum[slots]] > -np.inf)
-    for variable, ladder in line.strata:
+    for variable, fitted in line.strata:
         values = frame.values[variable.name]
-        known &= ladder.values[ladder.at_most(values) - 1] == values
+        known &= fitted.values[fitted.at_most(values) - 1] == values
     if not known.all():
         raise FarrError(
             f"Row {frame.positions[known.argmin()] + 1} is in a stratum that the fitted rows lack, "

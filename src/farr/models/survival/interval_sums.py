@@ -1,7 +1,7 @@
-"""Sums over stretches of slots with no subtraction, for late entrants who dwarf those at risk.
+"""Sums over intervals of slots with no subtraction, which can lose digits under late entry.
 
-Halve the slots again and again. A stretch straddles one cut before any other, so it is the end of
-one half and the start of the next. Each depth of halving has a cell for each slot.
+It is a disjoint sparse table. The slots are halved repeatedly, and an interval is the end of one
+half and the start of the next, at the first cut that it spans. Each depth has a cell for each slot.
 """
 
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ class IntervalSums(NamedTuple):
         return self.depths * self.padded
 
     def cells(self, missed: Array, slot: Array) -> list[Array]:
-        """The two pieces of the stretch after `missed`, up to `slot`. An empty one has cell 0."""
+        """The two pieces of the interval after `missed`, up to `slot`. An empty one has cell 0."""
         start = missed + 1
         before = self.first + np.frexp(start ^ slot)[1].astype(np.intp) * self.padded
         return [(before + start) * (start <= slot), (before + slot) * (start < slot)]

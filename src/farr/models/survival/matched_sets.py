@@ -88,10 +88,8 @@ def conditional_logistic(
 def _require_supported(
     spec: Spec, model_frame: ModelFrame, family: Family, link: type[Link], vcov: str | None
 ) -> None:
-    recipe, start = (
-        model_frame.rows.recipe,
-        "With strata(), this is conditional logistic regression",
-    )
+    recipe = model_frame.rows.recipe
+    start = "With strata(), this is conditional logistic regression"
     if not isinstance(family, Binomial) or family.quasi or link is not Logit:
         raise FarrError(
             f"{start}, which needs the binomial family and logit link. In another model, add a few "
@@ -145,7 +143,7 @@ class ConditionalLikelihood(SlopesLikelihood):
 
 
 class WithinSets(NamedTuple):
-    """For each row of the data. In a set that tells nothing, each is 0."""
+    """For each row of the data. In a set that has no information, each is 0."""
 
     linear: Floats  # from the set's mean
     residual: Floats  # the outcome, less its chance given the set's number of cases

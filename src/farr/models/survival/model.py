@@ -76,7 +76,7 @@ class CoxModel(HazardModel, LikelihoodModel):
 
     def repeated_rows(self, frame: Frame) -> RepeatedRows | None:
         cox = self.likelihood
-        if type(cox) is not PartialLikelihood or cox.line.clocks[1:] or self.sampled_together:
+        if type(cox) is not PartialLikelihood or cox.line.has_start_times or self.sampled_together:
             return None
         return repeated_risk_sets(cox, self.maximum.parameters, frame)
 
@@ -190,9 +190,8 @@ class CoxModel(HazardModel, LikelihoodModel):
         def of_events(frame: Frame) -> tuple[Array, Floats]:
             events = frame.some(np.flatnonzero(frame.outcomes[0]))
             slots = events.outcomes[1]
-            return slots, Block(self.likelihood.basis.layout, events).times(matrix) - expected[
-                slots
-            ]
+            observed = Block(self.likelihood.basis.layout, events).times(matrix)
+            return slots, observed - expected[slots]
 
         slots, residuals = map(
             np.concatenate, zip(*self.likelihood.rows.map(of_events), strict=True)
@@ -202,7 +201,7 @@ class CoxModel(HazardModel, LikelihoodModel):
 
     def centre(self) -> tuple[Floats, float]:
         """R's reference row and offset: the means, but 0 for a column of only 0, 1 and -1."""
-        width, is_late = len(self.model_frame.design), bool(self.likelihood.line.clocks[1:])
+        width, is_late = len(self.model_frame.design), self.likelihood.line.has_start_times
 
         def sums(frame: Frame) -> tuple[Floats, Floats, float]:
             block, measured = self.block(frame), np.zeros(width + 1)
@@ -216,16 +215,13 @@ class CoxModel(HazardModel, LikelihoodModel):
             return totals, measured[:-1], offset
 
         totals, measured, offset = self.likelihood.rows.total(sums)
-        return np.where(measured > 0, totals, 0) / totals[
-            0
-        ], offset / self.likelihood.rows.row_counts.weight
+        means = np.where(measured > 0, totals, 0) / totals[0]
+        return means, offset / self.likelihood.rows.row_counts.weight
 
     def _relative(self, inference: Inference, level: float) -> Callable[[Block], Floats]:
         """The figures of the log hazard ratio against the `centre`."""
-        (equation,), (centre, offset) = (
-            self.coef_index.by_equation(inference.coefficients),
-            self.centre(),
-        )
+        (equation,) = self.coef_index.by_equation(inference.coefficients)
+        centre, offset = self.centre()
         return lambda block: (
             linear_figures(inference, equation, block, level, centre) - [[offset], [0], [0]]
         )

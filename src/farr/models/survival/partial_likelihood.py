@@ -24,7 +24,7 @@ from farr.stats.sorted_values import firsts
 AT_ONCE = 2**15  # tied events, or slots
 LARGEST_LOG = 300
 EVENTS_FOR_A_START = 10  # for each coefficient
-MAX_HALVES = 2**27  # cells times columns
+MAX_INTERVAL_SUMS = 2**27  # cells times columns
 # A risk set is all who leave later, less those yet to enter. It loses too many digits if, for
 # each row there is, the latter have this many times its risk.
 CANCELLATION = 100
@@ -106,7 +106,7 @@ class PartialLikelihood(SlopesLikelihood):
         return np.flatnonzero((self.risk_table.ties > 1) & self.efron)
 
     @cached_property
-    def eventful(self) -> Array:
+    def has_event(self) -> Array:
         return self.risk_table.events > 0
 
     @cached_property
@@ -183,27 +183,23 @@ class RiskSets:
     ) -> None:
         self.cox, self.parameters, self.with_information = cox, parameters, with_information
         slots, tied, width = len(cox.line), cox.tied, len(cox.axes)
-        cells, lines, eventful = cox.cell_count, 1 + width * with_information, cox.eventful
+        cells, lines, has_event = cox.cell_count, 1 + width * with_information, cox.has_event
         self.intervals: IntervalSums | None = None
         self._row_risks: dict[object, RowRisks] = {}
-        is_late = bool(cox.line.clocks[1:])
+        is_late = cox.line.has_start_times
         table = grouped_total(cox.rows, self._entries, lines + is_late, cells)
         self.risk = self._over_risk_sets(table[0]).copy()
         if is_late:
             table, to_come = table[:-1], cox.line.accumulate(table[-1, :slots], backwards=True)
-            is_lost = (to_come > CANCELLATION * cox.rows.row_counts.used * self.risk)[
-                eventful
-            ].any()
-            if (
-                is_lost
-                and (intervals := IntervalSums(slots, cells)).size * len(cox.axes) <= MAX_HALVES
-            ):
+            is_lost = to_come > CANCELLATION * cox.rows.row_counts.used * self.risk
+            intervals = IntervalSums(slots, cells)
+            if is_lost[has_event].any() and intervals.size * width <= MAX_INTERVAL_SUMS:
                 self.intervals = intervals
                 table = grouped_total(cox.rows, self._entries, lines, cells + intervals.size)
                 self.risk = self._over_risk_sets(table[0])
         self.means, tied_sums = table[:width, :slots], table[:width, slots : slots + len(tied)]
-        self.inverse = np.divide(1, self.risk, out=np.zeros(slots), where=eventful)
-        self.means[0] = eventful
+        self.inverse = np.divide(1, self.risk, out=np.zeros(slots), where=has_event)
+        self.means[0] = has_event
         self.tied_means = tied_sums * self.inverse[tied]
         if slots > AT_ONCE or self.intervals:
             list(in_order(partial(self._average, table), range(1, len(self.means))))
@@ -254,7 +250,7 @@ class RiskSets:
         return sums
 
     def accumulated(self, steps: Floats, excluded: Floats) -> Floats:
-        """Running sums by cell, where a tied event has `excluded` part of its part slot's step."""
+        """Running sums by cell. For a tied event, the part `excluded` of its step is left out."""
         if self.intervals:
             pieces = self.intervals.gathered(steps)
             return np.concatenate([self.cox.line.accumulate(steps), -excluded, pieces], axis=-1)
@@ -300,7 +296,7 @@ class RiskSets:
 
         value, gradient, sums = cox.rows.total(summarise)
         events, row_counts = cox.risk_table.events, cox.rows.row_counts
-        logs = np.log(self.risk, out=np.zeros(len(events)), where=cox.eventful)
+        logs = np.log(self.risk, out=np.zeros(len(events)), where=cox.has_event)
         value -= float((events * logs).sum() + self.ties.logs.sum())
         gram = (
             layout.gram(sums) - self._shared(time_weights)

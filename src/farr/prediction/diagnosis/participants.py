@@ -13,10 +13,10 @@ from farr.data.columns import Array
 from farr.data.identifiers import names_a_person
 from farr.data.sources import Source
 from farr.data.suspects import spelling
-from farr.data.table import as_series, nan_as_null
 from farr.diagnostics.checks.independence import MOST_STREAMED_ROWS
 from farr.engine.rows import Rows
 from farr.formula.frame import counted
+from farr.models.frames.copies import column_of
 from farr.models.frames.outcomes import event_levels
 
 FEWEST_PEOPLE = 3  # a yes-or-no `patient` names nobody
@@ -58,10 +58,6 @@ class Participants:
             return None
         return self.rows.collect(lambda frame: counted(frame).values[cluster.name])
 
-    def _column(self, name: str) -> pl.Series:
-        column = as_series(name, self.source.load([name])[0])
-        return nan_as_null(column)
-
     @property
     def _identifiers(self) -> list[str]:
         table = self.rows.table
@@ -72,7 +68,11 @@ class Participants:
     def repeats(self) -> Message | None:
         """Says so if a column identifies people, and someone has several of these rows."""
         for name in self._identifiers:
-            if not FEWEST_PEOPLE <= _distinct(people := self._column(name)) < people.count():
+            if (
+                not FEWEST_PEOPLE
+                <= _distinct(people := column_of(self.source, name))
+                < people.count()
+            ):
                 continue
             people = people.gather(self.positions)
             if (distinct := _distinct(people)) < people.count():
@@ -93,7 +93,11 @@ class Participants:
         """A column that identifies people, and how many of them both have, if any."""
         for name in filter(other._identifiers.__contains__, self._identifiers):
             mine, theirs = (
-                each._column(name).gather(each.positions).drop_nulls().unique().cast(pl.String)
+                column_of(each.source, name)
+                .gather(each.positions)
+                .drop_nulls()
+                .unique()
+                .cast(pl.String)
                 for each in (self, other)
             )
             shared = int(mine.is_in(theirs.implode()).sum())
@@ -112,7 +116,7 @@ class Participants:
         read = {name for r in recipes for v in (*r.outcomes, *r.predictors) for name in v.columns}
         names = {*read, *self._identifiers} & {*self.source.names} & {*other.source.names}
         return bool(names - {*self.outcome_columns, *other.outcome_columns}) and all(
-            self._column(name).equals(other._column(name)) for name in names
+            column_of(self.source, name).equals(column_of(other.source, name)) for name in names
         )
 
 

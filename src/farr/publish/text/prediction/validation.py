@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from farr.core.errors import listing
 from farr.data.vocabulary import Labels, Per, Units
+from farr.display.case import capitalised
 from farr.display.numbers import percent
 from farr.effects.predictors import plain_name
 from farr.prediction.cross_validation import CrossValidation
@@ -90,7 +91,7 @@ def explain_validation(result: Validation, labels: Labels, units: Units, per: Pe
     )
     findings = [
         f"Predictions of {words.outcome}{given} were assessed in {_sample(cohort)}{corrected}.",
-        *(f"{text[0].upper()}{text[1:]}." for text in (accuracy, calibration) if text),
+        *(f"{capitalised(text)}." for text in (accuracy, calibration) if text),
         *_calibration_in_words(figures, is_mean, optimism is not None),
     ]
     if cohort.rows.follow_up:

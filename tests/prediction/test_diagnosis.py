@@ -239,3 +239,20 @@ def test_commands_take_a_marker_a_model_and_typed_counts(run):
     assert first_row("roc", model, data) == farr.roc(farr.glm(model, data)).estimate
     assert first_row("roc", "died ~ age", data, "--direction", "lower") < 0.5
     assert first_row("diagnostic-accuracy", "90,20/10,80") == 0.9
+
+
+def test_a_measurement_needs_a_threshold():
+    with pytest.raises(farr.FarrError, match=r"threshold=.* I\(a >= .*roc"):
+        farr.diagnostic_accuracy("ill ~ a", D)
+    found = farr.diagnostic_accuracy("ill ~ a", D, threshold=-0.5)
+    assert found.sensitivity == pytest.approx((D.filter("ill")["a"] >= -0.5).mean())
+    assert all(heading for table in found.summary().parts[:2] for heading, _ in table.columns)
+    for marker, threshold in [("a", "high"), ("a", math.nan), ("grade", 1)]:
+        with pytest.raises(farr.FarrError):
+            farr.diagnostic_accuracy(f"ill ~ {marker}", D, threshold=threshold)
+
+
+def test_the_sentences_of_a_curve_do_not_repeat_its_printed_notes():
+    found = farr.roc("ill ~ a", D)
+    assert len(found.notes) == 2
+    assert not farr.explain(found).cautions

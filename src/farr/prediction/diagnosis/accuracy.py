@@ -1,6 +1,9 @@
 """Sensitivity, specificity, predictive values and likelihood ratios of a yes/no test."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,9 +13,11 @@ from farr.core.messages import Function, Message, Option
 from farr.data.columns import Array, Floats
 from farr.data.reading import open_source
 from farr.data.sources import Data
-from farr.data.suspects import spelling
+from farr.data.suspects import reads_as_number, spelling
 from farr.formula.binding import PerRow
 from farr.formula.frame import Frame, counted
+from farr.formula.parser import parse_expression
+from farr.formula.syntax import Node
 from farr.hypothesis.inputs import count_tables
 from farr.hypothesis.inputs.binomial_counts import both_outcomes
 from farr.hypothesis.inputs.complete_cases import Selection, inputs, select, sides
@@ -43,6 +48,7 @@ def diagnostic_accuracy(
     data: Data | None = None,
     event: Any = None,
     positive: Any = None,
+    threshold: float | None = None,
     prevalence: float | None = None,
     weights: PerRow = None,
     cluster: PerRow = None,
@@ -67,6 +73,7 @@ def diagnostic_accuracy(
     :counts: diagnostic
     :param event: Which value means that the disease is present.
     :param positive: Which result of the test is positive.
+    :param threshold: For a measurement: values at or above this are positive.
     :param prevalence: Give predictive values at this prevalence, such as 0.05.
     :param independent: The rows are different people, although an identifier repeats.
     """
@@ -79,11 +86,14 @@ def diagnostic_accuracy(
         if len(left) != 1 or len(right) != 1 or y is None:
             raise FarrError(_USAGE)
         source = open_source(y)
+        if threshold is not None:
+            right = [_at_least(right[0], threshold)]
         options = {"subset": subset, "weights": weights, "cluster": cluster}
         selection = select([*right, *left], [True, True], source, **options)
         counts = tabulate(selection, keep_empty=True)
-    elif cluster is not None:
-        raise FarrError(Option("cluster"), " goes with a formula and its data.")
+    elif cluster is not None or threshold is not None:
+        option = "threshold" if cluster is None else "cluster"
+        raise FarrError(Option(option), " goes with a formula and its data.")
     else:
         counts = count_tables.counted(x, y, subset=subset, weights=weights, keep_empty=True)
     is_positive, is_ill, names = _read_levels(counts, event, positive)
@@ -114,6 +124,28 @@ def diagnostic_accuracy(
     return replace(found, facts=facts, notes=announce(notes))
 
 
+def _at_least(marker: Node, threshold: object) -> Node:
+    if not isinstance(threshold, Real) or not math.isfinite(threshold):
+        raise FarrError(Option("threshold"), f" is a number, not {threshold!r:.40}.")
+    return parse_expression(f"I({marker.text} >= {float(threshold)!r})")
+
+
+def _not_two_results(test: str, levels: Sequence[str]) -> FarrError:
+    cause = f"A test is positive or negative, but {test} has {listing(levels, limit=6)}. "
+    if not all(map(reads_as_number, levels)):
+        condition = f"I({test} == {as_written(levels[-1])})"
+        how = f"Say which are positive with a condition, such as {condition}. For a grade, use "
+        return FarrError(cause, how, Function("roc"), ".")
+    middle = sorted(levels, key=float)[len(levels) // 2]
+    return FarrError(
+        f"{cause}Give the cut-off that you chose beforehand, as in ",
+        Option("threshold", float(middle), example=True),
+        f" or I({test} >= {middle}). To see every cut-off, use ",
+        Function("roc"),
+        ".",
+    )
+
+
 def _read_levels(counts: Counts, event: Any, positive: Any) -> tuple[Array, Array, dict[str, Any]]:
     """Which rows are positive and which columns have the condition, and their names."""
     if counts.table.ndim != 2 or (not counts.labelled and counts.table.shape != (2, 2)):
@@ -132,13 +164,7 @@ def _read_levels(counts: Counts, event: Any, positive: Any) -> tuple[Array, Arra
     # Everyone may have had one result, and then the other is known only from the coding.
     known = counts.levels[0] if len(counts.levels[0]) == 2 else both_outcomes(results, positive)
     if len(set(map(spelling, known))) > 2:
-        raise FarrError(
-            f"A test is positive or negative, but {test} has {listing(known, limit=6)}. Say which "
-            f"are positive with a condition, such as I({test} == {as_written(known[-1])}). For a "
-            "measurement or a grade, use ",
-            Function("roc"),
-            ".",
-        )
+        raise _not_two_results(test, known)
     if positive is None and {*map(spelling, known)} <= {*map(spelling, states)}:
         known, positive = states, ill[0]  # the test is coded as the condition is
     try:

@@ -163,14 +163,14 @@ class DiagnosticAccuracy(Printable):
         title = f"Accuracy of {self.test} for {self.outcome}" if self.test else "Accuracy of a test"
         table = TextTable(
             [
-                ("", ["Test positive", "Test negative"]),
+                ("Result", ["Test positive", "Test negative"]),
                 ("Condition present", counts[::2]),
                 ("Condition absent", counts[1::2]),
             ],
             title=title,
             gap=2,
         )
-        measures = [("", measure_names()), ("estimate", self.formatted(0))]
+        measures = [("Measure", measure_names()), ("estimate", self.formatted(0))]
         bounds = enumerate(numbers.bound_headings(self.level), 1)
         measures += [(heading, self.formatted(place)) for place, heading in bounds]
         lines = [*self.facts, self.prevalence_line(), self.interval_line()]

@@ -7,7 +7,12 @@ from farr.core.errors import listing
 from farr.data.vocabulary import Vocabulary
 from farr.effects.predictors import plain_text
 from farr.prediction.diagnosis.comparison import RocComparison, told_apart
-from farr.prediction.diagnosis.measures import RATIOS, DiagnosticAccuracy, as_percentage
+from farr.prediction.diagnosis.measures import (
+    PREVALENCE_NOTE,
+    RATIOS,
+    DiagnosticAccuracy,
+    as_percentage,
+)
 from farr.prediction.diagnosis.roc import Roc
 from farr.prediction.diagnosis.scores import ScoredRows
 from farr.publish.text.associations import evidence
@@ -128,7 +133,7 @@ def explain_roc(result: Roc, words: Vocabulary) -> Explanation:
         if is_youden:
             findings.append(
                 f"The threshold with the largest Youden's index in these data, {rule}, had "
-                f"{_proportions(accuracy)}."
+                f"{_proportions(accuracy)}; chosen on the same data, these are optimistic."
             )
         else:
             findings.append(f"The threshold {rule} had {_proportions(accuracy)}.")
@@ -136,7 +141,9 @@ def explain_roc(result: Roc, words: Vocabulary) -> Explanation:
     if not scored.fit:
         findings += [_CLUSTERED] * (scored.units is not None)
         findings += rows_used(scored.participants.rows.row_counts)
-    return Explanation.saying(findings, result.notes)
+    # The notes on thresholds belong with the printed tables, which a document also shows.
+    printed = {PREVALENCE_NOTE.text, *(note for each, _ in result.shown for note in each.notes)}
+    return Explanation.saying(findings, [note for note in result.notes if note not in printed])
 
 
 @explains_data(RocComparison)

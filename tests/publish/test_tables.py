@@ -239,3 +239,10 @@ def test_latex_compiles_with_greek_and_clinical_signs(tmp_path):
     command = ["pdflatex", "-interaction=nonstopmode", "paper.tex"]
     ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
     assert ran.returncode == 0, ran.stdout
+
+
+def test_groups_with_no_value_in_common_have_no_standardised_difference():
+    data = {"g": ["a", "b"] * 10, "same": ["x", "y"] * 10, "dose": [0.5, 10.5] * 10}
+    text = str(farr.table_one(data, by="g"))
+    assert "infinity" not in text
+    assert "NE: not estimable" in text

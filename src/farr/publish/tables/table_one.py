@@ -255,6 +255,8 @@ class _Layout:
         if description.groups[1:]:
             pairs = ", averaged over all pairs of groups" if description.groups[2:] else ""
             yield f"SMD: absolute standardised mean difference{pairs}."
+            if math.inf in map(characteristics.standardised_difference, description.variables):
+                yield "NE: not estimable, as the groups have no value in common."
         if lacking := description.rows.incomplete:
             names = [
                 self.words.name(self.key(n)) if n == description.by else n
@@ -292,4 +294,6 @@ def _count_cell(count: int, percent: float) -> str:
 
 
 def _extra_cell(kind: str, value: float) -> str:
+    if math.isinf(value):
+        return "NE"
     return p_cell(value) if kind == "p_value" or math.isnan(value) else fixed(value, 2)

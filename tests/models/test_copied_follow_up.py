@@ -74,3 +74,11 @@ def test_two_eyes_that_are_censored_together_are_not_copies():
 def test_everyone_may_be_in_each_stratum_once(visits):
     fit = farr.cox(f"{FORMULA} + strata(period)", visits, cluster="id")
     assert fit.rows.used == len(visits)
+
+
+def test_the_rows_left_out_are_not_called_people(visits, tmp_path):
+    data = visits.with_columns(smokes=pl.when(pl.col("id") > 0).then("smokes"))
+    report = farr.report(data, "Surv(days, died)", "smokes", id="id", subset="period == 1")
+    assert f"79 of {len(visits)} observations" in report.answer
+    report.save(tmp_path / "report.html")
+    assert "Of the same participants, we excluded 1" in (tmp_path / "report.html").read_text()

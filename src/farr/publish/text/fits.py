@@ -15,6 +15,7 @@ from farr.formula.syntax import quoted
 from farr.inference.inference import Pooled
 from farr.inference.measures import GEOMETRIC_MEAN_RATIO
 from farr.models.base.info import Outcome
+from farr.models.frames.copies import column_of
 from farr.models.frames.weights import WeightType
 from farr.publish.privacy import in_words, with_public_names
 from farr.publish.text.associations import READINGS, effect_sentences
@@ -120,6 +121,8 @@ def rows_sentence(wording: Wording) -> str:
         opening = f"The analysis counted {counted}, the sum of the weights in"
     if row_counts.used == row_counts.given:
         return f"{opening} all {whole(row_counts.used)} {rows}."
+    if (id := wording.words.people) and column_of(fit.data, id).drop_nulls().is_duplicated().any():
+        rows = "observations" if rows == "participants" else rows  # some left out are repeats
     lacking = listing(missing_names(wording), last="or")
     reasons = [
         (row_counts.outside_subset, "outside the subset"),

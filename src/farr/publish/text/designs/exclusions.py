@@ -173,6 +173,8 @@ def flow_sentences(flow: Flow, words: Vocabulary, noun: str) -> list[str]:
         ]
         sentences.append(f"{among}, we excluded {listing(map(each, reasons), len(reasons))}.")
         among = f"Of the remaining {stage.remaining.in_words(noun)}"
+        if stage.excluded.people == 0:  # it took observations, but left everybody some
+            among = "Of the same participants"
     return [*sentences, f"That left {excluding[-1].remaining.in_words(noun)}."]
 
 

@@ -59,6 +59,13 @@ def test_rows_that_nothing_numbers(visits):
         farr.kaplan_meier(FORMULA, data)
 
 
+def test_visits_of_which_none_has_everybody(visits):
+    data = visits.rename({"period": "visit"})[1:].filter(
+        (pl.col("id") % 2 == 0) | (pl.col("visit") > 1)
+    )
+    assert not stop(farr.kaplan_meier, FORMULA, data).remedies
+
+
 def test_two_eyes_that_are_censored_together_are_not_copies():
     rng = np.random.default_rng(2)
     fails, ends = rng.exponential(8, 200).round() + 1, rng.integers(1, 6, 100).repeat(2)

@@ -10,6 +10,7 @@ from farr.data.columns import Array, Floats
 from farr.formula.frame import Frame
 from farr.inference.inference import Inference
 from farr.models.base.model import Model
+from farr.models.frames.status import Status
 from farr.models.frames.timeline import Timeline
 
 
@@ -30,6 +31,10 @@ class HazardModel(Model):
     @abstractmethod
     def event_times(self) -> Floats:
         """The times of events, stratum after stratum."""
+
+    @property
+    @abstractmethod
+    def status(self) -> Status: ...
 
     @property
     def clock(self) -> str:

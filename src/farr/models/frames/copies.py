@@ -13,6 +13,7 @@ from farr.formula.frame import Frame, counted
 from farr.formula.syntax import quoted
 from farr.models.frames.outcomes import as_written
 from farr.models.frames.status import Status
+from farr.models.frames.visits import NAMES_A_TIME
 
 # Two eyes are often censored together, but seldom fail together. So only people with an event
 # count, and nearly all of them must have rows that agree.
@@ -29,7 +30,7 @@ def check_copies(rows: Rows, status: Status, source: Source, id: str | None = No
     """Stop if each person's rows have one time and one status, with no start times.
 
     `id` is known to be people. A column that is only named so may repeat on purpose, as in a
-    resample, so that gives a warning unless it is the cluster or another column numbers the rows.
+    resample, so that gives a warning unless it is the cluster or another column shows visits.
     """
     recipe, table = rows.recipe, rows.table
     if recipe.outcomes[2:] or (table.is_streamed and table.height > MOST_STREAMED_ROWS):
@@ -49,7 +50,8 @@ def check_copies(rows: Rows, status: Status, source: Source, id: str | None = No
         subset = _one_row_each(rows, source, people)
         if subset:
             raise FarrError(cause, ", with ", Option("subset", subset), ".")
-        if id or (recipe.cluster and name in recipe.cluster.columns):
+        is_cluster = recipe.cluster and name in recipe.cluster.columns
+        if id or is_cluster or _has_visits(source, people):
             raise FarrError(cause, ", or give each row its own Surv(start, stop, status).")
         return [Note(f"{cause}.")]
     return []
@@ -84,6 +86,12 @@ def _copies(rows: Rows, status: Status, people: pl.Series) -> tuple[int, int] | 
     return len(each), int(each["events"].sum())
 
 
+def _has_visits(source: Source, people: pl.Series) -> bool:
+    """Whether a column that is named as a visit or a time differs between a person's rows."""
+    times = (column_of(source, name) for name in filter(NAMES_A_TIME.fullmatch, source.names))
+    return any(pl.DataFrame({"id": people, "at": t}).n_unique() > people.n_unique() for t in times)
+
+
 def _one_row_each(rows: Rows, source: Source, people: pl.Series) -> str | None:
     """A condition such as `visit == 1` that everybody meets once, within any present subset."""
     size, found = people.drop_nulls().n_unique(), []
@@ -93,8 +101,8 @@ def _one_row_each(rows: Rows, source: Source, people: pl.Series) -> str | None:
         if values.dtype.is_temporal() or values.dtype.is_nested():
             continue
         pairs = pl.DataFrame({"person": people, "value": values}).drop_nulls()
-        once = pairs.group_by("value").agg(rows=pl.len(), people=pl.col("person").n_unique())
-        once = once.filter(rows=size, people=size)["value"].sort()
+        sizes = pairs.group_by("value").agg(rows=pl.len(), people=pl.col("person").n_unique())
+        once = sizes.filter(rows=size, people=size)["value"].sort()
         if len(once := once.filter(once.is_in(values.gather(used).implode()))):
             level = as_written(as_label(once[0]) or "")
             found.append((values.n_unique(), f"{quoted(name)} == {level}"))

@@ -7,6 +7,7 @@ import numpy as np
 from farr.data.columns import Array
 from farr.engine.rows import Rows
 from farr.formula.frame import Frame, counted
+from farr.formula.parser import unquoted
 from farr.models.frames.timeline import Timeline
 
 _PERSON = re.compile(
@@ -28,7 +29,8 @@ def clusters_are_people(rows: Rows, clocks: list[str]) -> bool:
     """They are if so named, or if no cluster has two start-stop rows at risk at once."""
     if (cluster := rows.recipe.cluster) is None:
         return False
-    if len(cluster.columns) == 1 and _PERSON.fullmatch(cluster.columns[0]):
+    name = unquoted(cluster.name.removeprefix("factor(").removesuffix(")"))
+    if _PERSON.fullmatch(name):
         return True
     if len(clocks) < 2:
         return False

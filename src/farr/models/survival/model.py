@@ -28,6 +28,7 @@ from farr.models.base.prediction import (
 )
 from farr.models.frames.clusters import cluster_codes
 from farr.models.frames.model_frame import ModelFrame
+from farr.models.frames.status import Status
 from farr.models.frames.weights import WeightType
 from farr.models.survival.curves import first_keys, follow_up_span, survival_prediction
 from farr.models.survival.partial_likelihood import PartialLikelihood, RiskSets
@@ -251,6 +252,10 @@ class CoxModel(HazardModel, LikelihoodModel):
         with np.errstate(over="ignore"):
             figures = {"time": self.event_times, "hazard": self.cumulative[slots] * np.exp(linear)}
         return pl.DataFrame(beside(cox.line.labels(slots), figures))
+
+    @property
+    def status(self) -> Status:
+        return self.likelihood.line.status
 
     def baseline(self, inference: Inference) -> Baseline:
         sets, line = self.risk_sets, self.likelihood.line

@@ -16,12 +16,12 @@ from farr.diagnostics.checks.independence import has_sampling_units
 from farr.effects.predictors import Predictor
 from farr.formula.syntax import quoted
 from farr.inference.measures import ODDS_RATIO, RISK_DIFFERENCE, RISK_RATIO
+from farr.models.base.hazard_model import HazardModel
 from farr.models.base.info import Outcome
 from farr.models.choice import Choice, fit_chosen
 from farr.models.fit import Fit
 from farr.models.frames.copies import check_copies
 from farr.models.frames.weights import WeightType
-from farr.models.survival.model import CoxModel
 from farr.publish.report.analysis.identifiers import require_distinct_people
 from farr.publish.report.questions import Request
 from farr.publish.report.study import MOST_GROUPS
@@ -99,8 +99,8 @@ def fit_for_design(
 
 def _require_sound_repeats(fit: Fit, id: str, request: Request) -> None:
     """The rows that share an identifier must be of one person, and not copies of each other."""
-    if isinstance(fit.model, CoxModel):
-        check_copies(fit.blocks, fit.model.likelihood.line.status, fit.data, id)
+    if isinstance(fit.model, HazardModel):
+        check_copies(fit.blocks, fit.model.status, fit.data, id)
     is_arm = request.design == "trial" and request.arm is None
     arm = fit.recipe.predictors[0].columns if is_arm else {request.arm} & {*fit.data.names}
     rows = pl.Series(fit.model.model_frame.positions)

@@ -61,7 +61,7 @@ def _count(*columns: pl.Series) -> int:
 def _most_alike(*columns: pl.Series) -> int:
     """The most rows that agree in all of these."""
     frame = _frame(*columns)
-    return max(frame.group_by(frame.columns).len()["len"].unique())
+    return int(frame.group_by(frame.columns).len()["len"].to_numpy().max())
 
 
 def _separates(people: pl.Series, visits: pl.Series, column: pl.Series) -> bool:

@@ -7,12 +7,11 @@ import numpy as np
 import polars as pl
 import pytest
 from click.testing import CliRunner
+from parts import ROWS, write_parts
 
 import farr
 from farr.cli.main import app
 from farr.core.tuning import tuning
-
-ROWS, PARTS = 6000, 4  # of the awkward data
 
 
 @pytest.fixture
@@ -105,19 +104,6 @@ def awkward():
             "time": np.ceil(rng.exponential(100 * np.exp(-score))),
         }
     )
-
-
-def write_parts(frame, folder, suffix):
-    folder.mkdir(exist_ok=True)
-    for i, part in enumerate(frame.iter_slices(-(-len(frame) // PARTS))):
-        if (part["dose"] % 1 == 0).all():
-            part = part.cast({"dose": pl.Int32})
-        path = folder / f"part-{9 + i}{suffix}"
-        if suffix == ".parquet":
-            part.write_parquet(path, row_group_size=400)
-        else:
-            part.write_ipc(path) if suffix == ".arrow" else part.write_csv(path)
-    return folder
 
 
 @pytest.fixture

@@ -99,7 +99,7 @@ def test_the_remedy_for_an_outlier_can_be_typed():
         ("anova", "--plot"),
         ("chisq-test", "--plot"),
         ("multinomial", "--offset"),
-        ("cross-validate", "--ties"),
+        ("cross-validate", "--order"),
     ],
 )
 def test_a_command_does_not_offer_what_it_would_refuse(command, option):

@@ -105,9 +105,9 @@ def test_a_cohort_goes_from_a_file_to_a_paper_that_farr_run_repeats(open_page, t
     expect(page.locator(".answer")).to_contain_text("compared with never")
 
     go(page, "Keep")
-    page.get_by_role("button", name="Move up: sbp, by smoking").click()
+    page.get_by_role("button", name="Move up: blood pressure, by smoking").click()
     expect(page.locator(".document h2")).to_contain_text(["died", "smoking", "t-test"])
-    expect(page.get_by_role("button", name="Move up: sbp, by smoking")).to_be_focused()
+    expect(page.get_by_role("button", name="Move up: blood pressure, by smoking")).to_be_focused()
     study = download(page, "Save study", tmp_path / "study.toml")
     assert download(page, "HTML", tmp_path / "paper.html").read_text() == farr.run(study).html()
     word = docx.Document(download(page, "Word", tmp_path / "paper.docx"))

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 import pytest
 from click.testing import CliRunner
-from conftest import write_parts
 from numpy.testing import assert_allclose
+from parts import write_parts
 from polars.testing import assert_frame_equal
 
 import farr

@@ -5,8 +5,8 @@ from datetime import date
 import numpy as np
 import polars as pl
 import pytest
-from conftest import write_parts
 from numpy.testing import assert_allclose
+from parts import write_parts
 from polars.testing import assert_frame_equal
 
 import farr

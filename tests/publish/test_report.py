@@ -149,7 +149,7 @@ def test_a_failed_run_leaves_the_old_file(cohort, run, tmp_path):
     question = ["report", data, "--exposure", "sex", "--adjust", "age,factor(site)"]
     for more, cause in (
         (["--outcome", "sbpp", "-o", old], "Did you mean sbp"),
-        (["--outcome", "sbp", "--by", "id", "-o", old], "measurement"),
+        (["--outcome", "sbp", "--by", "crp", "-o", old], "measurement"),
         (["--outcome", "sbp", "--event", "1", "-o", old], "not for the linear model"),
         (["--outcome", "sbp", "-o", data], "is an input"),
         (["--outcome", "sbp", "-o", tmp_path / "study.pdf"], ".html or .docx"),

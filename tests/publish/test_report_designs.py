@@ -33,8 +33,12 @@ def test_a_cohort_has_follow_up_and_risks_at_the_horizon():
     report = farr.report(DATA, DEATH, "sex", "age", design="cohort", horizon=4)
     text, time = manuscript(report), DATA["years"].sum()
     assert f"There were {DATA['died'].sum()} events in {time:,.0f} person-years" in text
-    risks = 100 * (1 - farr.kaplan_meier(f"{DEATH} ~ sex", DATA).at(4)["estimate"])
-    assert f"by 4 years was {risks[1]:.1f}% for sex = male and {risks[0]:.1f}%" in report.answer
+    crude = farr.report(DATA, DEATH, "sex", design="cohort", horizon=4)
+    for answer, risks in (
+        (crude.answer, 1 - farr.kaplan_meier(f"{DEATH} ~ sex", DATA).at(4)["estimate"]),
+        (report.answer, farr.marginal(report.fit, "sex", times=4).means.tidy()["estimate"]),
+    ):
+        assert f"by 4 years was {risks[1]:.1%} for sex = male and {risks[0]:.1%}" in answer
     assert "reverse Kaplan-Meier" in report.methods
     assert not re.search(r"led to|needed to treat|\brows?\b", text)
 

@@ -7,8 +7,8 @@ import tempfile
 import numpy as np
 import polars as pl
 import pytest
-from conftest import ROWS, write_parts
 from distributed import Client
+from parts import ROWS, write_parts
 
 import farr
 from farr.data.streams.text import parsed

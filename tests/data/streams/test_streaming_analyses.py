@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 import polars as pl
 import pytest
-from conftest import ROWS, write_parts
+from parts import ROWS, write_parts
 from polars.testing import assert_frame_equal
 
 import farr

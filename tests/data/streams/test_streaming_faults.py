@@ -9,8 +9,8 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from conftest import write_parts
 from distributed import Client, LocalCluster
+from parts import write_parts
 from polars.testing import assert_frame_equal
 from pyarrow import parquet
 from test_streaming import assert_same

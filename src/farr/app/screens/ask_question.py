@@ -153,9 +153,8 @@ def _ask_about_codes(
 @action
 def ask_question(session: Session, form: Form) -> str:
     state, options = session.state, _question_options()
-    values = {"exposure": None} | values_of(
-        [*_main_parameters(session), _MORE_TERMS, *options], form
-    )
+    values = values_of([*_main_parameters(session), _MORE_TERMS, *options], form)
+    values.setdefault("exposure", None)
     if values["exposure"] == values["outcome"]:
         raise FarrError("The outcome and the exposure are the same column. Change one.")
     asked = {values["outcome"], values["exposure"], values.pop("time", None)}

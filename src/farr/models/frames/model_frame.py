@@ -103,7 +103,7 @@ class ModelFrame:
                 ]
             )
 
-        found = self.rows.total(ends, np.fmin).tolist() if numeric else []
+        found = self.rows.total(ends, lambda a, b: np.fmin(a, b)).tolist() if numeric else []
         return {name: (low, -high) for name, (low, high) in zip(numeric, found, strict=True)}
 
     def notes(self) -> list[Note]:

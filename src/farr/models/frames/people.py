@@ -53,7 +53,7 @@ def events_recur(rows: Rows, line: Timeline) -> bool:
             return False
         if clusters_are_people(rows, clocks):
             return True
-    return len(clocks) > 1 and _continues_after_events(rows, line)
+    return line.has_start_times and _continues_after_events(rows, line)
 
 
 def _continues_after_events(rows: Rows, line: Timeline) -> bool:

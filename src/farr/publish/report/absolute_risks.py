@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from farr.descriptive.group_estimates import BOUNDED
 from farr.effects.marginal import Marginal
 from farr.inference.measures import number_needed_to_treat
 from farr.publish.report.study import Study
@@ -20,17 +21,16 @@ from farr.publish.text.rounding import (
 from farr.publish.text.wording import capital
 
 NEGLIGIBLE = 1e-9  # a difference in risks that is only rounding
-FIGURES = ("estimate", "conf_low", "conf_high")
 
 
 def percents(row: Mapping[str, Any], decimals: int = 1) -> Figures:
-    estimate, low, high = (100 * row[name] for name in FIGURES)
+    estimate, low, high = (100 * row[name] for name in BOUNDED)
     return figures_of(estimate, low, high, is_ratio=False, decimals=decimals)
 
 
 def _decimals(risks: Marginal) -> int:
     """The same for every risk and difference: one, or more for a rare outcome."""
-    rows = ([100 * row[name] for name in FIGURES] for row in risks.means.table.to_dicts())
+    rows = ([100 * row[name] for name in BOUNDED] for row in risks.means.table.to_dicts())
     needed = (figures_of(risk, low, high, is_ratio=False).decimals for risk, low, high in rows)
     return max(1, min(needed))
 
@@ -73,7 +73,7 @@ def number_needed(difference: Mapping[str, Any]) -> tuple[str, str, str] | None:
     Where the difference may be 0, the interval passes through infinity (Altman, BMJ 1998).
     Whether the event is good or bad is not known, so "fewer" and "more" stand for his labels.
     """
-    estimate, low, high = (difference[name] for name in FIGURES)
+    estimate, low, high = (difference[name] for name in BOUNDED)
     if not np.isfinite([estimate, low, high]).all() or abs(estimate) < NEGLIGIBLE:
         return None
     needed, *ends = (f"{number_needed_to_treat(value):,}" for value in (estimate, low, high))
@@ -133,7 +133,7 @@ def risk_table(study: Study, risks: Marginal) -> JournalTable:
     interval, more = interval_name(study.level), []
     if ratios := study.risk_ratios:
         more.append(f"Risk ratio ({interval})")
-        figures = ratios.tidy().fill_null(np.nan).select(FIGURES).rows()
+        figures = ratios.tidy().fill_null(np.nan).select(BOUNDED).rows()
         cells = ["ref", *(figures_of(ratio, low, high, True).cell for ratio, low, high in figures)]
         rows = [Row([*row.cells, cell]) for row, cell in zip(rows, cells, strict=True)]
     if not has_categories:

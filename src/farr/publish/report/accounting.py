@@ -50,7 +50,7 @@ from farr.publish.text.designs.exclusions import (
     has_repeats,
     row_noun,
 )
-from farr.publish.text.fits import missing_names
+from farr.publish.text.fits import missing_counts, missing_names
 from farr.publish.text.rounding import whole
 
 MUCH_MISSING = 0.1
@@ -192,9 +192,8 @@ def missing_values(study: Study) -> Iterator[Block]:
     if not fit.rows.incomplete:
         return
     yield Heading("Missing values")
-    lacking = missing_names(study.wording)
-    each = listing((f"{name} in {whole(n)}" for name, n in lacking.items()), len(lacking))
-    overlap = " One can lack several." if len(lacking) > 1 else ""
+    each = missing_counts(study.wording)
+    overlap = " One can lack several." if len(missing_names(study.wording)) > 1 else ""
     yield Prose(f"Among the eligible {_noun(study)}s, there was no value for {each}.{overlap}")
     if table := study.attempt("The table of those left out", lambda: _comparison(study)):
         yield table

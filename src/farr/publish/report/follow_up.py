@@ -9,12 +9,12 @@ import polars as pl
 from scipy import special
 
 from farr.descriptive.follow_up.kaplan_meier import KaplanMeier
+from farr.descriptive.group_estimates import BOUNDED
 from farr.display.case import capitalised
 from farr.effects.covariate_patterns import as_text
 from farr.effects.group_counts import count_unit, group_counts, own_cluster
 from farr.formula.parser import parse_expression
 from farr.publish.report.absolute_risks import (
-    FIGURES,
     number_needed_notes,
     number_needed_sentence,
     percents,
@@ -134,10 +134,8 @@ def rates_table(study: SurvivalStudy) -> JournalTable | None:
 
 
 def _risk(survival: Mapping[str, Any]) -> dict[str, float]:
-    return {
-        a: 1 - survival[b]
-        for a, b in zip(FIGURES, ("estimate", "conf_high", "conf_low"), strict=True)
-    }
+    estimate, low, high = (1 - survival[name] for name in ("estimate", "conf_high", "conf_low"))
+    return {"estimate": estimate, "conf_low": low, "conf_high": high}
 
 
 def horizon_sentence(study: SurvivalStudy) -> str:
@@ -170,7 +168,7 @@ def horizon_sentence(study: SurvivalStudy) -> str:
 
 
 def _median_cell(row: Mapping[str, Any]) -> str:
-    median, low, high = ("not reached" if np.isnan(row[k]) else rough(row[k]) for k in FIGURES)
+    median, low, high = ("not reached" if np.isnan(row[k]) else rough(row[k]) for k in BOUNDED)
     return median if np.isnan(row["estimate"]) else f"{median} ({low} to {high})"
 
 
@@ -231,7 +229,7 @@ def _by_group(
 
 
 def _percent_cells(table: pl.DataFrame) -> list[str]:
-    return [percents(row).cell for row in table.select(FIGURES).fill_null(np.nan).to_dicts()]
+    return [percents(row).cell for row in table.select(BOUNDED).fill_null(np.nan).to_dicts()]
 
 
 def incidence_sentence(study: SurvivalStudy) -> str:
@@ -296,7 +294,7 @@ def adjusted_survival_tables(study: SurvivalStudy) -> Iterator[JournalTable]:
         each, differences = (
             [
                 figures_of(estimate, low, high, False).cell
-                for estimate, low, high in part.select(FIGURES).fill_null(np.nan).rows()
+                for estimate, low, high in part.select(BOUNDED).fill_null(np.nan).rows()
             ]
             for part in (means.tidy(), means.difference())
         )

@@ -19,7 +19,7 @@ from farr.publish.report.follow_up import has_rate_intervals
 from farr.publish.report.study import Study
 from farr.publish.report.study_designs import design_methods
 from farr.publish.report.survival_study import SurvivalStudy, hazard_name
-from farr.publish.text.fits import adjustment
+from farr.publish.text.fits import adjustment, adjustment_phrase
 from farr.publish.text.rounding import amount, rough
 from farr.publish.text.wording import Wording, capital
 
@@ -84,7 +84,7 @@ def _models(study: Study) -> Iterator[str]:
         return
     for name, fit in {**study.earlier_models, study.model_name: study.fit}.items():
         others = [p for p in predictors_of(fit) if p.name != study.exposure.name]
-        ending = adjustment(Wording(fit, study.wording.words), others)[2:]
+        ending = adjustment_phrase(Wording(fit, study.wording.words), others)
         yield f"{name} was {ending or 'not adjusted'}."
     yield (
         f"All used the same {study.wording.words.rows}, and {study.model_name} was the main "

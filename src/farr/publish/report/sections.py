@@ -30,7 +30,7 @@ from farr.publish.tables.table_one import table_one
 from farr.publish.text.associations import READINGS, effect_sentences, evidence, sized
 from farr.publish.text.explain import explain
 from farr.publish.text.exposures import interaction_sentences
-from farr.publish.text.fits import adjustment, rows_sentence
+from farr.publish.text.fits import adjustment, adjustment_phrase, rows_sentence
 from farr.publish.text.rounding import p_phrase
 from farr.publish.text.wording import Wording, capital
 
@@ -113,7 +113,7 @@ def by_name(studies: Sequence[Study]) -> dict[str, Study]:
 def overview(studies: Sequence[Study]) -> Iterator[Block]:
     named = by_name(studies)
     endings = {
-        name: adjustment(s.wording, s.others)[2:] or "not adjusted" for name, s in named.items()
+        name: adjustment_phrase(s.wording, s.others) or "not adjusted" for name, s in named.items()
     }
     notes = [f"{name}: {ending}." for name, ending in endings.items()]
     if len(set(endings.values())) == 1:

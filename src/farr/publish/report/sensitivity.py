@@ -14,7 +14,7 @@ from farr.publish.tables.entries import count_format
 from farr.publish.tables.journal_table import JournalTable
 from farr.publish.tables.layout import Row
 from farr.publish.text.associations import sized
-from farr.publish.text.fits import adjustment
+from farr.publish.text.fits import adjustment_phrase
 from farr.publish.text.rounding import figures_of, interval_name, p_cell
 from farr.publish.text.wording import capital
 
@@ -87,7 +87,7 @@ def _described(study: Study) -> dict[str, str]:
         "outcome": f"the outcome was {study.wording.outcome}",
         "exposure": f"the exposure was {study.exposure_name}",
         "model": fit.info.method,
-        "adjustment": adjustment(study.wording, study.others)[2:] or "not adjusted",
+        "adjustment": adjustment_phrase(study.wording, study.others) or "not adjusted",
         "subset": f"limited to those with {subset}" if subset else "everyone",
         "weights": f"weighted by {weights}" if weights else "unweighted",
         "errors": f"standard errors were {fit.robust or 'from the model'}",

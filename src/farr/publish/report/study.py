@@ -34,7 +34,6 @@ from farr.inference.measures import RISK, RISK_DIFFERENCE, RISK_RATIO
 from farr.models.fit import Fit
 from farr.models.frames.weights import WeightType
 from farr.models.refit import FittedData
-from farr.models.registry import model_function
 from farr.publish.privacy import identifies, in_words, naming_variables, typed_in
 from farr.publish.text.wording import Wording, capital
 
@@ -196,12 +195,9 @@ class Study:
         is_compared = not self.is_variation and self.design != "prediction"
         if not (is_compared and isinstance(self.imputations, ImputedSource)):
             return None
-        spec = self.fit.spec
 
         def fitted() -> Study:
-            model = model_function(spec.model)
-            fit = model(spec.formula, self.observed, **spec.options, **spec.row_options)
-            fit = replace(fit, vocabulary=self.wording.words)
+            fit = replace(self.fit.fitted_to(self.observed), vocabulary=self.wording.words)
             exposure = find_predictor(predictors_of(fit), self.exposure_term)
             per = self.wording.words.per
             effect_of(exposure, per, self.level)  # so that a failure is an omission

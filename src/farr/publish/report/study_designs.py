@@ -69,12 +69,13 @@ def _survey_methods(study: Study, step: Survey) -> Iterator[str]:
     yield "Counts are unweighted; percentages and all other estimates are weighted."
 
 
-def _group_names(study: Study, design: TreatmentDesign) -> tuple[str, str]:
+def _group_names(study: Study, design: TreatmentDesign, prefix: str = "") -> tuple[str, str]:
     """The treated and the controls, as "treatment = drug"."""
     levels, event = study.exposure.levels, str(design.fit.event)
     if len(levels) != 2 or event not in levels:
         return "the treated", "the controls"
-    return study.group_name(event), study.group_name(levels[1 - levels.index(event)])
+    control = levels[1 - levels.index(event)]
+    return prefix + study.group_name(event), prefix + study.group_name(control)
 
 
 def _treatment_methods(study: Study, design: TreatmentDesign) -> Iterator[str]:
@@ -117,8 +118,7 @@ def _treatment_methods(study: Study, design: TreatmentDesign) -> Iterator[str]:
 def estimand_sentence(study: Study) -> str:
     design = study.treatment
     assert design is not None
-    treated = _group_names(study, design)[0]
-    treated = treated if treated == "the treated" else f"those with {treated}"
+    treated = _group_names(study, design, "those with ")[0]
     if isinstance(design, MatchedSource):
         whose = f"{treated} who had a match"
         return f"The groups were matched on the propensity score, so this is for {whose}."

@@ -27,7 +27,12 @@ from farr.publish.tables.entries import (
 )
 from farr.publish.tables.journal_table import JournalTable
 from farr.publish.tables.layout import Row, Spanner
-from farr.publish.text.fits import adjustment, mutual_adjustment, people_sentences, rows_sentence
+from farr.publish.text.fits import (
+    adjustment_phrase,
+    mutual_adjustment,
+    people_sentences,
+    rows_sentence,
+)
 from farr.publish.text.mixed import deviations_note
 from farr.publish.text.rounding import MINUS, interval_name
 from farr.publish.text.wording import Wording, capital
@@ -323,7 +328,7 @@ def _model_notes(model: _Model, of_rows: Wording) -> Iterator[str]:
     if len(model.effects) == 1:
         others = [s for s in predictors if s.name not in {each.name for each in shown}]
         plain = "weighted, with no other adjustment" if is_reweighted else "not adjusted"
-        yield capital(adjustment(wording, others)[2:] or plain) + "."
+        yield capital(adjustment_phrase(wording, others) or plain) + "."
     elif model.effects:
         yield mutual_adjustment(wording, predictors)
     yield rows_sentence(of_rows)

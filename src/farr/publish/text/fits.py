@@ -31,13 +31,19 @@ def _strata(wording: Wording) -> list[str]:
     return [wording.words.name(plain_name(v)) for v in wording.fit.recipe.strata]
 
 
-def adjustment(wording: Wording, others: Sequence[Predictor]) -> str:
-    """How a sentence ends: ", adjusted for age and stratified by site"."""
+def adjustment_phrase(wording: Wording, others: Sequence[Predictor]) -> str:
+    """As in "adjusted for age and stratified by site"; empty if there is neither."""
     roles = {"adjusted for": list(map(wording.name, others)), "stratified by": _strata(wording)}
     if wording.fit.info.is_conditional:
         roles = {"adjusted for": roles["adjusted for"], "compared within": ["matched sets"]}
     parts = [f"{verb} {listing(names, limit=30)}" for verb, names in roles.items() if names]
-    return f", {' and '.join(parts)}" if parts else ""
+    return " and ".join(parts)
+
+
+def adjustment(wording: Wording, others: Sequence[Predictor]) -> str:
+    """The same, as the end of a sentence."""
+    phrase = adjustment_phrase(wording, others)
+    return phrase and f", {phrase}"
 
 
 def mutual_adjustment(wording: Wording, predictors: Sequence[Predictor]) -> str:
@@ -110,6 +116,12 @@ def missing_names(wording: Wording) -> dict[str, int]:
         key = plain_name(variable) if variable and columns[1:] else columns[0]
         counts[wording.words.name(key)] = number
     return dict(reversed(counts.items()))
+
+
+def missing_counts(wording: Wording) -> str:
+    """As in "bmi in 12 and smoking in 3"."""
+    lacking = missing_names(wording)
+    return listing((f"{name} in {whole(n)}" for name, n in lacking.items()), len(lacking))
 
 
 def rows_sentence(wording: Wording) -> str:

@@ -8,7 +8,6 @@ import polars as pl
 from farr.core.errors import FarrError, listing, quietly
 from farr.core.messages import Offers, Option
 from farr.data.sources import Source
-from farr.data.table import as_series, nan_as_null
 from farr.data.vocabulary import DesignName
 from farr.designs.propensity import TreatmentDesign
 from farr.diagnostics.checks.counts import is_overdispersed
@@ -20,7 +19,7 @@ from farr.models.base.hazard_model import HazardModel
 from farr.models.base.info import Outcome
 from farr.models.choice import Choice, fit_chosen
 from farr.models.fit import Fit
-from farr.models.frames.copies import check_copies
+from farr.models.frames.copies import check_copies, column_of
 from farr.models.frames.weights import WeightType
 from farr.publish.report.analysis.identifiers import require_distinct_people
 from farr.publish.report.questions import Request
@@ -113,8 +112,7 @@ def repeats(fit: Fit, id: str) -> bool:
 
 def _people_with_outcomes(fit: Fit, id: str) -> pl.DataFrame:
     """The person and outcome of each row that the fit used, if it says whose it is."""
-    ids = as_series("id", fit.data.load([id])[0])
-    ids = nan_as_null(ids)
+    ids = column_of(fit.data, id).alias("id")
     parts = fit.blocks.map(lambda f: pl.DataFrame({"row": f.positions, "y": f.outcomes[0]}))
     rows = pl.concat(parts, how="vertical_relaxed")
     return rows.select("y", ids.gather(rows["row"])).drop_nulls("id")

@@ -47,7 +47,7 @@ class PredictionWriteUp(WriteUp):
     @property
     def warnings(self) -> list[str]:
         """What the document lacks. All of it is known only once the parts are made."""
-        unjudged = [performance.not_estimated(self.model)] if self.model.obstacle else []
+        unjudged = [performance.not_estimated(self.model)] if self.model.why_not_validated else []
         return [*unjudged, *(with_public_names(self.study.fit, t) for t in self.study.omissions)]
 
     def opening(self) -> Sequence[Block]:

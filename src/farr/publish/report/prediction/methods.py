@@ -20,7 +20,7 @@ from farr.publish.report.prediction.model import PredictionModel
 from farr.publish.report.study_designs import design_methods
 from farr.publish.tables.journal_table import JournalTable
 from farr.publish.tables.layout import Row
-from farr.publish.text.fits import missing_names
+from farr.publish.text.fits import missing_counts
 from farr.publish.text.rounding import amount, rough, whole
 from farr.publish.text.wording import capital, interval_in_words
 
@@ -130,9 +130,7 @@ def _missing(model: PredictionModel) -> Iterator[str]:
     if study.imputations:
         yield from design_methods(study)
     if model.fit.rows.incomplete:
-        lacking = missing_names(study.wording)
-        each = listing((f"{name} in {whole(n)}" for name, n in lacking.items()), len(lacking))
-        yield f"There was no value for {each}."
+        yield f"There was no value for {missing_counts(study.wording)}."
         yield from missing_sentences(study)
     elif not study.imputations:
         yield f"None of the eligible {study.wording.words.rows} lacked a value."

@@ -88,7 +88,7 @@ class PredictionModel:
         )
 
     @property
-    def obstacle(self) -> str:
+    def why_not_validated(self) -> str:
         """Why the bootstrap cannot judge it, if its data says so."""
         if self.study.imputations:
             return (
@@ -109,7 +109,7 @@ class PredictionModel:
 
     @cached_property
     def validation(self) -> Validation | None:
-        if self.obstacle:
+        if self.why_not_validated:
             return None
         compute = partial(validate, self.fit, horizon=self.target.horizon, level=self.study.level)
         with quietly():  # its notes are among the limitations

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from farr.core.errors import count, listing
+from farr.descriptive.group_estimates import BOUNDED
 from farr.prediction.validation.measures import MEASURES
 from farr.prediction.validation.validate import FEW_EVENTS, Validation
 from farr.publish.plots.figure import default_style
@@ -28,7 +29,6 @@ from farr.publish.text.rounding import (
 FEW_PER_PARAMETER = 10
 LOW_SLOPE = 0.9  # Riley and others (2019) plan for no more shrinkage than this
 MUCH_CENSORED = 0.5
-_FIGURES = ("estimate", "conf_low", "conf_high")
 _IN_ANSWER = ("auc", "r_squared", "rmse", "calibration_slope")
 # What bears on the predictions themselves, and not only on the coefficients' errors.
 _OF_PREDICTIONS = {"linearity", "proportional hazards", "influence"}
@@ -39,7 +39,11 @@ def _measures(validation: Validation) -> dict[str, dict[str, Any]]:
 
 
 def not_estimated(model: PredictionModel) -> str:
-    cause = f", because {model.obstacle}" if model.obstacle else " (see the supplement)"
+    cause = (
+        f", because {model.why_not_validated}"
+        if model.why_not_validated
+        else " (see the supplement)"
+    )
     return f"The model's performance was not estimated{cause}."
 
 
@@ -56,7 +60,7 @@ def answer(model: PredictionModel) -> str:
     phrases = [
         f"the {MEASURES[name].phrase} was "
         + estimate_phrase(
-            [row[key] for key in _FIGURES], validation.level, model.unit if name == "rmse" else ""
+            [row[key] for key in BOUNDED], validation.level, model.unit if name == "rmse" else ""
         )
         for name, row in _measures(validation).items()
         if name in _IN_ANSWER

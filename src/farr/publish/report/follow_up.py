@@ -19,8 +19,8 @@ from farr.publish.report.absolute_risks import (
     number_needed_sentence,
     percents,
 )
+from farr.publish.report.analysis.survival_study import SurvivalStudy, hazard_name
 from farr.publish.report.sensitivity import comparison_labels
-from farr.publish.report.survival_study import SurvivalStudy, hazard_name
 from farr.publish.tables.journal_table import JournalTable
 from farr.publish.tables.layout import Row
 from farr.publish.text.rounding import (

@@ -14,11 +14,11 @@ from farr.models.frames.weights import WeightType
 from farr.publish.privacy import in_words
 from farr.publish.report.accounting import condition_name
 from farr.publish.report.analysis.cut_points import cut_points
+from farr.publish.report.analysis.survival_study import SurvivalStudy, hazard_name
 from farr.publish.report.code.preparation import supplied_columns
 from farr.publish.report.follow_up import has_rate_intervals
 from farr.publish.report.study import Study
 from farr.publish.report.study_designs import design_methods
-from farr.publish.report.survival_study import SurvivalStudy, hazard_name
 from farr.publish.text.fits import adjustment, adjustment_phrase
 from farr.publish.text.rounding import amount, rough
 from farr.publish.text.wording import Wording, capital

@@ -9,6 +9,7 @@ from farr.effects.group_counts import has_events
 from farr.publish.plots.plotting import plot
 from farr.publish.privacy import typed_in
 from farr.publish.report.absolute_risks import prevalence_sentence, risk_sentence, risk_table
+from farr.publish.report.analysis.survival_study import SurvivalStudy
 from farr.publish.report.document import Block, Heading, Picture, Prose
 from farr.publish.report.follow_up import (
     adjusted_survival_tables,
@@ -23,7 +24,6 @@ from farr.publish.report.participants import described_columns
 from farr.publish.report.sensitivity import analyses_table
 from farr.publish.report.study import Study
 from farr.publish.report.study_designs import balance_cautions, estimand_sentence
-from farr.publish.report.survival_study import SurvivalStudy
 from farr.publish.tables.journal_table import JournalTable
 from farr.publish.tables.regression import models_table
 from farr.publish.tables.table_one import table_one

@@ -26,6 +26,7 @@ from farr.models.frames.weights import WeightType
 from farr.publish.privacy import refuse_identifiers, typed_in
 from farr.publish.report.analysis.designs import fit_for_design, repeats, require_suitable
 from farr.publish.report.analysis.subset_constants import with_subset_constants
+from farr.publish.report.analysis.survival_study import SurvivalStudy
 from farr.publish.report.analysis.terms import (
     is_same_term,
     offsets_in,
@@ -36,7 +37,6 @@ from farr.publish.report.analysis.terms import (
 )
 from farr.publish.report.questions import Question, Request, names_in
 from farr.publish.report.study import Study
-from farr.publish.report.survival_study import SurvivalStudy
 from farr.publish.text.designs.exclusions import condition_in_words
 from farr.publish.text.explain import labelled
 from farr.publish.text.wording import Wording

@@ -15,6 +15,7 @@ from farr.formula.parser import parse_expression
 from farr.models.base.links import Identity
 from farr.models.fit import Fit
 from farr.publish.report.analysis.subset_constants import SUMMARIES
+from farr.publish.report.analysis.survival_study import SurvivalStudy, hazard_name
 from farr.publish.report.code.preparation import row_options
 from farr.publish.report.code.python_code import named_analyses
 from farr.publish.report.code.r_data import fitted_data_lines, r_options
@@ -36,7 +37,6 @@ from farr.publish.report.code.r_models import (
 )
 from farr.publish.report.code.r_values import column, quote_reserved, text, vector
 from farr.publish.report.study import Study
-from farr.publish.report.survival_study import SurvivalStudy, hazard_name
 from farr.publish.text.associations import difference_in
 
 

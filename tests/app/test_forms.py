@@ -296,3 +296,14 @@ def test_a_result_that_a_later_design_stops_can_use_the_data_as_it_was(open_clie
     assert "before imputing, weighting or matching" in client.get("download?as=html").text
     code = client.get("result-code?result=0").text
     assert (f"farr.{step['function']}" in code, f"--{step['function']}" in code) == (False, False)
+
+
+def test_a_file_that_has_gone_leaves_a_screen_that_can_save_the_study(open_client, tmp_path):
+    farr.example("bp_age").write_csv(path := tmp_path / "data.csv")
+    client = open_client(str(path))
+    client.do("ask-question", outcome="BP", exposure="Age")
+    client.do("open-example", name="cohort")
+    path.unlink()
+    client.do("undo")
+    assert "There is no file" in (screen := client.get("keep").text)
+    assert "Save study" in screen

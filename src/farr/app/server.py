@@ -17,7 +17,7 @@ from starlette.staticfiles import StaticFiles
 from farr.app import wording
 from farr.app.files import GivenFile
 from farr.app.forms import Form
-from farr.app.routes import ACTIONS, SCREENS, VIEWS, Download
+from farr.app.routes import ACTIONS, SCREENS, VIEWS, Download, shown
 from farr.app.screens import ask, data, keep, opening, prepare, result  # noqa: F401 (they register)
 from farr.app.session import Session, Stop, Stopped
 from farr.app.worker import Cancelled, Worker
@@ -78,7 +78,12 @@ class Server:
     def _view(self, name: str, request: Request) -> Response:
         if request.headers.get("x-farr") == "moved":
             self.session.stop = None
-        made = VIEWS[name](self.session, request.query_params)
+        try:
+            made = VIEWS[name](self.session, request.query_params)
+        except FarrError as error:
+            if name not in SCREENS:
+                raise
+            made = shown("stopped_screen", stop=Stop(error.message))  # so that Undo is at hand
         if isinstance(made, Download):
             saving = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(made.name)}"}
             kind = _TYPES.get(Path(made.name).suffix, "application/octet-stream")

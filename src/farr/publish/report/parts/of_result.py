@@ -52,7 +52,9 @@ class ResultWriteUp(WriteUp):
         if "explain" in self.without or isinstance(self.result, JournalTable | Plot | pl.DataFrame):
             return []
         words = explain(self.result, level=self.level)
-        texts = {"answer": words.findings, "aside": words.cautions}
+        printed = () if isinstance(self.result, Fit) else getattr(self.result, "notes", ())
+        cautions = [text for text in words.cautions if text not in printed]
+        texts = {"answer": words.findings, "aside": cautions}
         return [Prose(Message.joining(" ", text), style) for style, text in texts.items() if text]
 
     def results(self) -> Sequence[Block]:

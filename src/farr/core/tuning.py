@@ -46,6 +46,8 @@ class Tuning:
 
     # Up to this many ordered categories, a product for each threshold beats sums by category.
     few_categories: int = 8
+    # Random effects that share no rows are factored about this many at a time.
+    effects_in_part: int = 128
     # Clusters are summed some at a time, so that their sums never take more numbers than this.
     max_cluster_sums: int = 2**25
 

@@ -12,9 +12,8 @@ from farr.models.base.families import NegativeBinomial
 from farr.models.base.links import Log
 from farr.models.glm.model import GeneralisedModel
 from farr.models.mixed.conditional import GivenEffects, Integrator, Outcomes
-from farr.models.mixed.factors import (
-    GroupingFactor,
-)
+from farr.models.mixed.factors import GroupingFactor
+from farr.models.mixed.independent_parts import independent_parts
 from farr.models.mixed.laplace import Effects, Laplace
 from farr.models.mixed.quadrature import Quadrature
 from farr.models.mixed.structures import split
@@ -51,7 +50,7 @@ class IntegratedDeviance:
         self.integrator: Integrator = (
             Quadrature(codes, columns[0], self.outcomes, 1)
             if self.is_scalar
-            else Laplace(self.effects, self.outcomes)
+            else Laplace(self.effects, self.outcomes, independent_parts(self.rows, factors))
         )
 
     def parts(self, parameters: Floats) -> tuple[Floats, list[Floats]]:

@@ -21,8 +21,6 @@ from farr.models.frames.model_frame import ModelFrame, RandomDesign
 from farr.models.frames.visits import repeated_visit_notes
 from farr.models.mixed.structures import Unstructured
 
-# All factors but the largest are factored as one dense matrix, at a cost that is the cube of this.
-MAX_CROSSED_EFFECTS = 5000
 AT_ZERO = 1e-10  # a scaled variance this small is 0; the optimum is found to about 1e-20
 
 
@@ -119,12 +117,6 @@ def grouping_factors(model_frame: ModelFrame, has_residual: bool) -> list[Groupi
                 f"visits us(visit | {factor.name})."
             )
         _require_own_variance(model_frame, factor, factors)
-    if (crossed := sum(factor.size for factor in factors[1:])) > MAX_CROSSED_EFFECTS:
-        raise FarrError(
-            f"Beside those of {factors[0].name}, there are {crossed:,} random effects for "
-            f"{listing(factor.name for factor in factors[1:])}, and the limit is "
-            f"{MAX_CROSSED_EFFECTS:,}. Leave a factor out, or merge its groups."
-        )
     return factors
 
 

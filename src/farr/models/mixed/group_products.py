@@ -25,15 +25,15 @@ class GroupProducts:
     """`rows` is a list of q matrices of groups by columns, dense or sparse.
 
     `patterns` says which groups share an N. `representatives` are the groups whose N is needed,
-    and `sizes` how many groups each stands for.
+    and `sizes` how many groups each stands for. These groups get a `share` of the memory for sums.
     """
 
-    def __init__(self, rows: Sequence[Any], patterns: Array) -> None:
+    def __init__(self, rows: Sequence[Any], patterns: Array, share: float = 1) -> None:
         self.rows, (groups, width), q = rows, rows[0].shape, len(rows)
         self.representatives, self.sizes = np.arange(groups), np.ones(groups)
         self.pattern_of, self._sums = self.representatives, None
         count = len(distinct(patterns))
-        if 2 * count > groups or count * (q * width) ** 2 > MAX_PATTERN_NUMBERS:
+        if 2 * count > groups or count * (q * width) ** 2 > share * MAX_PATTERN_NUMBERS:
             return
         self.pattern_of = SortedValues(distinct(patterns)).at_most(patterns) - 1
         order = self.pattern_of.astype(code_type(count)).argsort(kind="stable")

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from farr.core.threads import in_order
 from farr.data.columns import Array, Floats
 from farr.engine.stacks import inverse_and_log_det, plus_identity, times
 from farr.engine.triangles import sparse_rows
@@ -22,6 +23,7 @@ from farr.models.mixed.conditional import (
     Outcomes,
     damping,
 )
+from farr.models.mixed.independent_parts import in_group_order, members
 
 DENSE_VALUES = 2**21  # how much of the inverse between the first factor and the rest is held
 
@@ -110,10 +112,45 @@ class _Hessian:
 
 
 class Laplace:
+    """The sum of an integral for each of the `independent_parts`."""
+
+    def __init__(
+        self, factors: Sequence[Effects], outcomes: Outcomes, parts: Sequence[Sequence[Array]]
+    ) -> None:
+        numbers = [np.full(len(part[0]), number) for number, part in enumerate(parts)]
+        self._groups, self._parts = parts, []
+        for rows, groups in zip(
+            members(in_group_order(parts, 0, numbers)[factors[0].codes]), parts, strict=True
+        ):
+            rows = rows[factors[0].codes[rows].argsort(kind="stable")]
+            own = [
+                Effects(g.searchsorted(f.codes[rows]), len(g), f.columns[:, rows])
+                for f, g in zip(factors, groups, strict=True)
+            ]
+            self._parts.append((rows, _Part(own, outcomes.take(rows))))
+
+    def __call__(self, conditional: GivenEffects, linear: Floats, roots: list[Floats]) -> Integral:
+        found = list(in_order(lambda p: p[1](conditional, linear[p[0]], roots), self._parts))
+        in_linear = np.empty(len(linear))
+        for (rows, _), integral in zip(self._parts, found, strict=True):
+            in_linear[rows] = integral.in_linear
+        by_factor = zip(*(integral.in_roots for integral in found), strict=True)
+        deviance = sum(integral.deviance for integral in found)
+        return Integral(deviance, in_linear, [np.sum(terms, axis=0) for terms in by_factor])
+
+    def modes(self) -> list[Modes]:
+        by_factor = zip(*(part.modes() for _, part in self._parts), strict=True)
+        return [
+            Modes(*(in_group_order(self._groups, i, alike) for alike in zip(*modes, strict=True)))
+            for i, modes in enumerate(by_factor)
+        ]
+
+
+class _Part:
+    """Its rows are in the order of the first factor's groups."""
+
     def __init__(self, factors: Sequence[Effects], outcomes: Outcomes) -> None:
-        self._order = order = np.argsort(factors[0].codes, kind="stable")
-        self._factors = [Effects(f.codes[order], f.groups, f.columns[:, order]) for f in factors]
-        self._outcomes = outcomes.take(order)
+        self._factors, self._outcomes = factors, outcomes
         self._starts = np.cumsum([0, *(f.groups * len(f.columns) for f in factors)])
         self._places = np.vstack(
             [
@@ -126,7 +163,7 @@ class Laplace:
     def __call__(self, conditional: GivenEffects, linear: Floats, roots: list[Floats]) -> Integral:
         with np.errstate(all="ignore"):
             try:
-                return self._integrate(conditional, linear[self._order], roots)
+                return self._integrate(conditional, linear, roots)
             except np.linalg.LinAlgError:
                 if not self._mode.any():
                     return Integral(np.inf, 0 * linear, roots)
@@ -169,11 +206,9 @@ class Laplace:
             in_linear * mode.take(places) + score * in_mode.take(places) + 2 * information * solved
         )
         parts = np.split(in_a, np.cumsum([len(root) for root in roots])[:-1])
-        in_rows = np.empty(len(fixed))
-        in_rows[self._order] = in_linear
         return Integral(
             mode @ mode + hessian.log_det - 2 * log_lik,
-            in_rows,
+            in_linear,
             [f.columns @ part.T for f, part in zip(self._factors, parts, strict=True)],
         )
 

@@ -4,12 +4,16 @@ With C = [X r], where X is orthonormal and r the least-squares residual, the lik
 log |V| and C' V^-1 C, with V in units of the residual variance.
 """
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import reduce
+from operator import add
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from farr.core.errors import FarrError, count
+from farr.core.threads import in_order
 from farr.data.columns import Array, Floats
 from farr.engine import stacks
 from farr.engine.groups import Entry, grouped_total
@@ -22,6 +26,7 @@ from farr.models.frames.clusters import Groups, require_one_row_a_visit
 from farr.models.frames.model_frame import RandomDesign
 from farr.models.mixed.factors import GroupingFactor, sparse_effects
 from farr.models.mixed.group_products import GroupProducts, combined
+from farr.models.mixed.independent_parts import in_group_order, independent_parts
 from farr.models.mixed.structures import Structure, over_visits
 
 MAX_VISITS = 30
@@ -74,40 +79,74 @@ def _by_group(
 
 
 class RandomEffectsCovariance:
-    """V = W^-1 + Z G Z', for grouping factors whose effects have the covariances G.
+    """V = W^-1 + Z G Z', for grouping factors whose effects have the covariances G."""
+
+    def __init__(self, rows: Rows, columns: ToResiduals, factors: Sequence[GroupingFactor]) -> None:
+        self.structures = [factor.structure for factor in factors]
+        self._log_weight = rows.row_counts.log_weight
+        self._groups = independent_parts(rows, factors)
+        squares, sums = _sums_by_group(rows, columns, factors[0])
+        self.lower = stacks.cholesky(squares)
+        mix = np.random.default_rng(0).uniform(1, 2, squares.shape[:2])
+        patterns = np.log(np.tensordot(mix, np.abs(squares) + squares / 2, 2) + 1).round(
+            PATTERN_DIGITS
+        )
+        by_part: Iterable[tuple[list[Any], Floats]] = [(sums, np.eye(columns.matrix.shape[1]))]
+        if factors[1:]:
+            by_part = _with_other_factors(rows, columns, factors, sums, self._groups)
+        self._parts = []
+        for (first, *others), (of_groups, total) in zip(self._groups, by_part, strict=True):
+            lower = self.lower.take(first, -1)
+            whitened = [combined(of_groups, weights) for weights in stacks.inverse_lower(lower)]
+            if others:
+                whitened = [matrix.tocsr() for matrix in whitened]
+            products = GroupProducts(whitened, patterns[first], 1 / len(self._groups))
+            shapes = [(len(g), len(f.terms)) for g, f in zip(others, factors[1:], strict=True)]
+            self._parts.append(_Part(lower, products, total, shapes))
+
+    def at(self, matrices: Sequence[Floats]) -> Evaluation:
+        @np.errstate(all="ignore")  # a thread has its own setting
+        def evaluated(part: _Part) -> Evaluation:
+            return part.at(matrices)
+
+        log_dets, sums, gradients = zip(*in_order(evaluated, self._parts), strict=True)
+
+        def gradient(middle: Floats) -> list[Floats]:
+            by_factor = zip(*(of_part(middle) for of_part in gradients), strict=True)
+            return [reduce(add, terms) for terms in by_factor]
+
+        return Evaluation(math.fsum(log_dets) - self._log_weight, reduce(add, sums), gradient)
+
+    def conditional(self, matrices: Sequence[Floats]) -> list[tuple[Floats, ...]]:
+        """For each factor, stacks of G Z'V^-1C and of the effects' conditional covariance."""
+        by_factor = zip(*(part.conditional(matrices) for part in self._parts), strict=True)
+        return [
+            tuple(in_group_order(self._groups, i, alike) for alike in zip(*pairs, strict=True))
+            for i, pairs in enumerate(by_factor)
+        ]
+
+
+class _Part:
+    """A diagonal block of V. `shapes` are the other factors' groups in it, by their effects.
 
     The first factor's part is block diagonal. For a group with Z'WZ = L L' and B = L^-1 Z'WC, it
     adds log |M| to log |V|, and B' M^-1 B to the sums within groups, where M = I + L' G L.
     The other factors' columns are carried beside C, and are then eliminated as a dense matrix.
     """
 
-    def __init__(self, rows: Rows, columns: ToResiduals, factors: Sequence[GroupingFactor]) -> None:
-        self.factors, self.structures = factors, [factor.structure for factor in factors]
-        self._log_weight, self._others = (
-            rows.row_counts.log_weight,
-            sum(f.size for f in factors[1:]),
-        )
-        squares, sums = _sums_by_group(rows, columns, factors[0])
-        total = np.eye(columns.matrix.shape[1])
-        if factors[1:]:
-            sums, total = _with_other_factors(rows, columns, factors, sums)
-        self.lower = stacks.cholesky(squares)
-        whitened = [combined(sums, weights) for weights in stacks.inverse_lower(self.lower)]
-        if factors[1:]:
-            whitened = [matrix.tocsr() for matrix in whitened]
-        mix = np.random.default_rng(0).uniform(1, 2, squares.shape[:2])
-        patterns = np.log(np.tensordot(mix, np.abs(squares) + squares / 2, 2) + 1).round(
-            PATTERN_DIGITS
-        )
-        self.products = GroupProducts(whitened, patterns)
-        self._lower = self.lower.take(self.products.representatives, -1)
-        self._within = total - self.products.gram(stacks.plus_identity(0 * self._lower))
+    def __init__(
+        self, lower: Floats, products: GroupProducts, total: Floats, shapes: list[tuple[int, int]]
+    ) -> None:
+        self.lower, self.products, self._shapes = lower, products, shapes
+        self._others = sum(map(math.prod, shapes))
+        self._lower = lower.take(products.representatives, -1)
+        self._within = total - products.gram(stacks.plus_identity(0 * self._lower))
 
     def _first_factor(self, matrix: Floats) -> tuple[Floats, float, Floats]:
         """M^-1 for each pattern, and log |V| and the sums as if there were no other factor."""
         middle = stacks.times(stacks.transposed(self._lower), matrix, self._lower)
         inverse, log_dets = stacks.inverse_and_log_det(stacks.plus_identity(middle))
-        log_det = float(log_dets @ self.products.sizes) - self._log_weight
+        log_det = float(log_dets @ self.products.sizes)
         return inverse, log_det, self._within + self.products.gram(inverse)
 
     def _other_factors(
@@ -121,8 +160,8 @@ class RandomEffectsCovariance:
             # G W = (G^-1 + A)^-1 is symmetric, and takes a third of the work.
             precision = self._repeated([np.linalg.inv(matrix) for matrix in later])
             conditional, log_det = symmetric_inverse(np.asarray(a + precision))
-            for factor, values in zip(self.factors[1:], eigenvalues, strict=True):
-                log_det += len(factor.groups) * np.log(values).sum()
+            for (groups, _), values in zip(self._shapes, eigenvalues, strict=True):
+                log_det += groups * np.log(values).sum()
             inverse = precision @ conditional
         else:
             g = self._repeated(later)
@@ -133,16 +172,19 @@ class RandomEffectsCovariance:
 
     def _repeated(self, matrices: Sequence[Array]) -> Any:
         """The sparse block diagonal matrix that has each other factor's for each of its groups."""
-        from scipy.sparse import block_diag, eye_array, kron
+        from scipy.sparse import csr_array
 
-        pairs = zip(self.factors[1:], matrices, strict=True)
-        return block_diag([kron(eye_array(len(f.groups)), matrix) for f, matrix in pairs], "csr")
+        places = self._by_factor(np.arange(self._others))
+        columns = np.concatenate([p.repeat(p.shape[1], 0).ravel() for p in places])
+        groups, effects = np.transpose(self._shapes)
+        values = np.concatenate([np.tile(m.ravel(), groups[i]) for i, m in enumerate(matrices)])
+        return csr_array((values, columns, np.append(0, effects.repeat(groups * effects).cumsum())))
 
     def _by_factor(self, matrix: Array) -> Iterator[Array]:
         """Each other factor's rows, as groups by effects by columns."""
-        parts = np.split(matrix, np.cumsum([factor.size for factor in self.factors[1:]])[:-1])
-        for factor, part in zip(self.factors[1:], parts, strict=True):
-            yield part.reshape(len(factor.groups), len(factor.terms), -1)
+        start = 0
+        for groups, effects in self._shapes:
+            yield matrix[start : (start := start + groups * effects)].reshape(groups, effects, -1)
 
     def _diagonal_blocks(self, matrix: Floats) -> Iterator[Floats]:
         """For each of the other factors, a stack of its groups' blocks."""
@@ -175,7 +217,6 @@ class RandomEffectsCovariance:
         return Evaluation(log_det, sums, gradient)
 
     def conditional(self, matrices: Sequence[Floats]) -> list[tuple[Floats, Floats]]:
-        """For each factor, stacks of G Z'V^-1C and of the effects' conditional covariance."""
         inverse, _, sums = self._first_factor(matrices[0])
         size, g, later = self._others, matrices[0], []
         to_residuals = np.eye(len(sums))[:, size:]
@@ -217,9 +258,16 @@ def _sums_by_group(
 
 
 def _with_other_factors(
-    rows: Rows, columns: ToResiduals, factors: Sequence[GroupingFactor], sums: Sequence[Floats]
-) -> tuple[list[Any], Floats]:
-    """The first factor's sums, and the sums over all rows, with Z2 put before C."""
+    rows: Rows,
+    columns: ToResiduals,
+    factors: Sequence[GroupingFactor],
+    sums: Sequence[Floats],
+    parts: Sequence[Sequence[Array]],
+) -> Iterator[tuple[list[Any], Floats]]:
+    """For each part, the first factor's sums and the sums over its rows, with Z2 put before C.
+
+    Only the parts' total of C'WC matters, which is I, so the first part has all of it.
+    """
     from scipy.sparse import csr_array, hstack
 
     roots = rows.collect(lambda frame: np.sqrt(weights_of(frame)))
@@ -232,8 +280,22 @@ def _with_other_factors(
             for factor in factors[1:]
         ]
     )
-    total = np.block([[(second.T @ second).toarray(), with_c], [with_c.T, np.eye(with_c.shape[1])]])
-    return [hstack([shared[a::q], csr_array(part)], "csr") for a, part in enumerate(sums)], total
+    squares, corner = (second.T @ second).tocsr(), np.eye(with_c.shape[1])
+    starts = np.cumsum([0, *(factor.size for factor in factors[1:])])
+    for own, *later in parts:
+        places = np.concatenate(
+            [
+                (start + (k := len(factor.terms)) * groups[:, None] + np.arange(k)).ravel()
+                for start, factor, groups in zip(starts[:-1], factors[1:], later, strict=True)
+            ]
+        )
+        within, sides = squares[places][:, places].toarray(), with_c[places]
+        of_groups = [
+            hstack([shared[q * own + a][:, places], csr_array(of_effect[own])], "csr")
+            for a, of_effect in enumerate(sums)
+        ]
+        yield of_groups, np.block([[within, sides], [sides.T, corner]])
+        corner = 0 * corner
 
 
 class VisitCovariance:

@@ -1,6 +1,6 @@
 """What is missing: by variable, in which patterns, and how those with gaps differ."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import compress
@@ -10,7 +10,7 @@ import polars as pl
 
 from farr.core.errors import listing, quietly
 from farr.data.columns import Array, Factor, is_missing
-from farr.data.reading import open_source
+from farr.data.reading import load_named, open_source
 from farr.data.sources import Data, Source, Wrapper
 from farr.data.study_design import ANY_DESIGN, WithoutDesign
 from farr.data.table import Loaded
@@ -126,16 +126,19 @@ class _InMemory(Wrapper):
 
 
 class _WithGaps(Wrapper):
-    def __init__(self, source: Source, has_gaps: Array) -> None:
-        self.source, self.groups = source, Factor(has_gaps.astype(np.int8), ("no", "yes"))
+    """`coded` are the columns of text that have already been made factors."""
+
+    def __init__(self, source: Source, has_gaps: Array, coded: Mapping[str, Factor]) -> None:
+        self.source = source
+        self.known = {**coded, _GAPS: Factor(has_gaps.astype(np.int8), ("no", "yes"))}
 
     @property
     def names(self) -> Sequence[str]:
         return [*self.source.names, _GAPS]
 
     def load(self, names: Sequence[str]) -> Sequence[Loaded]:
-        others = iter(self.source.load([name for name in names if name != _GAPS]))
-        return [self.groups if name == _GAPS else next(others) for name in names]
+        found = load_named(self.source, [name for name in names if name not in self.known])
+        return [self.known[name] if name in self.known else found[name] for name in names]
 
 
 def missingness(data: Data, columns: Names = None) -> Missingness:
@@ -160,7 +163,8 @@ def missingness(data: Data, columns: Names = None) -> Missingness:
     source = _InMemory(WithoutDesign(open_source(data, honours=ANY_DESIGN)))
     rows, wanted = gather(source, name_list("columns", columns) or None, [], None, [])
     names = [column.variable.name for column in wanted]
-    gaps = np.array([is_missing(column.variable.evaluate(rows.table)) for column in wanted]).T
+    values = [column.variable.evaluate(rows.table) for column in wanted]
+    gaps = np.array([is_missing(column) for column in values]).T
     packed = np.ascontiguousarray(np.packbits(gaps, axis=1))
     _, firsts, sizes = np.unique(
         packed.view(f"V{packed.shape[1]}").ravel(), return_index=True, return_counts=True
@@ -169,8 +173,10 @@ def missingness(data: Data, columns: Names = None) -> Missingness:
     words, compared = Vocabulary.of_source(source), []
     if has_gaps.any() and not has_gaps.all():
         summariser = partial(characteristics.characterise, numbers=(), codes=words.levels)
+        pairs = zip(names, values, strict=True)
+        coded = {n: v for n, v in pairs if isinstance(v, Factor) and v.kind == "text"}
         with quietly():
-            found = described(_WithGaps(source, has_gaps), names, _GAPS, None, summariser)
+            found = described(_WithGaps(source, has_gaps, coded), names, _GAPS, None, summariser)
         compared = [
             v
             for v in found.variables

@@ -18,6 +18,7 @@ from farr.hypothesis.contingency.pearson_statistic import (
     small_expected,
     yates,
 )
+from farr.hypothesis.exact_binomial import exact_p_values, lower_bound, upper_bound
 from farr.hypothesis.inputs.arguments import not_two_groups
 from farr.hypothesis.inputs.binomial_counts import BinomialCounts, one_for_each, successes
 from farr.hypothesis.inputs.complete_cases import inputs
@@ -214,8 +215,6 @@ def binom_test(
     """
     level = read_level(level, conf_level)
     x, n = inputs(x, n, formula, data)
-    from scipy.stats import binomtest
-
     side = read_alternative(alternative)
     found = successes(x, n, event, subset, weights)
     if len(found.labels) > 1:
@@ -232,20 +231,19 @@ def binom_test(
     if not 0 <= null <= 1:
         raise FarrError(f"p must lie between 0 and 1, not {p!r}. For 25% write 0.25.")
     events, total = int(found.events.item()), int(found.totals.item())
-    others = total - events
+    counts = np.array([[events], [total]], np.float64)
     bounds = interval(
-        lambda tail: float(special.betaincinv(events, others + 1, tail)) if events else 0.0,
-        lambda tail: float(special.betainccinv(events + 1, others, tail)) if others else 1.0,
+        lambda tail: lower_bound(counts[0], counts[1], tail).item(),
+        lambda tail: upper_bound(counts[0], counts[1], tail).item(),
         level,
         side,
         (0.0, 1.0),
     )
-    exact = binomtest(events, total, null, "two-sided" if side == "two_sided" else side)
     return Test(
         method="Exact binomial test",
         statistic=float(events),
         statistic_name="events",
-        p_value=float(exact.pvalue),
+        p_value=exact_p_values(counts[0], counts[1], np.array([null], np.float64), side).item(),
         estimate=events / total,
         effect_measure=PROPORTION,
         conf_int=bounds,

@@ -15,7 +15,7 @@ WHOLE = 1e-7
 FUZZ = 8 * np.finfo(float).eps
 
 
-def _first(reached: Callable[[Array], Array], most: Array) -> Array:
+def first_reached(reached: Callable[[Array], Array], most: Array) -> Array:
     """The least integer from 0 to `most` that has `reached` a goal, by bisection."""
     low, high = np.zeros_like(most), most
     while (low < high).any():
@@ -37,7 +37,7 @@ def _solved(goal: Tail, guess: Floats, tail: Callable[..., Tail], *parameters: F
         here = tail(bits.view(np.float64), *given).on_side(lower, log=True)
         return np.where(lower, here >= log, here <= log)
 
-    searched = _first(reached, np.full(len(log), np.inf).view(np.int64)).view(np.float64)
+    searched = first_reached(reached, np.full(len(log), np.inf).view(np.int64)).view(np.float64)
     guess[wrong] = np.where(searched < 1e-322, 0, searched)
     return guess
 
@@ -197,5 +197,5 @@ def binom_quantile(p: Floats, size: Floats, prob: Floats, lower: bool, log: bool
 
     nothing, everything = (-np.inf, 0.0) if log else (0.0, 1.0)
     first, last = (nothing, everything) if lower else (everything, nothing)
-    found = _first(reached, size.astype(np.int64))
+    found = first_reached(reached, size.astype(np.int64))
     return np.select([p == first, p == last], [0.0, size], found)

@@ -50,7 +50,10 @@ class FileSource(ABC):
 
 class File(FileSource):
     """A file that is read whole. It is held open only until it is first read, so that a fit which
-    may want more columns later neither locks it nor mixes its rows with a newer version's."""
+    may want more columns later neither locks it nor mixes its rows with a newer version's.
+
+    Each column is parsed once, however many steps and models use it.
+    """
 
     def __init__(self, path: Path, file_format: FileFormat, options: ReadOptions) -> None:
         super().__init__(path, file_format, options)
@@ -58,14 +61,19 @@ class File(FileSource):
         reader = reader_of(path, file_format, options)
         self.names, self.labels = reader.names, getattr(reader, "labels", {})
         self._open: Source | None = reader
+        self._parsed: dict[str, Loaded] = {}
 
     def load(self, names: Sequence[str]) -> Sequence[Loaded]:
         reader, self._open = self._open, None
         self._stamp.check()
+        new = [name for name in dict.fromkeys(names) if name not in self._parsed]
         if reader is not None:
-            return reader.load(names)
-        with quietly():  # its warnings were given the first time
-            return reader_of(self.path, self.format, self.options).load(names)
+            self._parsed |= zip(new, reader.load(new), strict=True)
+        elif new:
+            with quietly():  # its warnings were given the first time
+                columns = reader_of(self.path, self.format, self.options).load(new)
+            self._parsed |= zip(new, columns, strict=True)
+        return [self._parsed[name] for name in names]
 
 
 def format_of(path: Path) -> FileFormat:

@@ -18,8 +18,8 @@ from farr.descriptive.standard_population import (
 )
 from farr.formula.binding import PerRow
 from farr.formula.frame import Frame
+from farr.hypothesis.exact_binomial import exact_p_values, lower_bound, upper_bound
 from farr.hypothesis.inputs.follow_up import follow_up, require_groups
-from farr.hypothesis.proportions import binom_test
 from farr.models.frames.people import events_recur
 from farr.models.frames.timeline import level_names, on_timeline
 
@@ -44,15 +44,15 @@ class Rates(GroupEstimates):
         figures = super()._ratios()
         if self.age:
             return figures
-        events, time = self.figures["events"].tolist(), self.figures["person_time"]
-        for i, (count, relative) in enumerate(zip(events[1:], time[1:] / time[0], strict=True)):
-            if total := count + events[0]:
-                test = binom_test(count, total, p=relative / (1 + relative), level=self.level)
-                shares = np.array(test.conf_int)
-                with np.errstate(divide="ignore"):
-                    bounds = shares / (1 - shares) / relative
-                figures["conf_low"][i], figures["conf_high"][i] = bounds
-                figures["p_value"][i] = test.p_value
+        events, time = self.figures["events"].astype(np.float64), self.figures["person_time"]
+        some = np.flatnonzero(events[1:] + events[0])
+        own, relative = events[1:][some], time[1:][some] / time[0]
+        totals = own + events[0]
+        for name, bound in {"conf_low": lower_bound, "conf_high": upper_bound}.items():
+            shares = bound(own, totals, (1 - self.level) / 2)
+            with np.errstate(divide="ignore"):
+                figures[name][some] = shares / (1 - shares) / relative
+        figures["p_value"][some] = exact_p_values(own, totals, relative / (1 + relative))
         return figures
 
 

@@ -10,8 +10,8 @@ import polars as pl
 
 from farr.core.errors import listing, quietly
 from farr.data.columns import Array, Factor, is_missing
-from farr.data.reading import load_named, open_source
-from farr.data.sources import Data, Source, Wrapper
+from farr.data.reading import open_source
+from farr.data.sources import Data, Source, Wrapper, load_named
 from farr.data.study_design import ANY_DESIGN, WithoutDesign
 from farr.data.table import Loaded
 from farr.data.vocabulary import Vocabulary

@@ -7,6 +7,7 @@ from starlette.datastructures import QueryParams
 
 from farr.app.wording import label_of, value_in_words
 from farr.core.errors import FarrError, split_list
+from farr.models.base.families import FAMILIES
 from farr.operations.parameters import R_SPELLINGS, Kind, Parameter
 from farr.operations.patterns import read_pattern, read_values
 from farr.operations.typed_text import READERS, as_typed
@@ -14,6 +15,8 @@ from farr.operations.typed_text import READERS, as_typed
 Form = QueryParams  # the fields of a form or an address; a name can have several values
 Choices = Sequence[tuple[str, str]]  # each value, and what is shown for it
 
+# The functions take other spellings of these too, so their annotations list none.
+_USUAL = {"family": tuple(FAMILIES), "vcov": ("HC0", "HC1", "HC2", "HC3", "model")}
 _YES_OR_NO = [("true", "Yes"), ("false", "No")]
 
 
@@ -46,8 +49,8 @@ def field_of(parameter: Parameter, value: Any, columns: Choices, prefix: str = "
         return field._replace(control="checkbox" if default is False else "select")
     if kind is Kind.COLUMNS and value is not None:
         values = split_list(value) if isinstance(value, str) else list(value)
-    if kind is Kind.CHOICE:
-        choices: Choices = [(choice, value_in_words(choice)) for choice in parameter.choices]
+    if offered := parameter.choices if kind is Kind.CHOICE else _USUAL.get(name):
+        choices: Choices = [(choice, value_in_words(choice)) for choice in offered]
         choices = [pair for pair in choices if pair[0] not in R_SPELLINGS]
     elif kind in (Kind.COLUMN, Kind.COLUMNS, Kind.DATA):
         choices = () if kind is Kind.DATA else columns

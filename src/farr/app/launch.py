@@ -17,6 +17,8 @@ from farr.app.server import Server
 from farr.app.session import Session
 from farr.app.worker import Worker
 from farr.core.errors import FarrError
+from farr.data.examples import example
+from farr.operations.table import operations
 from farr.publish.report.reporting import report
 
 
@@ -59,4 +61,5 @@ def serve(session: Session, file: str | None, port: int, opens_browser: bool) ->
 
 def _warm_up() -> None:
     """Loads fonts and whatever else is loaded on first use, while the browser starts."""
-    report("example:bp_age", "BP", "Age").html()
+    report(example("cohort", rows=100), "sbp", "sex", ["age"]).html()
+    operations()

@@ -42,6 +42,9 @@ class Server:
         self.session, self.worker = session, worker
         self.templates = template_environment("farr.app", "templates")
         self.templates.globals.update(session=session, screens=SCREENS, words=wording.in_words)
+        worker.start(
+            lambda: list(map(self.templates.get_template, self.templates.list_templates()))
+        )
 
     def app(self, prefix: str) -> Starlette:
         routes = [

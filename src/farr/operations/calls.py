@@ -127,8 +127,6 @@ def answer(
     A second file that the call names is read only through `open_other`.
     """
     entry, formulas, source = operation_of(call.function), _formulas(call), data_of(call, source)
-    if call.before_design:
-        entry = entry._replace(title=f"{entry.title}, before imputing, weighting or matching")
     if source is not None and uses_data(call):
         source = labelled(source, request.labels, units=request.units, per=request.per)
         require_people_allowed_for(entry, formulas, {**call.fit, **call.options}, source, request)
@@ -144,7 +142,9 @@ def answer(
     result = inputs[0] if entry.is_model else public.load(entry.name)(*inputs, **options)
     if entry.is_model and request.design == "case_control":  # its plot would be of risks
         entry = entry._replace(without=(*entry.without, "plot"))
-    return written_up(entry, result, asked)
+    write_up = written_up(entry, result, asked)
+    write_up.title += ", before imputing, weighting or matching" if call.before_design else ""
+    return write_up
 
 
 def written_up(entry: Operation, result: Any, asked: Mapping[str, Any]) -> ResultWriteUp:
@@ -155,7 +155,8 @@ def written_up(entry: Operation, result: Any, asked: Mapping[str, Any]) -> Resul
     if "restricted_mean" in asked:
         result = result.restricted_mean(asked["restricted_mean"])
     level = asked.get("level", DEFAULT_LEVEL)
-    return ResultWriteUp(entry.title, result, entry.without, level, tables)
+    title = result.title if isinstance(result, Fit) else entry.title
+    return ResultWriteUp(title, result, entry.without, level, tables)
 
 
 def inputs_for(entry: Operation, call: Call, source: Source | None) -> list[Any]:

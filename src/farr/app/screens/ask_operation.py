@@ -42,7 +42,17 @@ _BEFORE_DESIGN = Parameter(
     "before_design", Kind.FLAG, "Use the data before it is imputed, weighted or matched.", False
 )
 _SOLVING = "Leave out one of the effect, the size and the power. Farr works that one out."
-_SHOWN_FIRST = ("columns", "by", "paired", "times", "kind", "thresholds", "weighting", "as_given")
+_SHOWN_FIRST = (
+    "columns",
+    "by",
+    "paired",
+    "family",
+    "times",
+    "kind",
+    "thresholds",
+    "weighting",
+    "as_given",
+)
 
 
 @view

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from farr.core.errors import FarrError
+from farr.core.errors import FarrError, listing
 from farr.core.messages import Message
 from farr.diagnostics.check import Check, check
 from farr.display.frames import frame_table
@@ -54,6 +54,10 @@ class ResultWriteUp(WriteUp):
         words = explain(self.result, level=self.level)
         printed = () if isinstance(self.result, Fit) else getattr(self.result, "notes", ())
         cautions = [text for text in words.cautions if text not in printed]
+        if isinstance(self.result, Fit) and self._check and self._check.concerns:
+            cautions.append(
+                f"Checks of the model raise a concern about {listing(self._check.concerns)}."
+            )
         texts = {"answer": words.findings, "aside": cautions}
         return [Prose(Message.joining(" ", text), style) for style, text in texts.items() if text]
 

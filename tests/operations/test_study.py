@@ -71,6 +71,13 @@ def test_version_1_imputes_as_the_function_does():
     assert (fit.rows.used, dict(fit.coef)) == (160, pytest.approx(dict(expected.coef)))
 
 
+def test_version_1_with_functions_gives_rs_numbers():
+    page = farr.run(STORED / "calls.toml").html()
+    # t.test, lm, a probit glm and fisher.test
+    for words in ("t = -2.699", "0.43521", "0.27 units higher probit", "p-value = 0.03497"):
+        assert words in page
+
+
 def test_a_file_from_notepad_runs_from_any_folder(study, tmp_path):
     (tmp_path / "raw").mkdir()
     shutil.move(tmp_path / "d.csv", tmp_path / "raw")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import fields, replace
+from functools import partial
 from typing import Any
 
 from farr.app.state import Change, Offer, State
@@ -79,7 +80,6 @@ def check_offers(
 ) -> Iterator[Offer]:
     """A remedy changes the question where it can, and otherwise adds a result beside it."""
     question, end = state.questions[place], len(state.questions)
-    is_plain = "before_design" in question.given
     for part in (part for part in remedy.parts if isinstance(part, Refit | Function)):
         words = reference_in_words(part)
         changed: Question | Call | None = None
@@ -87,14 +87,13 @@ def check_offers(
             if isinstance(question, Question):
                 changed = _refitted_question(question, part, fit, source)
             elif question.function == fit.spec.model:
-                changed = (call := _call_for(part, fit, question)) and replace(
-                    call, before_design=is_plain
-                )
+                changed = _call_for(part, fit, question)
         if changed:
-            change = Change(state.with_question(place, changed), "Refitted.", "", place)
-            yield Offer(f"Refit with {words}", change._replace(then=f"ask?result={place}"))
+            change = Change(
+                state.with_question(place, changed), "Refitted.", f"ask?result={place}", place
+            )
+            yield Offer(f"Refit with {words}", change)
         elif call := _call_for(part, fit, question):
-            call = replace(call, before_design=is_plain)
             change = Change(state.with_question(end, call), "Added.", f"ask?result={end}", end)
             yield Offer(f"Add an analysis with {words}", change)
 
@@ -141,9 +140,10 @@ def _call_for(remedy: Refit | Function, fit: Fit, question: Question | Call) -> 
     """The fit's own model and options, as the remedy changes them."""
     spec, asked = fit.spec, {option.name: option.value for option in remedy.options}
     options = {**spec.options, **spec.row_options}
+    call = partial(Call, before_design="before_design" in question.given)
     if isinstance(remedy, FunctionOfFit) and "without" not in question.given:
         settings = {"model": spec.model, **_offered(spec.model, options)}
-        return Call(function=remedy.name, formula=fit.formula, fit=settings, options=asked)
+        return call(function=remedy.name, formula=fit.formula, fit=settings, options=asked)
     if isinstance(remedy, Function):
         return None
     earlier = question.options if isinstance(question, Call) else {}
@@ -157,7 +157,7 @@ def _call_for(remedy: Refit | Function, fit: Fit, question: Question | Call) -> 
         return None
     model = remedy.model or spec.model
     options = _offered(model, asked if remedy.model else options | asked)
-    return Call(function=model, formula=remedy.formula or fit.formula, options=options)
+    return call(function=model, formula=remedy.formula or fit.formula, options=options)
 
 
 def _offered(model: str, options: Mapping[str, Any]) -> dict[str, Any]:

@@ -120,7 +120,7 @@ def maximise(
             size = float(np.sqrt(np.float64(decrement) / point.dispersion))
             length, reach = math.sqrt(step.dot(step)), math.sqrt(position.dot(position))
             settled = size < precision or length <= 1e-14 * reach or not decrement
-            diverging = False
+            diverging = settled  # if the step is long all the same, the slope has flattened out
             if before is not None:
                 # The next change in the information is about the last times `shrinkage`.
                 shrinkage = size / size_before
@@ -130,12 +130,15 @@ def maximise(
                 )
                 change = abs(float(then / now) - 1)
                 settled |= point.exact and shrinkage * change * max(1, size) < precision
-                diverging = size < DIVERGING_SIZE and shrinkage > SLOW and change > SLOW
+                if 0 < shrinkage <= SLOW and change <= SLOW:
+                    diverging = False  # closing in on a maximum, however flat
+                elif size < DIVERGING_SIZE and shrinkage > SLOW and change > SLOW:
+                    diverging = True
         short = length <= max(SHORT_STEP, precision) * (1 + reach)
         if settled and short:
             last = point._replace(value=point.value + decrement / 2)
             return Optimum(position + step, last, step, "converged")
-        if stop_on_divergence and not short and (diverging or settled):
+        if stop_on_divergence and diverging and not short:
             # Along an exponential tail, what is left to decrement is twice what a parabola says.
             return Optimum(
                 position, point._replace(value=point.value + decrement), step, "diverging"

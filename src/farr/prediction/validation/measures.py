@@ -23,7 +23,6 @@ from farr.prediction.validation.predictions import PredictedOutcomes, Predicts, 
 from farr.prediction.validation.uncertainty import SamplingScheme
 
 PRECISION = 1e-8  # of Newton's method; the error of its last step is far smaller
-LAST_STEP = 1e-3  # towards an infinite slope, steps stay far longer than this
 CONSTANT = 1e-12  # a variance below this share of the mean square is only rounding
 
 
@@ -123,11 +122,7 @@ def uncertain(rows: PredictedOutcomes) -> Array:
 
 def _finite_maximum(objective: Objective, start: Floats) -> Optimum | None:
     """Of coefficients of standardised columns. None if the risks separate the outcomes."""
-    scales = np.eye(len(start))
-    found = maximise(objective, start, PRECISION, step_scales=scales)
-    # It also says "diverging" if the information has settled just before the steps have.
-    if found.status == "diverging" and np.abs(found.step).max() < LAST_STEP:
-        found = maximise(objective, found.parameters + found.step, PRECISION, step_scales=scales)
+    found = maximise(objective, start, PRECISION, step_scales=np.eye(len(start)))
     return found if found.status == "converged" else None
 
 

@@ -205,3 +205,15 @@ def test_the_command_takes_a_typed_table_and_an_order(run, graded, tmp_path):
     in_words(graded).write_csv(path := tmp_path / "grades.csv")
     result = run("kappa", "~ a + b", path, "--weighting", "linear", "--order", ",".join(WORDS))
     assert "Order: none < mild < severe < fatal" in result.stdout
+
+
+def test_two_categories_coded_differently_get_a_warning():
+    with pytest.warns(farr.FarrWarning, match="x has 1 and 2, but y has 0 and 1"):
+        farr.kappa([1, 2, 2, 1, 1] * 4, [0, 1, 0, 1, 0] * 4)
+
+
+@pytest.mark.parametrize("test", [farr.kruskal_test, farr.dunn_test, farr.levene_test])
+def test_groups_that_share_people_get_a_warning(test):
+    visits = {"id": np.arange(30) // 3, "visit": np.arange(30) % 3, "y": np.sin(np.arange(30))}
+    with pytest.warns(farr.FarrWarning, match="id has only 10 values"):
+        test("y ~ visit", visits)

@@ -216,3 +216,13 @@ def test_commands(run):
     assert "247" in json.dumps(json.loads(run(*asked, "--format", "json").stdout))
     assert "With 247 events in all" in run(*asked, "--explain").stdout
     assert "write --power 0.8" in run(*asked[:-1], "80").stderr
+
+
+def test_a_detectable_proportion_says_that_it_is_a_rise():
+    assert "For a fall" in proportions(0.3, n=100, power=0.8).notes[0]
+    assert not proportions(0.3, n=100, power=0.8, better="lower").notes
+
+
+def test_a_plan_for_a_sensitivity_is_headed_so():
+    plan = farr.precision_proportion(0.9, half_width=0.05, measure="sensitivity", prevalence=0.2)
+    assert str(plan).startswith("Sample size, for a sensitivity")

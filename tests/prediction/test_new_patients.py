@@ -285,3 +285,15 @@ def test_new_data_has_the_first_files_codes_for_missing_values(run, files):
     command = ["decision-curve", "died ~ age", old, "--new", new]
     assert "999" in run(*command).stderr
     assert "New rows: 299 used of 300" in run(*command, "--na", "age=999").stdout
+
+
+@pytest.mark.parametrize(("fit", "horizon"), [(LOGISTIC, None), (COX, 4), (LINEAR, None)])
+def test_a_models_own_rows_do_not_pass_for_new_ones(fit, horizon):
+    for rows, is_own in ((OLD, True), (NEW, False)):
+        notes = farr.validate(fit, rows, horizon=horizon).notes
+        assert any("flatter" in note for note in notes) == is_own
+
+
+def test_certain_risks_are_said_to_be_left_out_of_the_intercept():
+    rows = NEW.with_columns(risk=pl.col("risk") * (pl.col("count") > 0))
+    assert "slope and intercept leave out 100 rows" in farr.validate("died ~ risk", rows).notes[0]

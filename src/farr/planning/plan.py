@@ -8,7 +8,12 @@ import polars as pl
 
 from farr.display.numbers import number, percent
 from farr.display.page import Lines, Page, Printable, Verbatim, note_lines
-from farr.planning.questions import PlannedAnalysis, PlannedInterval, PlannedTest
+from farr.planning.questions import (
+    PlannedAnalysis,
+    PlannedInterval,
+    PlannedTest,
+    ProportionInterval,
+)
 from farr.planning.recruitment import Sizes
 
 
@@ -115,7 +120,10 @@ class StudyPlan(Sizes, Printable):
 
     def summary(self) -> Page:
         question = self.question
-        heading = [f"{self.unknown}, for {question.title}", f"Method: {self.method}"]
+        title = (
+            f"a {question.measure}" if isinstance(question, ProportionInterval) else question.title
+        )
+        heading = [f"{self.unknown}, for {title}", f"Method: {self.method}"]
         if isinstance(question, PlannedTest) and (test := question.hypothesis).margin:
             heading.append(
                 f"Non-inferiority: rule out {question.effect_name} = {question.null:g} or "

@@ -12,7 +12,7 @@ from farr.core.messages import Message, Option
 from farr.display.numbers import number
 from farr.planning.inputs import MAX_PEOPLE, share
 from farr.planning.plan import StudyPlan, Unknown
-from farr.planning.questions import PlannedAnalysis, PlannedTest, SurvivalTest
+from farr.planning.questions import PlannedAnalysis, PlannedTest, ProportionsTest, SurvivalTest
 from farr.planning.recruitment import Effective, Recruitment, Sizes, round_up
 
 FEW_CLUSTERS, TOO_FEW_CLUSTERS = 15, 4  # in a group
@@ -53,6 +53,8 @@ def solve(
         assert target is not None
         effect = _effect(question, size, target)
     notes = list(_notes(sizes, question.rarest_share(effect, size)))
+    if unknown is Unknown.EFFECT and isinstance(question, ProportionsTest):
+        notes += _fall_notes(question)
     if unknown is Unknown.SIZE and n == smallest:
         notes.append(Note("Even the smallest study is enough, so check the assumptions."))
     if target is None:
@@ -213,6 +215,13 @@ def _rounded(
     if not ends_at_events:
         n, recruitment = groups[0], recruitment.with_groups(groups)
     return Sizes(recruitment, n, groups, analysed, exact, events, exact_events)
+
+
+def _fall_notes(test: ProportionsTest) -> Iterator[Note]:
+    """Unlike a mean's, a proportion's detectable rise and fall differ in size."""
+    if test.hypothesis.direction > 0 and not test.hypothesis.margin:
+        text = Message("This is a rise from p1. For a fall, give ", Option("better", "lower"), ".")
+        yield Note(text, warns=False)
 
 
 def _notes(sizes: Sizes, rarest_share: float | None) -> Iterator[Note]:

@@ -107,6 +107,10 @@ def kappa(
             "Check the columns and any subset."
         )
     is_cohen = len(codes) == 2
+    used = [[categories[i] for i in np.flatnonzero(margin)] for margin in margins]
+    if is_cohen and len(used[0]) == len(used[1]) == 2 and used[0] != used[1]:
+        text = f"{names[0]} has {listing(used[0])}, but {names[1]} has {listing(used[1])}."
+        notes.append(Note(f"{text} If these are the same two categories, code them alike."))
     shares = margins / n if is_cohen else np.tile(margins.mean(axis=0) / n, (2, 1))
     figures = _disagreement(codes, sizes, shares, _penalties(k, weighting))
     statistic = figures.estimate / figures.null_error if figures.null_error else math.nan

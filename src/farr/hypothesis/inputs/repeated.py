@@ -75,7 +75,7 @@ def side_by_side(given: Sequence[Any], categorical: bool, **options: PerRow) -> 
         nodes = [node for side in sides(x) for node in side]
         if len(nodes) > 1 and not more:
             selection = select(nodes, [categorical] * len(nodes), y, **options)
-            notes = _repeated_people(selection, nodes, y, options["subset"])
+            notes = repeated_people(selection, nodes, y, options["subset"])
             return replace(selection, early_notes=[*selection.early_notes, *notes])
     elif y is not None:
         keys = [f"x{i + 1}" for i in range(len(given))] if more else ["x", "y"]
@@ -84,8 +84,12 @@ def side_by_side(given: Sequence[Any], categorical: bool, **options: PerRow) -> 
     raise FarrError('Name two or more columns, as in "~ a + b", then the data; or give arrays.')
 
 
-def _repeated_people(
-    selection: Selection, nodes: Sequence[Node], data: Data, subset: PerRow
+def repeated_people(
+    selection: Selection,
+    nodes: Sequence[Node],
+    data: Data,
+    subset: PerRow,
+    advice: str = "the precision is overstated: keep one row of each",
 ) -> list[Note]:
     """Each row is taken as one subject, which a column that names people can contradict."""
     name = next(filter(names_a_person, selection.vocabulary.columns or ()), None)
@@ -100,7 +104,7 @@ def _repeated_people(
         return []
     text = (
         f"The {len(people):,} rows are taken as separate subjects, but {name} has only {n:,} "
-        "values. If people have several rows, the precision is overstated: keep one row of each."
+        f"values. If people have several rows, {advice}."
     )
     return [Note(text)]
 

@@ -27,10 +27,14 @@ from farr.hypothesis.inputs.arguments import (
 )
 from farr.hypothesis.inputs.complete_cases import Selection, select, select_arrays, sides
 from farr.hypothesis.inputs.long_pairs import is_long, long_pairs
+from farr.hypothesis.inputs.repeated import repeated_people
 from farr.hypothesis.result import Tested, TestKind, Topic
 from farr.models.frames.dropped_rows import none_left, rows_line, why_fewer
 from farr.stats.frequencies import Frequencies, frequencies, merged
 from farr.stats.moments import Moments
+
+MOST_ROWS_SEARCHED = 20_000  # for people with several rows, which takes longer than the test
+_NOT_INDEPENDENT = "this test does not hold: use one row of each, or a method for repeated measures"
 
 
 def moments(
@@ -194,7 +198,11 @@ def independent(
                 'Write "outcome ~ group", or "outcome ~ 1" for one sample, then the data.'
             )
         selection = select(nodes, [False, True][: len(nodes)], y, subset=subset, honours=honours)
-        return Samples([selection], selection.variables[-1].levels or selection.names)
+        is_searched = several and not honours and selection.rows.table.height <= MOST_ROWS_SEARCHED
+        notes = (
+            repeated_people(selection, nodes, y, subset, _NOT_INDEPENDENT) if is_searched else []
+        )
+        return Samples([selection], selection.variables[-1].levels or selection.names, notes)
     if subset is not None:
         raise FarrError("subset goes with a formula and its data. Filter arrays before the call.")
     if isinstance(x, Mapping) and not x:

@@ -216,7 +216,7 @@ def _notes(found: DiagnosticAccuracy, counts: Counts, is_positive: Array) -> lis
         notes.insert(0, Note(text))
     if not counts.labelled:
         text = Message(
-            "Check the table above: in counts without labels, the positive row and the column with "
+            "Check the 2 x 2 table: in counts without labels, the positive row and the column with "
             "the condition come first, unless ",
             Option("positive"),
             " or ",

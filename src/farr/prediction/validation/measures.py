@@ -280,8 +280,9 @@ def measure(name: str, rows: PredictedOutcomes, sampling: SamplingScheme | None 
 
 def certainty_notes(rows: PredictedOutcomes) -> list[Note]:
     certain = 0 if rows.predicts is Predicts.MEAN else int(np.count_nonzero(~uncertain(rows)))
+    leaves = "slope and intercept leave" if rows.predicts is Predicts.RISK else "slope leaves"
     text = (
-        f"The calibration slope leaves out {count(certain, 'row')} with a predicted risk of "
+        f"The calibration {leaves} out {count(certain, 'row')} with a predicted risk of "
         "0 or 1, whose log odds are infinite."
     )
     return [Note(text)] if certain else []

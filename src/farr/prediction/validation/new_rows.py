@@ -101,8 +101,22 @@ def _require_same_coding(fit: Fit, rows: Rows) -> None:
         )
 
 
+def _are_own_rows(fit: Fit, rows: Rows) -> bool:
+    """Whether they are as many as the model's, and the same in a sample of them."""
+    if rows.row_counts.used != fit.rows.used:
+        return False
+    own, new = fit.blocks.pilot.values, rows.pilot.values
+    return all(np.array_equal(own[name], new[name]) for name in own.keys() & new.keys())
+
+
 def new_row_notes(fit: Fit, new: Source, rows: Rows) -> Iterator[Note]:
     model_frame, weights = fit.model.model_frame, fit.recipe.weights
+    if _are_own_rows(fit, rows):
+        yield Note(
+            "These look like the rows that the model was fitted to, so the figures flatter it. "
+            "Without new data, validate corrects for that.",
+            warns=False,
+        )
     found = replace(model_frame, rows=rows).ranges
     for name, (low, high) in model_frame.ranges.items():
         if found[name][0] < low or found[name][1] > high:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, cached_property, partial
+from functools import cached_property, lru_cache, partial
 from itertools import count, takewhile
 from math import isqrt
 from typing import Any, NamedTuple, TypeAlias, TypeVar
@@ -36,7 +36,7 @@ FINGERPRINT_ROWS = 256
 _PLAIN = frozenset({pl.Float64, pl.Int64})
 LISTED_ROWS = 400  # up to here, text is coded soonest as a Python list
 FILLED_ROWS = 2000  # up to here, Polars' own filling of nulls is the quicker
-TEXTS_SEEN = 32  # at each of three places in a longer column, for a first list of its levels
+TEXTS_SEEN = 96  # spread over a longer column, for a first list of its levels
 TEXT_BLOCK_ROWS = 2**17  # for each thread to code
 FEW_LEVELS = 6
 SHORT_TEXT = 12  # Polars keeps text of up to this many bytes in the column itself
@@ -325,8 +325,8 @@ def _filled(series: pl.Series, value: float) -> pl.Series:
     return series.zip_with(series == series, _constant(value, type(series.dtype)))
 
 
-@cache
-def _constant(value: float, kind: type[pl.DataType]) -> pl.Series:
+@lru_cache(maxsize=256)
+def _constant(value: float | str, kind: type[pl.DataType]) -> pl.Series:
     return pl.Series([value], dtype=kind)
 
 
@@ -345,14 +345,11 @@ def _text(name: str, series: pl.Series) -> Factor:
 
 def _codes_and_levels(series: pl.Series) -> tuple[Array, tuple[str, ...]]:
     """Some rows usually show every level, which spares a search through all of them."""
-    distinct: set[str | None]
     if len(series) <= COPIED_ROWS:
-        starts = (0, len(series) // 2, -TEXTS_SEEN)  # files are often sorted
-        distinct = set().union(*(series.slice(start, TEXTS_SEEN).to_list() for start in starts))
+        seen = series[_spaced_rows(len(series), TEXTS_SEEN)]
     else:
-        spaced = np.arange(0, len(series), 1 + len(series) // GLANCE_ROWS)
-        distinct = set(series.gather(spaced).unique().to_list())
-    levels = dictionary_order(distinct)
+        seen = series[_spaced_rows(len(series), GLANCE_ROWS)].unique()
+    levels = dictionary_order(set(seen.to_list()))
     while True:
         codes = _places(series, levels)
         if np.count_nonzero(uncoded := codes == MISSING) == series.null_count():
@@ -364,6 +361,12 @@ def _codes_and_levels(series: pl.Series) -> tuple[Array, tuple[str, ...]]:
             levels = dictionary_order([*levels, *others.to_list()])
 
 
+@lru_cache(maxsize=16)
+def _spaced_rows(height: int, size: int) -> pl.Series:
+    """The positions of about so many rows from all over a table, since files are often sorted."""
+    return pl.Series(np.arange(0, height, prime_from(height // size)), dtype=pl.get_index_type())
+
+
 def _places(series: pl.Series, levels: Sequence[str]) -> Array:
     """Each text's place among the levels. A few short ones are quicker compared than hashed."""
     if len(series) > (size := max(TEXT_BLOCK_ROWS, 256 * len(levels))):
@@ -373,5 +376,5 @@ def _places(series: pl.Series, levels: Sequence[str]) -> Array:
         return _codes(series.cast(pl.Enum(levels), strict=False), len(levels))
     codes = _constant(MISSING, pl.Int8)
     for code, level in enumerate(levels):
-        codes = _constant(code, pl.Int8).zip_with(series == level, codes)
+        codes = _constant(code, pl.Int8).zip_with(series == _constant(level, pl.String), codes)
     return codes.to_numpy()

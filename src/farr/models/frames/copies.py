@@ -57,9 +57,17 @@ def check_copies(rows: Rows, status: Status, source: Source, id: str | None = No
     return []
 
 
+def _is_increasing(people: pl.Series) -> bool:
+    """As identifiers mostly are, which shows without a sort that none repeats."""
+    if people.dtype != pl.Int64 or people.has_nulls():
+        return False
+    numbers = people.to_numpy()
+    return bool((numbers[1:] > numbers[:-1]).all())
+
+
 def _copies(rows: Rows, status: Status, people: pl.Series) -> tuple[int, int] | None:
     """The number of events without the copies and with them, if there are copies."""
-    if not FEWEST_COPIED <= people.n_unique() < len(people):
+    if _is_increasing(people) or not FEWEST_COPIED <= people.n_unique() < len(people):
         return None
     strata = [variable.name for variable in rows.recipe.strata]  # each may hold everyone once
 

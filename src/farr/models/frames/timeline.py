@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 
 from farr.core.errors import FarrError
-from farr.data.columns import Array, Floats
+from farr.data.columns import Array, Floats, cached_if_few
 from farr.display.numbers import label
 from farr.engine.groups import Entry, grouped_total
 from farr.engine.rows import Rows
@@ -184,9 +184,14 @@ class Timeline:
         shape = [len(values) for _, values in self.strata]
         places = np.unravel_index(self.keys[slots] // self.span, shape)
         return {
-            variable.name: pl.Series(level_names(variable, values.values))[place.astype(np.uint32)]
-            for (variable, values), place in zip(self.strata, places, strict=True)
+            variable.name: _texts(tuple(level_names(variable, values.values)))[pl.Series(at)]
+            for (variable, values), at in zip(self.strata, np.array(places, np.uint32), strict=True)
         }
+
+
+@cached_if_few
+def _texts(names: tuple[str, ...]) -> pl.Series:
+    return pl.Series(names, dtype=pl.String)
 
 
 def level_names(variable: Variable, values: Floats) -> list[str]:

@@ -198,7 +198,8 @@ class RiskSets:
                 table = grouped_total(cox.rows, self._entries, lines, cells + intervals.size)
                 self.risk = self._over_risk_sets(table[0])
         self.means, tied_sums = table[:width, :slots], table[:width, slots : slots + len(tied)]
-        self.inverse = np.divide(1, self.risk, out=np.zeros(slots), where=has_event)
+        self._risk_at_events = np.where(has_event, self.risk, 1.0)
+        self.inverse = has_event / self._risk_at_events
         self.means[0] = has_event
         self.tied_means = tied_sums * self.inverse[tied]
         if slots > AT_ONCE or self.intervals:
@@ -296,8 +297,7 @@ class RiskSets:
 
         value, gradient, sums = cox.rows.total(summarise)
         events, row_counts = cox.risk_table.events, cox.rows.row_counts
-        logs = np.log(self.risk, out=np.zeros(len(events)), where=cox.has_event)
-        value -= float((events * logs).sum() + self.ties.logs.sum())
+        value -= float((events * np.log(self._risk_at_events)).sum() + self.ties.logs.sum())
         gram = (
             layout.gram(sums) - self._shared(time_weights)
             if self.with_information

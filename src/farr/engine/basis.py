@@ -40,7 +40,6 @@ class Basis(NamedTuple):
     """
 
     layout: Layout
-    transform: Floats  # T, with Z = X T
     gram: Floats
     directions: Floats
     pivots: Floats
@@ -48,6 +47,11 @@ class Basis(NamedTuple):
     kept: Array  # for each design column, whether it adds to those before it
     lengths: Floats  # of X's columns
     weight: float  # of all the rows
+
+    @property
+    def transform(self) -> Floats:
+        """T, with Z = X T."""
+        return self.layout.transform
 
     @property
     def typical(self) -> Floats:
@@ -83,7 +87,7 @@ class Basis(NamedTuple):
 
     def in_x(self, coefficients: Floats) -> Floats:
         """Coefficients of Z as those of X."""
-        return _in_x(self.layout, self.transform, coefficients)
+        return self.layout.in_x(coefficients)
 
     def needed_indicators(self) -> dict[int, Indicator]:
         """Those in use, and those of reference levels that these rows lack altogether."""
@@ -97,14 +101,6 @@ class Basis(NamedTuple):
         """For each column that is not kept, the combination of X's columns that vanishes."""
         width = len(self.kept)
         return self.in_x(self.directions[:width, np.flatnonzero(~self.kept)])
-
-
-def _in_x(layout: Layout, transform: Floats, coefficients: Floats) -> Floats:
-    if layout.combinations or len(transform) < tuning.wide_columns:
-        return np.asarray(transform @ coefficients)
-    shifted = np.array(coefficients)  # a shift of the columns changes only the intercept
-    shifted[0] = transform[0] @ coefficients
-    return shifted
 
 
 def find_basis(
@@ -127,15 +123,15 @@ def find_basis(
     for _ in range(MAX_PASSES):
         layout = Layout(design, rows.table.height, replaced, target, indicators)
         layout = layout.centred_on(rows.pilot)
-        gram, transform = _gram(rows, layout), layout.transform()
+        gram = _gram(rows, layout)
         if lengths is None:
-            lengths = _raw_lengths(gram, transform, list(indicators))
+            lengths = _raw_lengths(gram, layout)
             errors = precision * np.maximum(lengths, np.sqrt(gram.diagonal()[:width]))
         while True:
             directions, pivots, noise, amplification = orthogonalise(gram, (~kept).nonzero()[0])
-            combinations = _in_x(layout, transform, directions[:width, :width])
+            combinations = layout.in_x(directions[:width, :width])
             # What is left of a column is redundant if rounding in storage could explain it.
-            rounding = errors @ np.abs(combinations)
+            rounding = errors @ np.abs(combinations, out=combinations)
             redundant = kept & (np.sqrt(pivots + noise)[:width] <= rounding)
             if not np.count_nonzero(redundant):
                 break
@@ -148,7 +144,8 @@ def find_basis(
         (weak,) = (kept & (amplification[:width] > MAX_AMPLIFICATION)).nonzero()
         if not len(weak):
             factors = directions, pivots, amplification
-            return Basis(layout, transform, gram, *factors, kept, lengths, rows.row_counts.weight)
+            return Basis(layout, gram, *factors, kept, lengths, rows.row_counts.weight)
+        combinations = layout.in_x(directions[:width, :width])
         for column in weak.tolist():
             is_new = indicators.pop(column, None) is None and column not in replaced
             is_new &= len(indicators) < MAX_INDICATORS
@@ -189,16 +186,14 @@ def _unit_error(layout: Layout, column: int, size: str) -> FarrError:
     return FarrError(f"{name} has values too {size} to be squared. Change its unit.")
 
 
-def _raw_lengths(gram: Floats, transform: Floats, indicators: Sequence[int]) -> Floats:
+def _raw_lengths(gram: Floats, layout: Layout) -> Floats:
     """Undo the shift: each column of X is Z's plus its centre times the intercept."""
-    width = len(transform)
+    width, centres, indicators = len(layout.design), layout.shifts, list(layout.indicators)
     if not width:
         return np.zeros(0)
-    centres = -transform[0]
-    centres[0] = 0
     squares = gram.diagonal()[:width] + centres * (2 * gram[0, :width] + centres * gram[0, 0])
     if indicators:
-        in_z = np.linalg.solve(transform, np.eye(width)[:, indicators])
+        in_z = np.linalg.solve(layout.transform, np.eye(width)[:, indicators])
         squares[indicators] = np.einsum("ij,ij->j", in_z, gram[:width, :width] @ in_z)
     return np.asarray(np.sqrt(np.maximum(squares, 0)))
 

@@ -29,8 +29,8 @@ class Solution(NamedTuple):
 def least_squares(rows: Rows, design: Design, target: Target) -> Solution:
     basis = find_basis(rows, design, target)
     orthonormal = basis.orthonormal
-    root = basis.in_x(orthonormal)
     effects = basis.gram[:-1, -1] @ orthonormal
+    root = basis.layout.in_x(orthonormal, overwrite=True)
     coefficients = root @ effects
     coefficients[:1] += basis.layout.target_centre
     squares = float(basis.pivots[-1])

@@ -5,7 +5,7 @@ taken by cell, and the coding is applied to the table of sums once all blocks ar
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import combinations_with_replacement
 from math import prod
 from typing import Any, NamedTuple
@@ -144,15 +144,29 @@ class Layout:
     def target_centre(self) -> float:
         return float(self.centres[-1]) if self.target else 0.0
 
+    @cached_property
+    def shifts(self) -> Floats:
+        """What is taken from each column of X, once the centres are chosen."""
+        shifts = np.zeros(len(self.design) + 2)
+        shifts[self.dense_columns] = self.centres
+        return shifts[:-2]
+
+    @cached_property
     def transform(self) -> Floats:
         """T, which turns coefficients of Z into coefficients of X."""
-        width = len(self.design)
-        matrix, shifts = np.eye(width), np.zeros(width + 2)
-        shifts[self.dense_columns] = self.centres
-        matrix[:1] -= shifts[:width]
+        matrix = np.eye(len(self.design))
+        matrix[:1] -= self.shifts
         for column, combination in self.combinations.items():
             matrix[:, column] = combination
         return matrix
+
+    def in_x(self, coefficients: Floats, overwrite: bool = False) -> Floats:
+        """T times coefficients of Z. With `overwrite`, the result may take their place."""
+        if self.combinations or len(self.design) < tuning.wide_columns:
+            return np.asarray(self.transform @ coefficients)
+        shifted = coefficients if overwrite else np.array(coefficients)
+        shifted[0] -= self.shifts @ coefficients  # a shift changes only the intercept
+        return shifted
 
     def gram(self, sums: Sums) -> Floats:
         """Z'WZ from the merged `Block.cross` sums, with the target as the last column."""

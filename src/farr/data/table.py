@@ -350,15 +350,16 @@ def _codes_and_levels(series: pl.Series) -> tuple[Array, tuple[str, ...]]:
     else:
         seen = series[_spaced_rows(len(series), GLANCE_ROWS)].unique()
     levels = dictionary_order(set(seen.to_list()))
-    while True:
-        codes = _places(series, levels)
-        if np.count_nonzero(uncoded := codes == MISSING) == series.null_count():
-            return codes, levels
-        others = series.filter(uncoded).unique()
-        if len(levels) + others.count() > MAX_LEVELS:
-            levels = tuple(pl.Series(levels, dtype=pl.String).append(others).drop_nulls().sort())
-        else:
-            levels = dictionary_order([*levels, *others.to_list()])
+    codes = _places(series, levels)
+    if np.count_nonzero(uncoded := codes == MISSING) == series.null_count():
+        return codes, levels
+    rest, first_levels = series.filter(uncoded), pl.Series([*levels, None], dtype=pl.String)
+    every = pl.concat([first_levels, rest.unique()]).drop_nulls()
+    levels = tuple(every.sort()) if len(every) > MAX_LEVELS else dictionary_order(every.to_list())
+    # Only the rows of the levels that were not seen are coded again. MISSING picks the null.
+    codes = _places(first_levels, levels).take(codes, mode="wrap")
+    codes[uncoded] = _places(rest, levels)
+    return codes, levels
 
 
 @lru_cache(maxsize=16)

@@ -115,6 +115,7 @@ def as_large(monkeypatch, use_blocks):
         monkeypatch.setattr(tuning, "pilot_rows", 60)
         for module, name, value in (
             (tuning, "large_text_bytes", 0),
+            (tuning, "whole_text_bytes", 0),
             (tuning, "large_file_values", 0),
             (tuning, "stretch_bytes", 70_000),
             (tuning, "opening_bytes", 20_000),

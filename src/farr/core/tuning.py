@@ -61,6 +61,8 @@ class Tuning:
     # A text file of more bytes, or a Parquet or Arrow file of more values, is read in pieces.
     large_text_bytes: int = 2**27
     large_file_values: int = 2**25
+    # Up to this size, `read` first tries such text at one go. That is wasted if it is untidy.
+    whole_text_bytes: int = 2**31
     # Long text is parsed a stretch at a time, after a head long enough to show its conventions.
     stretch_bytes: int = 2**24
     opening_bytes: int = 2**18

@@ -14,7 +14,7 @@ from farr.core.forks import check_not_forked
 from farr.data import memory
 from farr.data.codes.declared import DeclaredCodes, require_columns, with_real
 from farr.data.files.missing_words import Na
-from farr.data.files.opening import File, FileSource, format_of, is_large, located
+from farr.data.files.opening import File, FileSource, format_of, is_large, located, tidy_columns
 from farr.data.files.options import ReadOptions
 from farr.data.origin import NO_OPTIONS
 from farr.data.sources import (
@@ -43,8 +43,9 @@ def open_source(
     options: ReadOptions = NO_OPTIONS,
     client: Any = None,
     honours: Collection[DesignKind] = (),
+    whole: bool = False,
 ) -> Source:
-    """With a `client`, the rows are worked on by its cluster.
+    """With a `client`, the rows are worked on by its cluster. `whole` says that all will be loaded.
 
     Data with a study design stops, unless the caller `honours` that kind.
     """
@@ -56,7 +57,7 @@ def open_source(
         runner = Cluster(client)
     is_example = isinstance(data, str) and data.startswith(EXAMPLE_PREFIX)
     if isinstance(data, str | os.PathLike) and not is_example:
-        file, words = _open_path(data, options, runner), options.missing_words
+        file, words = _open_path(data, options, runner, whole), options.missing_words
         require_columns("na", words, file.names)
         # The reader applies `na`, but a number that is given for every column must be checked.
         return DeclaredCodes(file) if any(map(reads_as_number, words.everywhere)) else file
@@ -71,12 +72,17 @@ def open_source(
 
 
 def _open_path(
-    location: str | os.PathLike[str], options: ReadOptions, runner: "Runner | None"
+    location: str | os.PathLike[str],
+    options: ReadOptions,
+    runner: "Runner | None",
+    whole: bool = False,
 ) -> Source:
     path = located(location)
     file_format = format_of(path)
     if file_format != "parts" and runner is None and not is_large(path, file_format):
         return File(path, file_format, options)
+    if whole and file_format == "text" and (loaded := tidy_columns(path, options)) is not None:
+        return loaded
     from farr.data.streams.files import Files
     from farr.data.streams.runners import THREADS
 
@@ -144,9 +150,8 @@ def read(
     >>> farr.read("example:plasma").shape
     (8, 3)
     """
-    source = open_source(
-        path, ReadOptions(sheet, skip, na, encoding, sep, decimal, dates), honours=ANY_DESIGN
-    )
+    options = ReadOptions(sheet, skip, na, encoding, sep, decimal, dates)
+    source = open_source(path, options, honours=ANY_DESIGN, whole=True)
     for name, times in Counter(source.names).items():
         if times > 1:
             find_column(name, source.names)

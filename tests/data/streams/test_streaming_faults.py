@@ -18,7 +18,8 @@ from test_streaming import assert_same
 import farr
 from farr.core import threads
 from farr.core.tuning import tuning
-from farr.data.files.options import Stamp
+from farr.data.files.opening import tidy_columns
+from farr.data.files.options import ReadOptions, Stamp
 
 pytestmark = pytest.mark.usefixtures("quiet")
 N = 600
@@ -313,3 +314,31 @@ def test_fields_of_several_lines_are_kept_and_stray_quotes_refused(end, tmp_path
     path.write_text(end.join(stray), newline="")
     with pytest.raises(farr.FarrError, match="line 7002 is not closed"):
         farr.read(path)
+
+
+def _with_line(lines, line):
+    return [*lines[:7000], line, *lines[7000:]]
+
+
+@pytest.mark.parametrize(
+    ("change", "is_tidy"),
+    [
+        (lambda lines: lines, True),
+        (lambda lines: _with_line(lines, "7,NA,"), True),
+        (lambda lines: [line.replace(",", ";").replace(".", ",") for line in lines], True),
+        (lambda lines: ["A title", "", *lines], False),
+        (lambda lines: _with_line(lines, "007,0.5,low"), False),
+        (lambda lines: _with_line(lines, "7,.,low"), False),
+        (lambda lines: _with_line(lines, ""), False),
+        (lambda lines: _with_line(lines, '7,0.5,"two\nlines"'), False),
+    ],
+)
+def test_a_large_file_is_read_at_one_go_only_if_tidy(change, is_tidy, as_large, tmp_path):
+    rows = zip(np.tile(K, 20), np.tile(Y, 20), np.tile(WORDS, 20), strict=True)
+    path = tmp_path / "long.csv"
+    path.write_text("\n".join(change(["k,y,v", *(f"{k},{y:.6f},{v}" for k, y, v in rows)])))
+    as_large()
+    in_pieces = farr.read(path)
+    tuning.whole_text_bytes = 2**31  # as_large restores it
+    assert (tidy_columns(path, ReadOptions()) is not None) == is_tidy
+    assert_frame_equal(farr.read(path), in_pieces)

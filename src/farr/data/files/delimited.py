@@ -15,6 +15,7 @@ import polars as pl
 
 from farr.core.errors import FarrError
 from farr.core.threads import stop_if_abandoned
+from farr.data.files.cells import Conventions
 from farr.data.files.layout import margins
 from farr.data.files.layout.grid import FIELDS, NUMBER, SEPARATORS, WHOLE, Cut, Grid, conventions_of
 from farr.data.files.layout.margins import HEAD_ROWS, TAIL_ROWS, Line
@@ -163,10 +164,19 @@ class DelimitedFile:
         self.regular = (
             self._as_regular(head) if len(head) < len(self.content) > HEAD_BYTES else None
         )
-        self.names = (self.regular or self.grid).names
-        self.conventions = (self.regular or self.grid).conventions
-        # Those of the header and of the first row.
-        self.first_lines = (1, 2) if self.regular else self.grid.first_lines
+
+    @property
+    def names(self) -> Sequence[str]:
+        return (self.regular or self.grid).names
+
+    @property
+    def conventions(self) -> Conventions:
+        return (self.regular or self.grid).conventions
+
+    @property
+    def first_lines(self) -> tuple[int, int]:
+        """Those of the header and of the first row."""
+        return (1, 2) if self.regular else self.grid.first_lines
 
     def _whole_lines(self, content: bytes | mmap.mmap, start: int) -> str:
         """Some lines from `start`: more for a wide file, and never part of one."""

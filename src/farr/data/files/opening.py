@@ -11,7 +11,7 @@ from farr.core.errors import FarrError, listing, nearest, quietly
 from farr.core.tuning import tuning
 from farr.data.files.options import ReadOptions, Stamp, named, reading
 from farr.data.files.text import COMPRESSED, USUAL_COMPRESSION
-from farr.data.sources import Source
+from farr.data.sources import LoadedSource, Source
 from farr.data.table import Loaded
 
 # "parts" is a folder or a pattern, and "unread" a format that Farr knows but does not read.
@@ -110,6 +110,21 @@ def is_large(path: Path, file_format: FileFormat) -> bool:
     file = ColumnarFile(path, ReadOptions(), file_format == "parquet")
     can_be_sliced = file.is_parquet or file.polars_reads_it
     return can_be_sliced and file.height() * len(file.names) > tuning.large_file_values
+
+
+def tidy_columns(path: Path, options: ReadOptions) -> Source | None:
+    """All of a large text file at one go, which is quicker than in pieces, if it is tidy."""
+    from farr.data.files.delimited import DelimitedFile
+
+    is_copied = path.suffix.lower() in COMPRESSED or options.encoding is not None
+    if is_copied or path.stat().st_size > tuning.whole_text_bytes:
+        return None
+    allow_options(path, options, *TEXT_OPTIONS)
+    text = DelimitedFile(path, options).regular
+    if text is None or len(set(text.names)) < len(text.names):
+        return None
+    columns = text.load_if_tidy()
+    return None if columns is None else LoadedSource(dict(zip(text.names, columns, strict=True)))
 
 
 def reader_of(path: Path, file_format: FileFormat, options: ReadOptions) -> Source:

@@ -84,6 +84,10 @@ class RegularText:
         self._is_joined |= bool(joined)
         return self._load(names, verbatim)
 
+    def load_if_tidy(self) -> list[pl.Series] | None:
+        """Every column, or None if that takes a copy of the text or of its numbers as text."""
+        return self._load(self.names, None, numbers_as_text=False)
+
     def _with_fields_joined(self) -> bytes | None:
         """With a placeholder for each line end in quotes. None if the quotes might be stray."""
         if self.content.find(b'"', 0) < 0 or self.content.find(_LINE_END_MARK.encode(), 0) >= 0:
@@ -101,7 +105,7 @@ class RegularText:
         return data.tobytes()
 
     def _load(
-        self, names: Sequence[str], verbatim: Collection[str] | None
+        self, names: Sequence[str], verbatim: Collection[str] | None, numbers_as_text: bool = True
     ) -> list[pl.Series] | None:
         places, last = [self.names.index(name) for name in names], len(self.names) - 1
         wanted = list(dict.fromkeys([*places, last]))
@@ -111,11 +115,10 @@ class RegularText:
         ending = self.content[-CHUNK:]
         end = len(self.content) - len(ending) + len(ending.rstrip(b"\r\n"))
         counts = _count_bytes(self.content, end, self.sep, set(kinds.values()) != {pl.String})
-        if counts.leading_zeros:
-            kinds = dict.fromkeys(kinds, pl.String)
+        frame = None if counts.leading_zeros else self._read(kinds)
         # If a later row does not fit the guess, the columns are read as text and typed later.
-        frame = self._read(kinds)
-        frame = self._read(dict.fromkeys(kinds, pl.String)) if frame is None else frame
+        if frame is None and numbers_as_text:
+            frame = self._read(dict.fromkeys(kinds, pl.String))
         if frame is None or len(frame) != counts.lines - 1 + _blank_lines(ending):
             return None
         frame = frame.head(counts.lines - 1)

@@ -157,5 +157,5 @@ def parsed_parts(
 def head_of(part: ParsedPart) -> FileHead:
     with quietly():  # its warnings come with its rows
         reader = reader_of(part.stamp.path, part.format, part.options)
-    conventions = reader.conventions if isinstance(reader, DelimitedFile) else None
-    return FileHead(reader.names, conventions, getattr(reader, "labels", {}))
+        conventions = reader.conventions if isinstance(reader, DelimitedFile) else None
+        return FileHead(reader.names, conventions, getattr(reader, "labels", {}))

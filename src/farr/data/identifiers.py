@@ -1,6 +1,7 @@
 """Whether a column identifies people, so that results must not list its values."""
 
 import re
+from functools import lru_cache
 
 MOST_GROUPS = 30  # a column with more values than this is not listed unless that is asked for
 _FEW_GROUPS = 10
@@ -15,6 +16,7 @@ _NAMES_A_PERSON = re.compile(
 _NAMES_AN_ID = re.compile(r"(?i:(.*[\W_])?(id|identifier)|id[\W_].*|name)|.*[a-z](ID|Id)")
 
 
+@lru_cache(maxsize=1024)
 def names_a_person(name: str) -> bool:
     return bool(_NAMES_A_PERSON.fullmatch(name))
 

@@ -120,6 +120,12 @@ def sides(formula: str) -> tuple[list[Node], list[Node]]:
     return left, [node for (node,) in terms.terms]
 
 
+def required(data: Data | None) -> Data:
+    if data is None:
+        raise FarrError('A formula needs its data, as in t_test("sbp ~ sex", data).')
+    return data
+
+
 def select(
     nodes: Sequence[Node],
     categorical: Sequence[bool | None],
@@ -132,10 +138,8 @@ def select(
     honours: Collection[DesignKind] = (),
 ) -> Selection:
     """Take each node as categories, as numbers or (None) as it is. `strata` adds categories."""
-    if data is None:
-        raise FarrError('A formula needs its data, as in t_test("sbp ~ sex", data).')
     options = {"subset": subset, "weights": weights, "strata": strata, "cluster": cluster}
-    source = open_source(data, honours=honours)
+    source = open_source(required(data), honours=honours)
     if design := design_of(source):
         if weights is not None:
             raise FarrError(

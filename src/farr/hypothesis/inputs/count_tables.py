@@ -24,7 +24,8 @@ from farr.hypothesis.inputs.arguments import (
     raw_data_notes,
     unwrapped,
 )
-from farr.hypothesis.inputs.complete_cases import Selection, select, select_arrays, sides
+from farr.hypothesis.inputs.complete_cases import Selection, select_arrays, sides
+from farr.hypothesis.inputs.subjects import select_subjects
 from farr.hypothesis.result import TestKind, Topic
 from farr.models.frames.outcomes import event_levels
 from farr.models.frames.weights import STATE_THE_DESIGN, require_counts
@@ -174,7 +175,7 @@ def categories(formula: str, data: Any, **options: Any) -> Selection:
         )
     if not nodes:
         raise FarrError('Write "outcome ~ exposure", or "~ variable" for one, then the data.')
-    return select(nodes, [True] * len(nodes), data, **options)
+    return select_subjects(nodes, [True] * len(nodes), data, **options)
 
 
 def event_last(counts: Counts, event: object = None, reference: object = None) -> Counts:

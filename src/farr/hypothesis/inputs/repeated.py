@@ -1,7 +1,7 @@
 """Several measurements of each subject: a column for each, or a row for each."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,11 +9,8 @@ import numpy as np
 from farr.core.errors import FarrError, Note, announce, count, listing
 from farr.core.messages import Option
 from farr.data.columns import Floats
-from farr.data.identifiers import names_a_person
-from farr.data.sources import Data
 from farr.formula.binding import PerRow
 from farr.formula.parser import parse_expression
-from farr.formula.syntax import Node, column_node
 from farr.hypothesis.inputs.complete_cases import (
     Selection,
     select,
@@ -21,8 +18,8 @@ from farr.hypothesis.inputs.complete_cases import (
     sides,
     split_strata,
 )
+from farr.hypothesis.inputs.subjects import select_subjects
 from farr.hypothesis.result import Topic
-from farr.stats.sorted_values import distinct
 
 _LAYOUTS = (
     'With a row for each subject, name the columns: "~ a + b". With a row for each measurement, '
@@ -74,39 +71,14 @@ def side_by_side(given: Sequence[Any], categorical: bool, **options: PerRow) -> 
     if isinstance(x, str):
         nodes = [node for side in sides(x) for node in side]
         if len(nodes) > 1 and not more:
-            selection = select(nodes, [categorical] * len(nodes), y, **options)
-            notes = repeated_people(selection, nodes, y, options["subset"])
-            return replace(selection, early_notes=[*selection.early_notes, *notes])
+            kinds = [categorical] * len(nodes)
+            advice = "the precision is overstated: keep one row of each"
+            return select_subjects(nodes, kinds, y, advice=advice, most_rows=np.inf, **options)
     elif y is not None:
         keys = [f"x{i + 1}" for i in range(len(given))] if more else ["x", "y"]
         arrays = dict(zip(keys, given, strict=True))
         return select_arrays(arrays, [categorical] * len(given), **options)
     raise FarrError('Name two or more columns, as in "~ a + b", then the data; or give arrays.')
-
-
-def repeated_people(
-    selection: Selection,
-    nodes: Sequence[Node],
-    data: Data,
-    subset: PerRow,
-    advice: str = "the precision is overstated: keep one row of each",
-) -> list[Note]:
-    """Each row is taken as one subject, which a column that names people can contradict."""
-    name = next(filter(names_a_person, selection.vocabulary.columns or ()), None)
-    if name is None or selection.rows.table.is_streamed:
-        return []
-    try:
-        both = select([column_node(name), *nodes], [None] * (1 + len(nodes)), data, subset=subset)
-        people = both.rows.collect(lambda frame: frame.values[both.names[0]])
-    except FarrError:  # a fault in a column that was not asked for must not stop the analysis
-        return []
-    if not 2 < (n := len(distinct(people))) < len(people):
-        return []
-    text = (
-        f"The {len(people):,} rows are taken as separate subjects, but {name} has only {n:,} "
-        f"values. If people have several rows, {advice}."
-    )
-    return [Note(text)]
 
 
 def repeated(given: Sequence[Any], id: str | None, subset: PerRow) -> Repeated:

@@ -25,16 +25,13 @@ from farr.hypothesis.inputs.arguments import (
     reference_last,
     series_name,
 )
-from farr.hypothesis.inputs.complete_cases import Selection, select, select_arrays, sides
+from farr.hypothesis.inputs.complete_cases import Selection, select_arrays, sides
 from farr.hypothesis.inputs.long_pairs import is_long, long_pairs
-from farr.hypothesis.inputs.repeated import repeated_people
+from farr.hypothesis.inputs.subjects import select_subjects
 from farr.hypothesis.result import Tested, TestKind, Topic
 from farr.models.frames.dropped_rows import none_left, rows_line, why_fewer
 from farr.stats.frequencies import Frequencies, frequencies, merged
 from farr.stats.moments import Moments
-
-MOST_ROWS_SEARCHED = 20_000  # for people with several rows, which takes longer than the test
-_NOT_INDEPENDENT = "this test does not hold: use one row of each, or a method for repeated measures"
 
 
 def moments(
@@ -197,12 +194,9 @@ def independent(
             raise FarrError(
                 'Write "outcome ~ group", or "outcome ~ 1" for one sample, then the data.'
             )
-        selection = select(nodes, [False, True][: len(nodes)], y, subset=subset, honours=honours)
-        is_searched = several and not honours and selection.rows.table.height <= MOST_ROWS_SEARCHED
-        notes = (
-            repeated_people(selection, nodes, y, subset, _NOT_INDEPENDENT) if is_searched else []
-        )
-        return Samples([selection], selection.variables[-1].levels or selection.names, notes)
+        kinds = [False, True][: len(nodes)]
+        selection = select_subjects(nodes, kinds, y, subset=subset, honours=honours)
+        return Samples([selection], selection.variables[-1].levels or selection.names)
     if subset is not None:
         raise FarrError("subset goes with a formula and its data. Filter arrays before the call.")
     if isinstance(x, Mapping) and not x:
@@ -259,7 +253,7 @@ def paired(x: Any, y: Any, subset: PerRow = None, any_second: bool = False) -> S
     left, right = sides(x)
     if len(left + right) != 2:
         raise FarrError('Name the two columns, as in "~ after + before".')
-    return select(left + right, kinds, y, subset=subset)
+    return select_subjects(left + right, kinds, y, subset=subset)
 
 
 def matched(x: Any, y: Any, subset: PerRow = None, reference: object = None) -> Selection:

@@ -1,0 +1,65 @@
+"""A test of independent rows says so when a column that names people shows that they are not."""
+
+import warnings
+
+import numpy as np
+import polars as pl
+import pytest
+
+import farr
+
+RNG = np.random.default_rng(5)
+VISITS = pl.DataFrame(
+    {
+        "patient_id": np.repeat(np.arange(80), 3),
+        "visit": np.tile([1, 2, 3], 80),
+        "arm": np.repeat(["drug", "placebo"], 120),
+        "x": RNG.normal(size=240),
+        "y": RNG.normal(size=240),
+        "cured": RNG.integers(0, 2, 240),
+    }
+)
+TESTS = {
+    "t_test": "y ~ arm",
+    "oneway_test": "y ~ arm",
+    "wilcoxon_test": "y ~ arm",
+    "kruskal_test": "y ~ arm",
+    "cor_test": "y ~ x",
+    "chisq_test": "cured ~ arm",
+    "fisher_test": "cured ~ arm",
+    "prop_test": "cured ~ arm",
+    "odds_ratio": "cured ~ arm",
+    "risk_ratio": "cured ~ arm",
+}
+SAID = "240 rows are taken as separate subjects, but patient_id has only 80"
+
+
+def warnings_of(name, data, **options):
+    with warnings.catch_warnings(record=True) as raised:
+        warnings.simplefilter("always")
+        getattr(farr, name)(TESTS[name], data, **options)
+    return " ".join(str(warning.message) for warning in raised)
+
+
+@pytest.mark.parametrize("name", TESTS)
+def test_people_with_several_rows_are_named(name):
+    assert SAID in warnings_of(name, VISITS)
+    assert "patient_id" not in warnings_of(name, VISITS, subset="visit == 1")
+    assert "patient_id" not in warnings_of(name, VISITS.unique("patient_id"))
+
+
+@pytest.mark.parametrize("form", ["shuffled", "text", "pandas", "file"])
+def test_in_any_form_of_data(form, tmp_path):
+    VISITS.write_csv(path := tmp_path / "visits.csv")
+    forms = {
+        "shuffled": VISITS.sample(fraction=1, shuffle=True, seed=1),
+        "text": VISITS.with_columns(patient_id=pl.format("P{}", "patient_id")),
+        "pandas": VISITS.to_pandas(),
+        "file": path,
+    }
+    assert SAID in warnings_of("t_test", forms[form])
+
+
+def test_a_test_within_people_says_nothing(recwarn):
+    farr.t_test("y ~ visit | patient_id", VISITS.filter(pl.col("visit") < 3))
+    assert not recwarn.list

@@ -26,7 +26,8 @@ def expression(task):
 
 
 def lm(task):
-    return _prepare(task, farr.lm)
+    """With weights that are not whole, Farr's default errors are robust, and the peers' are not."""
+    return _prepare(task, farr.lm, **({"vcov": "model"} if task.weights else {}))
 
 
 def glm(task):

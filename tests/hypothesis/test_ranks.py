@@ -124,3 +124,20 @@ def test_bad_input(call, message):
 def test_the_groups_have_their_medians(mu):
     test = farr.wilcoxon_test([1, 2, 9], [3, 4, 6, 20], mu=mu, exact=False, reference=1)
     assert test.groups["median"].to_list() == [5, 2]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_scores_that_are_counted_give_what_sorting_gives(seed):
+    """Whole numbers are counted by group. Their multiples of pi have to be sorted."""
+    rng = np.random.default_rng(seed)
+    group = rng.choice(["a", "b", "c"], 300, p=[0.5, 0.3, 0.2])
+    score = rng.integers(-3, 9, 300) + 2 * (group == "b")
+    whole, other = ({"y": score * unit, "g": group} for unit in (1, np.pi))
+    two = {"subset": "g != 'a'", "reference": "b", "conf_int": True}
+    for test, options in (farr.kruskal_test, {}), (farr.wilcoxon_test, two):
+        counted, by_sorting = test("y ~ g", whole, **options), test("y ~ g", other, **options)
+        assert counted.statistic == pytest.approx(by_sorting.statistic, rel=1e-12)
+        assert counted.p_value == pytest.approx(by_sorting.p_value, rel=1e-12)
+        assert counted.groups["group", "n"].equals(by_sorting.groups["group", "n"])
+        np.testing.assert_allclose(counted.groups["median"] * np.pi, by_sorting.groups["median"])
+    np.testing.assert_allclose(np.multiply(counted.conf_int, np.pi), by_sorting.conf_int)

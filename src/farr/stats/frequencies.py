@@ -22,8 +22,18 @@ def frequencies(values: Array, codes: Array | None, groups: int) -> Frequencies 
         values, codes = values[known], None if codes is None else codes[known]
     if not len(values):
         return Frequencies(np.empty(0), np.empty((groups, 0), np.int64))
+    return frequencies_on_grid(values, codes, groups) or _counted(*_places(values), codes, groups)
+
+
+def frequencies_on_grid(values: Array, codes: Array | None, groups: int) -> Frequencies | None:
+    """Of one or more values without NaN, if the table of counts is smaller than they are."""
     grid = on_grid(values)
-    places, distinct = grid if grid and len(grid[1]) * groups <= len(values) else _places(values)
+    return _counted(*grid, codes, groups) if grid and len(grid[1]) * groups <= len(values) else None
+
+
+def _counted(
+    places: Array, distinct: Floats, codes: Array | None, groups: int
+) -> Frequencies | None:
     if len(distinct) * groups > tuning.max_frequency_cells:
         return None
     if codes is not None:

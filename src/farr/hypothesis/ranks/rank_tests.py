@@ -21,7 +21,7 @@ from farr.hypothesis.measures import LOCATION_SHIFT, PSEUDOMEDIAN, PSEUDOMEDIAN_
 from farr.hypothesis.ranks import null_distributions as rank_nulls
 from farr.hypothesis.ranks.hodges_lehmann import PairSums, exact_depth, normal_depth
 from farr.hypothesis.result import Test, interval, read_alternative, read_level
-from farr.stats.frequencies import Frequencies
+from farr.stats.frequencies import Frequencies, frequencies_on_grid
 from farr.stats.quantiles import ordered_quantiles
 from farr.stats.ranks import Ranking, rank
 
@@ -150,10 +150,12 @@ def _about(samples: Samples, kept: Array) -> dict[str, Any]:
 
 def _grouped(samples: Samples, may_count: bool = True) -> tuple[_Values, Array]:
     """The values, and the size of each group."""
-    if may_count and (counted := samples.frequencies()):
-        return counted, counted.counts.sum(axis=1)
-    values, codes = samples.stacked()
-    return (values, codes), np.bincount(codes, minlength=len(samples.labels))
+    groups = len(samples.labels)
+    if not (counted := may_count and samples.frequencies()):
+        values, codes = samples.stacked()
+        if not (counted := may_count and groups > 1 and frequencies_on_grid(values, codes, groups)):
+            return (values, codes), np.bincount(codes, minlength=groups)
+    return counted, counted.counts.sum(axis=1)
 
 
 def _rank_groups(

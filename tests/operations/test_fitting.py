@@ -50,3 +50,10 @@ def test_the_chosen_model_is_the_named_one(rows, steps, model, outcome):
     chosen, named = fit_model(formula, source, {}), getattr(farr, model)(formula, source)
     assert str(chosen) == str(named)
     assert str(farr.flow(chosen)) == str(farr.flow(named))
+
+
+@pytest.mark.parametrize("steps", ["survey", "propensity", "match"])
+@pytest.mark.parametrize("vcov", ["model", "HC1"])
+def test_a_design_keeps_its_own_errors(rows, steps, vcov):
+    with pytest.raises(farr.FarrError, match="the errors are settled"):
+        fit_model("sbp ~ diabetes", PREPARED[steps](rows), {"vcov": vcov})

@@ -15,7 +15,7 @@ def _default_model(formula: str, data: Any, settings: dict[str, Any]) -> tuple[s
 
     Ordinal and multinomial models are too much of a choice to be made unasked.
     """
-    from farr.data.study_design import imputations_of
+    from farr.data.study_design import design_of, imputations_of
     from farr.data.vocabulary import Vocabulary
     from farr.formula.binding import load
     from farr.formula.parser import parse_formula
@@ -29,8 +29,8 @@ def _default_model(formula: str, data: Any, settings: dict[str, Any]) -> tuple[s
     _, table, _ = load(data, [parsed.left, parsed.right], per_row)
     read = FittedData(table, data, vocabulary=Vocabulary.of_source(data))
     model = choose_model(parsed.left.text, read, None, is_ordered=False).model
-    # The columns that were read are as observed, and would hide each imputed set's own values.
-    fitted = data if imputations_of(data) else read
+    # Those columns would hide each imputed set's own values, and pass for a design's own refit.
+    fitted = data if imputations_of(data) or design_of(data) else read
     return {"logistic": "glm", "cox": "cox"}.get(model, "lm"), fitted
 
 

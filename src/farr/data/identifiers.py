@@ -11,7 +11,7 @@ _PERSON = (
 )
 _NAMES_A_PERSON = re.compile(
     rf"(?i)(.*[\W_])?({_PERSON}[\W_]?(id|no|nr|num|number|code|name)|mrn|ssn|seqn|"
-    r"(first|last|sur|full|family)[\W_]?name)|id|pid|patient|subj|subject|participant|person"
+    r"(first|last|sur|full|family)[\W_]?name)|id|pid|eid|patient|subj|subject|participant|person"
 )
 _NAMES_AN_ID = re.compile(r"(?i:(.*[\W_])?(id|identifier)|id[\W_].*|name)|.*[a-z](ID|Id)")
 

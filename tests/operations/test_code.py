@@ -24,6 +24,7 @@ from farr.cli.steps import NAMES, read_step
 from farr.operations import study as studies
 from farr.operations.calls import answer, callable_operations
 from farr.operations.code import code_of
+from farr.operations.code.r_refits import REFITS
 from farr.operations.code.r_templates import TEMPLATES
 from farr.operations.parameters import Kind
 from farr.operations.patterns import read_pattern
@@ -57,6 +58,9 @@ sbp = "mmHg"
 [per]
 age = 10
 """
+LONG = '[pivot_longer]\ncolumns = { bp = ["sbp_before", "sbp"] }\nvisits = ["0", "6"]'
+GRADES = {"model": "ordinal", "order": ["none", "partial", "full"]}
+CLUSTERED = {"cluster": "clinic"}
 INTERVAL, P = "estimate conf_low conf_high", "p_value"
 BOTH, TESTED = f"{INTERVAL} {P}", f"conf_low conf_high {P}"
 
@@ -163,10 +167,44 @@ CASES = [
     case("marginal", None, LOGISTIC, variable="treatment", fit={"weights": "count"}),
     case("roc", None, "died ~ ns(age, 2)"),
     case("anova", P, f"{TIMES} + age", type=2),
-    case("e_value", None, ratio=3.9, interval=[1.8, 8.7]),
+    case("e_value", "e_value", ratio=3.9, interval=[1.8, 8.7]),
+    case("e_value", "e_value", ratio=0.6, measure="hazard"),
+    case("e_value", "e_value", ratio=2.5, interval=[0.9, 7], measure="odds", rare=True),
+    case("t_test", BOTH, "bp ~ visit | id", LONG),
+    case("t_test", None, "bp ~ visit | id", LONG, reference="0"),
+    case("wilcoxon_test", P, "bp ~ visit | id", LONG, alternative="less"),
+    case("diagnostic_accuracy", INTERVAL, "diabetes ~ bmi", threshold=27.5),
+    case("dose_response", INTERVAL, "sbp ~ ns(age, 3) + sex", variable="age"),
+    case("dose_response", INTERVAL, LOGISTIC, variable="age", values=[40, 70], reference=55),
+    case("dose_response", INTERVAL, "sbp ~ age * sex", variable="age", at={"sex": "male"}),
+    case("regression_table", "conf_low conf_high", LOGISTIC, crude=True),
+    case("regression_table", INTERVAL, ["sbp ~ age", "sbp ~ age + bmi"], STEPS, exposure="age"),
+    case("regression_table", INTERVAL, "log(crp) ~ age + sex", SURVEY, crude=True, level=0.9),
+    case("confounding", "crude crude_low adjusted_high", "log(crp) ~ age + bmi", exposure="age"),
+    case("confounding", "crude_low adjusted", f"{TIMES} + age", exposure="treatment"),
+    case("subgroups", INTERVAL, LOGISTIC, exposure="treatment", by=["sex", "age >= 60"]),
+    case("subgroups", INTERVAL, "sbp ~ age", exposure="age", by="bmi > 27", fit=CLUSTERED),
+    case("subgroups", INTERVAL, "sbp ~ age + bmi", SURVEY, exposure="age", by="treatment"),
+    case("subgroups", INTERVAL, "sbp ~ age + bmi", STEPS, exposure="age", by="treatment"),
+    case("subgroups", None, "sbp ~ age", exposure="age", by="sex", separate=True),
     case("plot", "", "sbp ~ sex", title="Blood pressure"),
-    case("table_one", None, top=STEPS, columns=["age", "is old"], by="sex", overall=False),
-    case("bootstrap", None, "sbp ~ age", draws=40, seed=3),
+    case("table_one", "mean sd", top=STEPS, columns=["age", "is old"], by="sex", overall=False),
+    case("table_one", "q1 median", columns=["log( crp )", "Died"], median=["log( crp )"]),
+    case("table_one", "mean q3", by="I(bmi > 27)"),
+    case("regression_table", INTERVAL, "response ~ age + sex", crude=True, fit=GRADES),
+    case(
+        "regression_table", INTERVAL, "care ~ age + sex", crude=True, fit={"model": "multinomial"}
+    ),
+    case("regression_table", INTERVAL, "sbp ~ ns(age, 2) * sex + bmi + (1 | clinic)", crude=True),
+    case("confounding", "crude_low", "died ~ age + bmi", exposure="age", fit={"weights": "count"}),
+    case("confounding", "crude_low", f"{TIMES} + age + strata(sex)", exposure="age"),
+    case("subgroups", INTERVAL, f"{TIMES} + ns(bmi, 2)", exposure="treatment", by="count"),
+    case("dose_response", INTERVAL, "died ~ factor(count) + sex", variable="count"),
+    case("dose_response", INTERVAL, "log(crp) ~ log(bmi) * sex + age", variable="bmi"),
+    case("table_one", None, by="treatment", tests=True),
+    case("bootstrap", "std_error conf_low", "sbp ~ age + bmi", STEPS, draws=40, seed=3),
+    case("bootstrap", "std_error", TIMES, draws=40, level=0.8),
+    case("bootstrap", None, "sbp ~ age", draws=40, fit=CLUSTERED),
 ]
 
 
@@ -302,14 +340,21 @@ def test_r_gives_the_same_figures(number, r_outputs):
     assert "Error" not in output, r
     found = np.array(output.split(), float)
     for name in (CASES[number][2] or "").split():
-        figure = tidy(result)[name].drop_nulls().drop_nans()[0]
-        assert np.isclose(found, figure, rtol=1e-4, atol=0).any(), f"{name} = {figure}\n{r}"
+        figures = tidy(result)[name].drop_nulls().drop_nans()
+        assert len(figures)
+        is_whole = CASES[number][1]["function"] in (
+            *REFITS,
+            "dose_response",
+            "table_one",
+            "e_value",
+        )
+        for figure in figures.filter(~figures.is_in([0.0, 1.0])) if is_whole else figures[:1]:
+            assert np.isclose(found, figure, rtol=1e-4, atol=0).any(), f"{name} = {figure}\n{r}"
 
 
 def test_every_template_is_of_an_operation_and_is_tested():
-    assert (
-        set(TEMPLATES) <= {keys["function"] for _, keys, _ in CASES} <= set(callable_operations())
-    )
+    tested = {keys["function"] for _, keys, _ in CASES}
+    assert {*TEMPLATES, *REFITS} <= tested <= set(callable_operations())
 
 
 def question_of(line):
@@ -368,8 +413,7 @@ def test_the_command_of_an_outcome_and_an_exposure(top, flags, from_command):
 
 
 def test_reshaping_is_typed(from_command):
-    top = '[pivot_longer]\ncolumns = { bp = ["sbp_before", "sbp"] }\nvisits = ["0", "6"]'
-    plan, source = study(top, {"function": "lm", "formula": "bp ~ visit", "cluster": "id"})
+    plan, source = study(LONG, {"function": "lm", "formula": "bp ~ visit", "cluster": "id"})
     assert_frame_equal(from_command(command_line(plan)).tidy(), answered(plan, source)[0].tidy())
 
 

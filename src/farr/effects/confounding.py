@@ -32,6 +32,7 @@ class Confounding(Printable):
 
     title: str
     fit: Fit
+    crude_fit: Fit
     variable: str
     table: pl.DataFrame
     covariates: pl.DataFrame
@@ -153,6 +154,7 @@ def confounding(fit: Fit, exposure: str, *, level: float = 0.95) -> Confounding:
     facts = [*([scale] if fit.is_ratio else []), "Every estimate uses the same rows."]
     return Confounding(
         fit=fit,
+        crude_fit=crude,
         variable=chosen.name,
         title=f"Crude and adjusted {fit.measure} in {fit.outcome.text}, for {chosen.name}",
         table=table,

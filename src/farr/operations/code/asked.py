@@ -13,7 +13,7 @@ from farr.formula.withheld import looked_for
 from farr.models.fit import Fit
 from farr.operations.calls import answer, data_of, inputs_for, operation_of, uses_data
 from farr.operations.fitting import fit_model
-from farr.operations.parameters import Kind
+from farr.operations.parameters import DEFAULT_LEVEL, Kind
 from farr.operations.table import Operation
 from farr.publish.privacy import grouping_columns, node_in_code
 from farr.publish.report.code.preparation import AnalysedData, table_with
@@ -40,6 +40,10 @@ class AskedCall:
     @property
     def has_data(self) -> bool:
         return uses_data(self.call)
+
+    @property
+    def level(self) -> float:
+        return float(self.call.options.get("level", DEFAULT_LEVEL))
 
     @property
     def formulas(self) -> list[str]:

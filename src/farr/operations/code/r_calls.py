@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from farr.core.errors import listing
+from farr.effects.dose_response import GRID_POINTS, DoseResponse
 from farr.models.base.links import Identity, Logit
 from farr.models.fit import Fit
 from farr.operations.code import r_rows
 from farr.operations.code.asked import AskedCall
+from farr.operations.code.r_refits import REFITS, preparation
 from farr.operations.code.r_rows import RInputs
 from farr.operations.code.r_templates import (
     NOT_OF_THE_NUMBERS,
@@ -19,10 +21,8 @@ from farr.operations.code.r_templates import (
     TEMPLATES,
     RTemplate,
 )
-from farr.operations.parameters import DEFAULT_LEVEL
 from farr.operations.table import Takes
-from farr.publish.privacy import grouping_columns
-from farr.publish.report.code import r_code, r_models
+from farr.publish.report.code import r_code, r_estimates, r_models
 from farr.publish.report.code.r_values import literal, vector
 
 _SLOT = re.compile(r"\{(\w+)(=?)\}")
@@ -39,6 +39,10 @@ def r_script(asked: AskedCall) -> str:
         return r_models.BEYOND_CRR
     if entry.is_model:
         return "\n".join([*_fitting(asked), *_coefficients(asked)])
+    if entry.name in REFITS:
+        if asked.call.options.get("separate"):
+            return _no_code(asked, "separate")
+        return "\n".join(REFITS[entry.name](asked))
     if entry.name not in TEMPLATES:
         return _no_code(asked, "")
     inputs = _inputs(asked)
@@ -90,9 +94,21 @@ def _values(asked: AskedCall, inputs: RInputs) -> tuple[dict[str, Any], list[str
     if "variable" in options:  # R's packages take the column of factor(x)
         columns = asked.columns_in(asked.nodes_of("variable"))
         options["variable"] = columns[0] if len(columns) == 1 else options["variable"]
+    if asked.entry.name == "dose_response":
+        code["doses"], options["reference"] = _doses(asked.result), asked.result.reference
+    if asked.entry.name == "table_one":
+        shown = asked.result.tidy().unique("variable", keep="first", maintain_order=True)
+        options["counted"] = (shown["level"].is_not_null().arg_true() + 1).to_list()
     if "center" in defaults:  # R takes the function itself
         code["center"] = options.get("center", defaults["center"])
     return defaults | options | {name: _RCode(text) for name, text in code.items()}, given
+
+
+def _doses(curve: DoseResponse) -> str:
+    doses = [side.first[curve.variable] for side in curve.sides]
+    if len(doses) < GRID_POINTS or doses != np.linspace(doses[0], doses[-1], len(doses)).tolist():
+        return literal(doses)
+    return f"seq({literal(doses[0])}, {literal(doses[-1])}, length.out = {len(doses)})"
 
 
 class _RCode(str):
@@ -154,16 +170,15 @@ def _fit_names(fits: Sequence[Fit]) -> list[str]:
 
 def _fitting(asked: AskedCall) -> Iterator[str]:
     fits = asked.fits
-    listed = {name for fit in fits for name in set(fit.table.names) - grouping_columns(fit)}
-    yield from r_code.preparation_lines(fits, listed)
-    level = asked.call.options.get("level", DEFAULT_LEVEL)
+    yield from preparation(fits)
     for name, fit in zip(_fit_names(fits), fits, strict=True):
         yield from r_code.rows_lines(fit, asked.call.options.get("without", ()))
-        yield r_code.fitting_line(name, asked.result if asked.entry.is_model else fit, fit, level)
+        fitted = asked.result if asked.entry.is_model else fit
+        yield r_code.fitting_line(name, fitted, fit, asked.level)
 
 
 def _coefficients(asked: AskedCall) -> Iterator[str]:
-    fit, level = asked.result, asked.call.options.get("level", DEFAULT_LEVEL)
+    fit, level = asked.result, asked.level
     function = _shape([fit])
     if function in ("lm", "glm", "coxph"):  # Farr's intervals for a glm are Wald's
         is_z = function == "glm" and not fit.inference.df.is_finite
@@ -175,6 +190,6 @@ def _coefficients(asked: AskedCall) -> Iterator[str]:
         yield "summary(fit)"
         return
     shown = np.flatnonzero(fit.coefficients.kept & fit.coefficients.finite).tolist()
-    names = vector(r_code.coefficient_name(fit, place) for place in shown)
-    yield from r_code.estimate_function(asked.fits[0])
+    names = vector(r_estimates.coefficient_name(fit, place) for place in shown)
+    yield from r_estimates.estimate_function(asked.fits[0])
     yield _COEFFICIENTS.format(names=names, tail=(1 + level) / 2)

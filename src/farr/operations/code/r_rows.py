@@ -82,6 +82,9 @@ def column_inputs(asked: AskedCall) -> RInputs:
         return RInputs("a design")
     by = asked.nodes_of("by")
     columns = asked.nodes_of("columns") or list(map(column_node, asked.names))
+    if asked.entry.name == "table_one":  # by default, it leaves out identifiers and free text
+        shown = asked.result.tidy()["variable"].unique(maintain_order=True)
+        columns = list(map(asked.node_of, shown))
     listed = [*by, *asked.nodes_of("columns")]
     lines = _data_lines(asked, listed, [*columns, *asked.nodes_of("subset")])
     for name, nodes in {"rows": columns, "groups": by}.items():
@@ -150,10 +153,10 @@ def _variables(asked: AskedCall, roles: dict[str, Node], event: str) -> Iterator
                 censored = split_list(as_typed(options.get("censored", 0)))
                 code = f"ifelse({operand} %in% {vector(censored)}, 0, 2 - ({code}))"
         elif name == "x" and isinstance(asked.result, DiagnosticAccuracy):
-            positive = asked.result.positive
-            code = (
-                f"factor({operand} == {literal(positive) if is_text else positive}, c(FALSE, TRUE))"
-            )
+            positive = literal(asked.result.positive) if is_text else asked.result.positive
+            cut = options.get("threshold")
+            rule = f"== {positive}" if cut is None else f">= {literal(cut)}"
+            code = f"factor({operand} {rule}, c(FALSE, TRUE))"
         elif name == "x" and groups and asked.entry.counts is not TypedCounts.PAIRS:
             levels = vector(groups) if is_text else f"c({', '.join(groups)})"
             code = f"factor({code}, {levels})"
@@ -184,6 +187,7 @@ def formula_inputs(asked: AskedCall) -> RInputs:
     lines.append(_frame(asked, "rows", columns))
     lines.append(f"rows <- {complete if keeps_levels else f'droplevels({complete})'}")
     used = ["subset", "event", "censored", "positive", _BLOCKS.get(asked.entry.name, "")]
+    used += ["threshold"] * (asked.call.options.get("positive") is None)
     used += ["reference"] * isinstance(asked.result, Test)
     if is_survey:
         lines += ["design <- subset(whole, .row %in% rows$.row)", "design$variables <- rows"]

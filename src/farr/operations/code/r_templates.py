@@ -46,7 +46,7 @@ R_VALUES: Mapping[str, Mapping[Any, Any]] = {
     "weighting": {"linear": 1, "quadratic": 2},
 }
 # These only word a result, or switch off one of Farr's own checks.
-NOT_OF_THE_NUMBERS = ("unit", "independent")
+NOT_OF_THE_NUMBERS = ("unit", "independent", "median", "term")
 
 _T = RTemplate
 _GROUPS, _ONE, _PAIR, _PAIRED = "y ~ x", "y ~ 1", r"~ x \+ x2", r"Pair\(x, x2\) ~ 1"
@@ -70,6 +70,7 @@ _ROC = "pROC::roc(rows$y, as.numeric(rows${}), levels = c(FALSE, TRUE), directio
 _AREA = "curve <- " + _ROC.format("x") + "\npROC::ci.auc(curve{level=})"
 _ICC = "psych::ICC(rows, lmer = FALSE, alpha = 1 - {{level}})$results[{} + 3 * {{average}}, ]"
 _BLOCKED, _WIDE = r"y ~ x \| z", 'tapply(rows$y, rows[c("z", "x")], identity)'
+_BY_PERSON = f"wide <- {_WIDE}\n"
 _ROUNDED = "# Farr rounds a size up.\n"
 _T_PLAN = _ROUNDED + "power.t.test(type = {design}, alternative = {sides}{sd=}"
 _PLAN = "{n=}{power=}{alpha=}, tol = 1e-10)"
@@ -80,6 +81,24 @@ _WILSON = (
 _SUMMARY = (
     "described <- function(x) {\n"
     "  if (is.numeric(x)) c(summary(x), sd = sd(x, na.rm = TRUE)) else summary(factor(x), 15)\n}\n"
+)
+_COUNTED = _SUMMARY + "for (i in {counted}) rows[[i]] <- factor(rows[[i]])\n"
+_BY_GROUP = (
+    "lapply(rows[complete.cases(groups), , drop = FALSE], described)\n"
+    "lapply(split(rows, groups), lapply, described)\n"
+    "# This script does not give the standardised differences."
+)
+_RISK_RATIOS = {
+    "risk": "ratio",
+    "odds": "sqrt(ratio)",
+    "hazard": "(1 - 0.5^sqrt(ratio)) / (1 - 0.5^sqrt(1 / ratio))",
+}
+_E_VALUE = (
+    "# The ratio, and the value of its interval that is nearest to 1\n"
+    "ratio <- c({{ratio}}, na.omit(sort(c(1, {{interval}}))[2]))\n"
+    "risk_ratio <- {}\n"
+    "away <- pmax(risk_ratio, 1 / risk_ratio)\n"
+    "away + sqrt(away * (away - 1))"
 )
 _WORDS = "{title=}{xlabel=}{ylabel=})"
 _FAMILIES = {
@@ -143,6 +162,10 @@ TEMPLATES: Mapping[str, list[RTemplate]] = {
         _T(_SUMMARY + "lapply(split(rows, groups), lapply, described)", "columns", {"by": ...}),
         _T(_SUMMARY + "lapply(rows, described)", "columns"),
     ],
+    "table_one": [
+        *(_T(_COUNTED + _BY_GROUP, "columns", {"by": ..., "overall": o}) for o in (True, False)),
+        _T(_COUNTED + "lapply(rows, described)", "columns"),
+    ],
     "cor": [_T("cor(Filter(is.numeric, rows), use = {use}{method=})", "columns")],
     "missingness": [_T("colSums(is.na(rows))\nmice::md.pattern(rows, plot = FALSE)", "columns")],
     "crosstab": [
@@ -196,6 +219,11 @@ TEMPLATES: Mapping[str, list[RTemplate]] = {
         _T("t.test(rows[[1]]{mu=}" + _SIDED + ")", "y ~ 1|~ x"),
         _T("t.test(rows$x, rows$x2, paired = TRUE{mu=}" + _SIDED + ")", _PAIR, {"paired": True}),
         _T("t.test(rows$x, rows$x2, paired = TRUE{mu=}" + _SIDED + ")", _PAIRED),
+        _T(
+            _BY_PERSON + "t.test(wide[, 1], wide[, 2], paired = TRUE{mu=}" + _SIDED + ")",
+            _BLOCKED,
+            {"reference": None},
+        ),
         _T("svyttest(y ~ factor(x, rev(levels(x))), design)", "survey: y ~ x"),
         _T("svyttest(y ~ 0, design)", "survey: y ~ 1"),
     ],
@@ -206,6 +234,11 @@ TEMPLATES: Mapping[str, list[RTemplate]] = {
             "wilcox.test(rows$x - rows$x2" + _RANKS + ", digits.rank = 10)", _PAIR, {"paired": True}
         ),
         _T("wilcox.test(rows$x - rows$x2" + _RANKS + ", digits.rank = 10)", _PAIRED),
+        _T(
+            _BY_PERSON + "wilcox.test(wide[, 1] - wide[, 2]" + _RANKS + ", digits.rank = 10)",
+            _BLOCKED,
+            {"reference": None},
+        ),
     ],
     "oneway_test": [_T("oneway.test(y ~ x, rows{var_equal=})", _GROUPS)],
     "kruskal_test": [_T("kruskal.test(y ~ x, rows)", _GROUPS)],
@@ -335,6 +368,40 @@ TEMPLATES: Mapping[str, list[RTemplate]] = {
             ("glm", "difference", ""),
             ("glm", "ratio", 'comparison = "lnratioavg", transform = exp, '),
         ]
+    ],
+    "dose_response": [
+        _T(
+            "points <- c(setNames(list(unique(c({reference}, {doses}))), {variable}), {at})\n"
+            "found <- emmeans::emmeans(fit, {variable}, at = points, data = {rows}{scale})\n"
+            'found <- emmeans::contrast(found, "trt.vs.ctrl1")\n'
+            'summary(found, infer = TRUE, adjust = "none", level = {level})',
+            "lm|glm",
+            when,
+        )
+        for when in ({}, {"values": ...})
+    ],
+    "bootstrap": [
+        _T(
+            "set.seed({seed}); rows <- {rows}\n"
+            "b <- na.omit(coef(fit))\n"
+            "draws <- replicate({draws}, {\n"
+            "  drawn <- rows[sample(nrow(rows), replace = TRUE), ]\n"
+            "  tryCatch(coef(update(fit, data = drawn))[names(b)], error = function(e) b * NA)\n"
+            "})\n"
+            "draws <- na.omit(matrix(draws, {draws}, byrow = TRUE))\n"
+            "# On the scale of the coefficients: a ratio's limits are exp() of these.\n"
+            "cbind(estimate = b, std_error = apply(draws, 2, sd),\n"
+            "  t(apply(draws, 2, quantile, (1 + c(-1, 1) * {level}) / 2)))",
+            _FIXED,
+        )
+    ],
+    "e_value": [
+        _T(_E_VALUE.format("ratio"), when={"measure": None}),
+        *(
+            _T(_E_VALUE.format("ratio" if rare else code), when={"measure": measure, "rare": rare})
+            for measure, code in _RISK_RATIOS.items()
+            for rare in (False, True)
+        ),
     ],
     "baseline_hazard": [_T("basehaz(fit, centered = {centered})", "coxph")],
     "random_effects": [_T("lme4::ranef(fit)", ".*lmer")],

@@ -84,7 +84,7 @@ def models_table(
 ) -> JournalTable:
     """In a report, ordered groups have a test of trend, and the fits' notes go elsewhere."""
     named = {name: wording.fit for name, wording in wordings.items()}
-    chosen = _chosen(list(named.values()), exposure)
+    chosen = chosen_predictors(list(named.values()), exposure)
     models = []
     for (name, wording), predictors in zip(wordings.items(), chosen, strict=True):
         with quietly():
@@ -129,7 +129,9 @@ def _named(arguments: Sequence[Fit | Mapping[str, Fit]]) -> dict[str, Fit]:
     return {str(name): require_fit(fit, "regression_table", pooled=True) for name, fit in pairs}
 
 
-def _chosen(fits: Sequence[Fit], exposure: str | Sequence[str] | None) -> list[list[Predictor]]:
+def chosen_predictors(
+    fits: Sequence[Fit], exposure: str | Sequence[str] | None
+) -> list[list[Predictor]]:
     """An exposure need not be in every model, but it must be in one."""
     everything = [predictors_of(fit) for fit in fits]
     if exposure is None:

@@ -1,18 +1,14 @@
 """The R script that gives a report's estimates."""
 
-import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-
-import numpy as np
 
 from farr.data.study_design import DesignKind
 from farr.designs.propensity import PropensitySource
 from farr.display.page import one_line
-from farr.effects.associations import Effect, steps_of
+from farr.effects.associations import steps_of
 from farr.effects.covariate_patterns import as_text
 from farr.effects.predictors import plain_text
 from farr.formula.parser import parse_expression
-from farr.models.base.links import Identity
 from farr.models.fit import Fit
 from farr.publish.report.analysis.subset_constants import SUMMARIES
 from farr.publish.report.analysis.survival_study import SurvivalStudy, hazard_name
@@ -20,12 +16,12 @@ from farr.publish.report.code.preparation import row_options
 from farr.publish.report.code.python_code import named_analyses
 from farr.publish.report.code.r_data import fitted_data_lines, r_options
 from farr.publish.report.code.r_designs import stacked_definition
+from farr.publish.report.code.r_estimates import compare_function, comparison_lines, multipliers
 from farr.publish.report.code.r_formulas import expression, outcome_of
-from farr.publish.report.code.r_imputation import POOL, in_each_set
+from farr.publish.report.code.r_imputation import in_each_set
 from farr.publish.report.code.r_models import (
     BEYOND_CRR,
     FINE_GRAY,
-    covariance_call,
     has_survey,
     is_beyond_crr,
     is_censored,
@@ -37,13 +33,12 @@ from farr.publish.report.code.r_models import (
 )
 from farr.publish.report.code.r_values import column, quote_reserved, text, vector
 from farr.publish.report.study import Study
-from farr.publish.text.associations import difference_in
 
 
 def r_code(study: Study) -> str:
     """The data is prepared once, and then each of the report's analyses follows."""
     analyses = named_analyses(study)
-    steps = (_complete_cases, _models, _compare_function, _estimates)
+    steps = (_complete_cases, _models, _compare, _estimates)
     parts: list[Iterable[str]] = [_preparation([each for _, each in analyses])]
     for name, each in analyses:
         parts.append([f"# ---- {name} ----"] if analyses[1:] else [])
@@ -157,79 +152,19 @@ def _models(study: Study) -> Iterator[str]:
         yield _fitted(study, "crude", study.crude.predictor.fit)
 
 
-def _df(fit: Fit) -> str:
-    """For imputed data, those of one set, as mice takes them."""
-    if fit.imputed is None:
-        return r_call(fit).df if fit.inference.df.is_finite else "Inf"
-    if (
-        has_survey(fit)
-        or fit.model.df.is_finite
-        or (fit.model.grouping and fit.info.link is Identity)
-    ):
-        return r_call(fit).df
-    return f"{'model$nevent' if fit.is_timed else fit.rows.used} - length(b)"
-
-
-def estimate_function(fit: Fit) -> Iterator[str]:
-    yield "# A sum of coefficients times the multipliers w, its error and its degrees of freedom"
-    if fit.imputed is None:
-        yield "estimate <- function(model, w) {"
-    else:
-        yield "in_one_set <- function(model, set, w) {"
-        yield "  d <- set$d" + (
-            "; treatment_model <- set$treatment_model" if is_stacked(fit) else ""
-        )
-    yield f"  v <- {covariance_call(fit)}"
-    if fit.coef_index.outcomes:
-        yield "  b <- setNames(c(t(coef(model))), colnames(v))"
-    else:
-        yield f"  b <- {r_call(fit).coefficients}"
-    if len(fit.coef_index.outcomes) == 1:  # R then leaves the outcome out of the names
-        yield '  names(w) <- sub("^[^:]*:", "", names(w))'
-    yield "  error <- sqrt(drop(w %*% v[names(w), names(w)] %*% w))"
-    yield f"  c(sum(w * b[names(w)]), error, {_df(fit)})"
-    yield "}"
-    if fit.imputed is not None:
-        yield POOL
-
-
-def _compare_function(study: Study) -> Iterator[str]:
-    fit, scale, tail = study.fit, study.wording.scale, (1 - study.level) / 2
-    yield from estimate_function(fit)
-    yield "# That estimate, with its interval"
-    yield "compare <- function(model, ...) {"
-    yield "  w <- c(...); one <- estimate(model, w)"
-    yield f"  found <- one[1] + one[2] * qt(c(0.5, {tail:.10g}, {1 - tail:.10g}), one[3])"
-    if fit.info.is_penalised and fit.imputed is None:
-        yield "  if (length(w) == 1) found[2:3] <- sort(w * confint(model)[names(w), ])"
-    factor = f" * {scale.factor:.15g}" if scale.factor != 1 else ""
-    yield f"  {f'exp(found{factor})' if scale.is_ratio else 'found'}"
-    yield "}"
-
-
-def _multipliers(fit: Fit, row: np.ndarray) -> str:
-    kept = np.flatnonzero((np.abs(row) > 1e-12 * np.abs(row).max()) & fit.coefficients.kept)
-    return ", ".join(f"{text(coefficient_name(fit, i))} = {row[i]:.12g}" for i in kept.tolist())
-
-
-def coefficient_name(fit: Fit, place: int) -> str:
-    """R names a coefficient after its variables, as the script writes them."""
-    name = fit.coef_index.names[place]
-    for variable in fit.recipe.predictors:
-        if (written := expression(fit, variable.name)) != variable.name:
-            start = f"(?:^|(?<=:)){re.escape(variable.name)}"
-            whole = start if variable.levels else f"{start}(?![A-Za-z_.])"
-            name = written.join(re.split(whole, name))
-    return name
+def _compare(study: Study) -> Iterator[str]:
+    return compare_function(study.fit, study.wording.scale, study.level)
 
 
 def _estimates(study: Study) -> Iterator[str]:
-    yield from _comparisons(study, "fit", "Adjusted" if study.crude else "Estimate", study.adjusted)
+    yield from comparison_lines(
+        study.wording, "fit", "Adjusted" if study.crude else "Estimate", study.adjusted
+    )
     if study.crude:
-        yield from _comparisons(study, "crude", "Crude", study.crude)
+        yield from comparison_lines(study.wording, "crude", "Crude", study.crude)
     for name, effect in study.earlier_effects.items():
         yield _fitted(study, "earlier", effect.predictor.fit)
-        yield from _comparisons(study, "earlier", one_line(name), effect)
+        yield from comparison_lines(study.wording, "earlier", one_line(name), effect)
 
 
 def _trends(study: Study) -> Iterator[str]:
@@ -293,7 +228,7 @@ def _competing(study: SurvivalStudy) -> Iterator[str]:
             yield BEYOND_CRR
             return
         yield _fitted(study, "other", other)
-        yield from _comparisons(study, "other", hazard_name(other), effect)
+        yield from comparison_lines(study.wording, "other", hazard_name(other), effect)
 
 
 def _adjusted_survival(study: SurvivalStudy) -> Iterator[str]:
@@ -302,18 +237,6 @@ def _adjusted_survival(study: SurvivalStudy) -> Iterator[str]:
     if study.restricted_means and study.follow_up and not study.fit.recipe.weights:
         yield "# Restricted mean survival"
         yield f"print(curves, rmean = {study.landmark:.15g})"
-
-
-def _comparisons(study: Study, model: str, kind: str, effect: Effect) -> Iterator[str]:
-    wording = study.wording
-    for comparison, row in zip(effect.comparisons, effect.rows, strict=True):
-        cause, where = difference_in(wording, effect, comparison), comparison.where
-        what = "; ".join(filter(None, [comparison.outcome, cause, *wording.where(effect, where)]))
-        yield f"# {kind}: {one_line(what)}"
-        if np.isfinite(comparison.conf_low + comparison.conf_high) and row.any():
-            yield f"compare({model}, {_multipliers(effect.predictor.fit, row)})"
-        else:
-            yield "# has no finite estimate"
 
 
 def _risks(study: Study) -> Iterator[str]:
@@ -366,4 +289,4 @@ def _subgroups(study: Study) -> Iterator[str]:
         yield _fitted(study, "groups", model)
         for row in rows:
             if row.any() and model.coefficients.finite[row.argmax()]:
-                yield f"compare(groups, {_multipliers(model, row * step)})"
+                yield f"compare(groups, {multipliers(model, row * step)})"

@@ -1,6 +1,7 @@
 """Text columns that are probably not what they seem: spoilt numbers, and levels spelt two ways."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from itertools import compress
 
@@ -64,8 +65,11 @@ def not_numeric_error(factor: Factor) -> FarrError:
 
 
 def spelling(level: str) -> str:
-    """What is left of a level once case, outer spaces and a final full stop are set aside."""
-    return level.strip().removesuffix(".").casefold()
+    """What is left of a level once case, outer spaces and a final full stop are set aside.
+
+    Unicode's forms of one letter are one: full-width or not, with its accent joined or apart.
+    """
+    return unicodedata.normalize("NFKC", level).strip().removesuffix(".").casefold()
 
 
 def lookalikes(levels: Iterable[str]) -> list[list[str]]:
@@ -92,6 +96,7 @@ def check_categories(factor: Factor) -> None:
         name = factor.origin.name
         pairs = "; ".join(listing(map(repr, group)) for group in groups[:_ROWS_SHOWN])
         raise FarrError(
-            f"The column {name} has levels that differ only by case, spaces or a final full stop: "
-            f"{pairs}. Spell each one way or, if they really differ, write factor({name})."
+            f"The column {name} has levels that differ only by case, spaces, a final full stop or "
+            f"the way a letter is stored: {pairs}. "
+            f"Spell each one way or, if they really differ, write factor({name})."
         )

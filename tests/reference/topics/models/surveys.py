@@ -132,11 +132,10 @@ CASES = [
     ),
     iterated(
         "ordinal",
-        "figures(svyolr(severity ~ score + arm, nested(), control = list(reltol = 1e-15)), "
-        "kept = 1:3)",
+        "figures(svyolr(severity ~ score + arm, nested(), "
+        "control = list(reltol = 1e-15, ndeps = rep(1e-6, 5))), kept = 1:3)",
         farr.ordinal,
         "severity ~ score + arm",
-        1e-4,
         order=["mild", "moderate", "severe"],
     ),
 ]

@@ -1,7 +1,7 @@
 """Surveys, propensity weights and matching in R."""
 
 from collections.abc import Iterator
-from math import isfinite
+from math import isfinite, isnan
 
 from farr.designs import match, propensity
 from farr.designs.survey import SurveySource
@@ -68,9 +68,12 @@ def survey_call(fit: Fit, call: RCall) -> RCall | None:
             found = RCall("svycoxph", (ties,), df="model$degf.resid")
         case "ordinal::clm":
             link = "" if not call.arguments else f'method = "{fit.info.link.name}", '
+            # svyolr differentiates numerically; its default step gives errors to about 3 digits.
+            estimated = sum(not isnan(value) for value in fit.coefficients.estimates)
+            steps = f"ndeps = rep(1e-6, {estimated})"
             found = RCall(
                 "svyolr",
-                (f"{link}control = list(reltol = 1e-14, maxit = 1000)",),
+                (f"{link}control = list(reltol = 1e-14, maxit = 1000, {steps})",),
                 df="model$df.residual",
                 prediction=None,
             )

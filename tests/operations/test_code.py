@@ -1,9 +1,7 @@
 """The command, the Python and the R of a question each give that question's result."""
 
-import os
 import re
 import shlex
-import shutil
 import subprocess
 import tomllib
 from functools import cache
@@ -13,6 +11,7 @@ import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from rscript import RSCRIPT
 
 import farr
 from farr.cli import results
@@ -33,7 +32,6 @@ from farr.operations.study_keys import plan_in
 from farr.publish.plots.figure import Plot
 
 pytestmark = pytest.mark.usefixtures("quiet", "in_folder")
-RSCRIPT = shutil.which(os.environ.get("RSCRIPT", "Rscript"))
 NO_R = "# Farr has no R code"
 
 LINEAR, LOGISTIC = "sbp ~ treatment * sex + age + smoking", "died ~ treatment + age + smoking"
@@ -331,7 +329,7 @@ def r_outputs():
     return outputs
 
 
-@pytest.mark.skipif(not RSCRIPT, reason="no R")
+@pytest.mark.skipif(not RSCRIPT, reason="RSCRIPT is not set")
 @pytest.mark.parametrize("number", range(len(CASES)), ids=IDS)
 def test_r_gives_the_same_figures(number, r_outputs):
     output, (_, result, _, r) = r_outputs()[number], of_case(number)

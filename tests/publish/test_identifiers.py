@@ -1,8 +1,6 @@
 """Marked identifiers, planted in every role, reach no report, table, figure, JSON or code."""
 
-import os
 import re
-import shutil
 import subprocess
 import zipfile
 
@@ -10,12 +8,12 @@ import numpy as np
 import polars as pl
 import pytest
 from matplotlib.text import Text
+from rscript import RSCRIPT
 
 import farr
 from farr.publish.plots.figure import Plot
 
 pytestmark = pytest.mark.usefixtures("quiet")
-RSCRIPT = shutil.which(os.environ.get("RSCRIPT", "Rscript"))
 MARK = re.compile(r"ZQ\d|(?<![\d.])7,?310,?\d{3}")
 SURVIVAL = "Surv(years, died)"
 QUESTIONS = {

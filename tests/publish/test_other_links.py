@@ -1,17 +1,15 @@
 """Models that publish/ was not written for are described from their typed facts alone."""
 
-import os
 import re
-import shutil
 import subprocess
 
 import numpy as np
 import pytest
+from rscript import RSCRIPT
 
 import farr
 
 pytestmark = pytest.mark.usefixtures("quiet")
-RSCRIPT = shutil.which(os.environ.get("RSCRIPT", "Rscript"))
 MODELS = {
     "probit": ("ordinal", "response", {"link": "probit"}, "probit difference"),
     "cloglog": ("ordinal", "response", {"link": "cloglog"}, "log-log difference"),
@@ -38,7 +36,7 @@ def test_the_words_name_the_models_measure(case):
     assert "odds" not in farr.explain(farr.check(fit))
 
 
-@pytest.mark.skipif(not RSCRIPT, reason="no R")
+@pytest.mark.skipif(not RSCRIPT, reason="RSCRIPT is not set")
 def test_the_code_gives_the_same_numbers(case, monkeypatch):
     fit, report, _, folder = case
     monkeypatch.chdir(folder)

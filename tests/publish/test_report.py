@@ -1,9 +1,7 @@
 """The report: its choice of model, its content, its files and the code that it offers."""
 
 import html
-import os
 import re
-import shutil
 import subprocess
 import zipfile
 
@@ -12,11 +10,11 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from rscript import RSCRIPT
 
 import farr
 
 pytestmark = pytest.mark.usefixtures("quiet")
-RSCRIPT = shutil.which(os.environ.get("RSCRIPT", "Rscript"))
 HOSTILE = "<b>A&B</b> $x_1$ | \\ ' \""
 
 
@@ -211,7 +209,7 @@ def test_the_farr_code_makes_the_same_report(name, cohort, tmp_path, monkeypatch
     assert str(tmp_path) not in report.html()
 
 
-@pytest.mark.skipif(not RSCRIPT, reason="no R")
+@pytest.mark.skipif(not RSCRIPT, reason="RSCRIPT is not set")
 @pytest.mark.usefixtures("no_pictures")
 @pytest.mark.parametrize("name", QUESTIONS)
 def test_the_r_code_gives_the_estimates(name, cohort, tmp_path, monkeypatch):

@@ -1,18 +1,16 @@
 """A report's Python and R code give its estimates again from the raw file, whatever the design."""
 
-import os
 import re
-import shutil
 import subprocess
 
 import numpy as np
 import polars as pl
 import pytest
+from rscript import RSCRIPT
 
 import farr
 
 pytestmark = pytest.mark.usefixtures("quiet")
-RSCRIPT = shutil.which(os.environ.get("RSCRIPT", "Rscript"))
 FILE = "study.csv"
 SCORE = "treated ~ age + sex"
 
@@ -94,6 +92,7 @@ FITS = {
     "survey_logistic": lambda: farr.glm("ill ~ treated + age", surveyed()),
     "survey_trend": lambda: farr.glm("ill ~ cut(age, c(0, 45, 55, 99)) + sex", surveyed()),
     "survey_ordinal": lambda: farr.ordinal("grade ~ treated + age", surveyed()),
+    "survey_aliased": lambda: farr.ordinal("grade ~ treated + age + I(2 * age)", surveyed()),
     "survey_cox": lambda: farr.cox("Surv(time, ill) ~ treated + age", surveyed()),
     "replicates": lambda: farr.glm("ill ~ treated + bmi", replicated()),
     "ate": lambda: farr.lm("y ~ treated + bmi", weighted(trim=0.2)),
@@ -137,7 +136,7 @@ def test_the_python_code_makes_the_same_report(case):
     assert "PT00" not in report.python_code + report.r_code
 
 
-@pytest.mark.skipif(not RSCRIPT, reason="no R")
+@pytest.mark.skipif(not RSCRIPT, reason="RSCRIPT is not set")
 def test_the_r_code_gives_the_estimates(case):
     name, report = case
     assert f'read.csv("{FILE}"' in report.r_code

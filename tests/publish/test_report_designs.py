@@ -5,7 +5,8 @@ import subprocess
 
 import polars as pl
 import pytest
-from test_report import RSCRIPT, no_pictures  # noqa: F401
+from rscript import RSCRIPT
+from test_report import no_pictures  # noqa: F401
 
 import farr
 from farr.publish.report.absolute_risks import number_needed

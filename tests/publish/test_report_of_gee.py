@@ -4,12 +4,13 @@ import subprocess
 
 import polars as pl
 import pytest
-from test_report import RSCRIPT, no_pictures  # noqa: F401
+from rscript import RSCRIPT
+from test_report import no_pictures  # noqa: F401
 
 import farr
 
 
-@pytest.mark.skipif(not RSCRIPT, reason="no R")
+@pytest.mark.skipif(not RSCRIPT, reason="RSCRIPT is not set")
 @pytest.mark.usefixtures("no_pictures", "quiet")
 @pytest.mark.parametrize(
     "options",

@@ -1,15 +1,14 @@
 """report(design="prediction"): its equation must give what `predict` does."""
 
 import math
-import os
 import re
-import shutil
 import subprocess
 from functools import cache
 
 import numpy as np
 import polars as pl
 import pytest
+from rscript import RSCRIPT
 
 import farr
 from farr.publish.report.document import Code, Heading, Items, Prose
@@ -18,7 +17,6 @@ from farr.publish.report.prediction.equation import Interval, LevelIndicator
 from farr.publish.report.prediction.specification import equation_text
 from farr.publish.report.questions import Question, Request
 
-RSCRIPT = shutil.which(os.environ.get("RSCRIPT", "Rscript"))
 pytestmark = pytest.mark.filterwarnings("ignore::farr.FarrWarning")
 
 
@@ -219,7 +217,7 @@ def test_a_study_file_keeps_the_predictors_together(tmp_path):
     assert again.answer == report.answer
 
 
-@pytest.mark.skipif(not RSCRIPT, reason="needs R")
+@pytest.mark.skipif(not RSCRIPT, reason="RSCRIPT is not set")
 @pytest.mark.parametrize("outcome", ["ill", "sbp", "Surv(years, died)"])
 def test_the_r_script_gives_the_performance(outcome, tmp_path):
     people(150).write_csv(file := tmp_path / "people.csv")

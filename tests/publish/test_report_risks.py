@@ -1,18 +1,16 @@
 """Reports of competing causes, adjusted risks, restricted means and split follow-up."""
 
-import os
 import re
-import shutil
 import subprocess
 
 import numpy as np
 import polars as pl
 import pytest
+from rscript import RSCRIPT
 
 import farr
 
 pytestmark = pytest.mark.usefixtures("quiet")
-RSCRIPT = shutil.which(os.environ.get("RSCRIPT", "Rscript"))
 FILE = "study.csv"
 
 

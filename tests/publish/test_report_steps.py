@@ -8,7 +8,8 @@ import subprocess
 import numpy as np
 import polars as pl
 import pytest
-from test_report import RSCRIPT, no_pictures  # noqa: F401
+from rscript import RSCRIPT
+from test_report import no_pictures  # noqa: F401
 
 import farr
 from farr.data import sampling
@@ -134,7 +135,7 @@ def test_a_cluster_that_is_typed_into_a_step_is_withheld():
     assert "713" not in report.python_code + report.r_code
 
 
-@pytest.mark.skipif(not RSCRIPT, reason="no R")
+@pytest.mark.skipif(not RSCRIPT, reason="RSCRIPT is not set")
 @pytest.mark.parametrize("design", ["trial", "cross_sectional"])
 def test_the_code_gives_every_analysis_of_a_report(design, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

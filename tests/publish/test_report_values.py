@@ -7,7 +7,8 @@ import subprocess
 import numpy as np
 import polars as pl
 import pytest
-from test_report import RSCRIPT, no_pictures  # noqa: F401
+from rscript import RSCRIPT
+from test_report import no_pictures  # noqa: F401
 
 import farr
 
@@ -35,7 +36,7 @@ def write_stata(path):
     DATA.select("y", "x", "hba1c").to_pandas().to_stata(path, write_index=False)
 
 
-@pytest.mark.skipif(not RSCRIPT, reason="no R")
+@pytest.mark.skipif(not RSCRIPT, reason="RSCRIPT is not set")
 @pytest.mark.usefixtures("no_pictures", "quiet")
 @pytest.mark.parametrize(
     ("file", "subset", "adjust"),

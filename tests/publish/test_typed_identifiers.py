@@ -1,17 +1,14 @@
 """An identifier that is typed into a formula or a subset stays out of a report and its code."""
 
-import os
 import re
-import shutil
 import subprocess
 
 import numpy as np
 import pandas as pd
 import pytest
+from rscript import RSCRIPT
 
 import farr
-
-RSCRIPT = shutil.which(os.environ.get("RSCRIPT", "Rscript"))
 
 
 @pytest.mark.usefixtures("quiet")

@@ -25,7 +25,7 @@ TESTS = {
     "kruskal_test": ("sbp ~ smoking", "kruskal.test(sbp ~ smoking, d)"),
     "dunn_test": ("sbp ~ smoking", "rstatix::dunn_test(d, sbp ~ smoking)"),
     # R takes at most 5,000 values at a time.
-    "shapiro_test": ("crp ~ I(id %/% 1500)", "tapply(d$crp, d$id %/% 1500, shapiro.test)"),
+    "shapiro_test": ("crp ~ I(id %/% 900)", "tapply(d$crp, d$id %/% 900, shapiro.test)"),
     "levene_test": ("sbp ~ smoking", "car::leveneTest(sbp ~ smoking, d)"),
     "friedman_test": (
         "~ sbp + sbp_before + age",

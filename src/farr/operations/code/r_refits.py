@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from farr.data.columns import Floats
 from farr.effects.associations import Scale, crude_effect, effect_of
 from farr.effects.confounding import Confounding
 from farr.effects.exposure import Exposure
@@ -11,7 +10,7 @@ from farr.models.fit import Fit
 from farr.operations.code.asked import AskedCall
 from farr.publish.privacy import grouping_columns
 from farr.publish.report.code.r_code import fitting_line, preparation_lines, rows_lines
-from farr.publish.report.code.r_estimates import compare_function, comparison_lines, multipliers
+from farr.publish.report.code.r_estimates import compare_calls, compare_function, comparison_lines
 from farr.publish.tables.regression import chosen_predictors
 from farr.publish.text.wording import Wording
 
@@ -37,12 +36,6 @@ def _regression_table(asked: AskedCall) -> Iterator[str]:
                 yield from comparison_lines(wording, "crude", "Crude", crude)
 
 
-def _picked(name: str, model: Fit, rows: Floats) -> Iterator[str]:
-    for row in rows:
-        if row.any() and model.coefficients.finite[row.argmax()]:
-            yield f"compare({name}, {multipliers(model, row)})"
-
-
 def _confounding(asked: AskedCall) -> Iterator[str]:
     result: Confounding = asked.result
     fit, exposure = result.fit, Exposure(result.fit, result.variable, "confounding")
@@ -51,7 +44,7 @@ def _confounding(asked: AskedCall) -> Iterator[str]:
     yield from compare_function(fit, Scale(fit.info.measure), asked.level)
     for name, model in (("crude", result.crude_fit), ("adjusted", fit)):
         yield fitting_line(name, model, fit, asked.level)
-        yield from _picked(name, model, exposure.rows(model))
+        yield from compare_calls(name, model, exposure.rows(model))
     yield "# This script does not give each covariate's part."
 
 
@@ -63,7 +56,7 @@ def _subgroups(asked: AskedCall) -> Iterator[str]:
     yield from compare_function(fit, Scale(fit.info.measure), asked.level)
     for model, rows in models:
         yield fitting_line("groups", model, fit, asked.level)
-        yield from _picked("groups", model, rows)
+        yield from compare_calls("groups", model, rows)
     yield "# This script does not give the test of interaction."
 
 

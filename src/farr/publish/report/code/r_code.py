@@ -16,7 +16,7 @@ from farr.publish.report.code.preparation import row_options
 from farr.publish.report.code.python_code import named_analyses
 from farr.publish.report.code.r_data import fitted_data_lines, r_options
 from farr.publish.report.code.r_designs import stacked_definition
-from farr.publish.report.code.r_estimates import compare_function, comparison_lines, multipliers
+from farr.publish.report.code.r_estimates import compare_calls, compare_function, comparison_lines
 from farr.publish.report.code.r_formulas import expression, outcome_of
 from farr.publish.report.code.r_imputation import in_each_set
 from farr.publish.report.code.r_models import (
@@ -287,6 +287,4 @@ def _subgroups(study: Study) -> Iterator[str]:
     for by, (model, rows) in study.subgroups.models.items():
         yield f"# Subgroups by {one_line(study.withheld_subgroup_names.get(plain_text(by), by))}"
         yield _fitted(study, "groups", model)
-        for row in rows:
-            if row.any() and model.coefficients.finite[row.argmax()]:
-                yield f"compare(groups, {multipliers(model, row * step)})"
+        yield from compare_calls("groups", model, rows, step)

@@ -1,7 +1,7 @@
 """Surveys, propensity weights and matching in R."""
 
 from collections.abc import Iterator
-from math import isfinite, isnan
+from math import isfinite
 
 from farr.designs import match, propensity
 from farr.designs.survey import SurveySource
@@ -69,8 +69,7 @@ def survey_call(fit: Fit, call: RCall) -> RCall | None:
         case "ordinal::clm":
             link = "" if not call.arguments else f'method = "{fit.info.link.name}", '
             # svyolr differentiates numerically; its default step gives errors to about 3 digits.
-            estimated = sum(not isnan(value) for value in fit.coefficients.estimates)
-            steps = f"ndeps = rep(1e-6, {estimated})"
+            steps = f"ndeps = rep(1e-6, {fit.coefficients.kept.sum()})"
             found = RCall(
                 "svyolr",
                 (f"{link}control = list(reltol = 1e-14, maxit = 1000, {steps})",),

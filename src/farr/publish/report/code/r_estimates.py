@@ -67,9 +67,16 @@ def compare_function(fit: Fit, scale: Scale, level: float) -> Iterator[str]:
     yield "}"
 
 
-def multipliers(fit: Fit, row: np.ndarray) -> str:
+def _multipliers(fit: Fit, row: np.ndarray) -> str:
     kept = np.flatnonzero((np.abs(row) > 1e-12 * np.abs(row).max()) & fit.coefficients.kept)
     return ", ".join(f"{text(coefficient_name(fit, i))} = {row[i]:.12g}" for i in kept.tolist())
+
+
+def compare_calls(name: str, fit: Fit, rows: np.ndarray, step: float = 1) -> Iterator[str]:
+    """A call of `compare` on the model `name` for each row with a finite estimate, per `step`."""
+    for row in rows:
+        if row.any() and fit.coefficients.finite[row.argmax()]:
+            yield f"compare({name}, {_multipliers(fit, row * step)})"
 
 
 def coefficient_name(fit: Fit, place: int) -> str:
@@ -89,6 +96,6 @@ def comparison_lines(wording: Wording, model: str, kind: str, effect: Effect) ->
         what = "; ".join(filter(None, [comparison.outcome, cause, *wording.where(effect, where)]))
         yield f"# {kind}: {one_line(what)}"
         if np.isfinite(comparison.conf_low + comparison.conf_high) and row.any():
-            yield f"compare({model}, {multipliers(effect.predictor.fit, row)})"
+            yield f"compare({model}, {_multipliers(effect.predictor.fit, row)})"
         else:
             yield "# has no finite estimate"

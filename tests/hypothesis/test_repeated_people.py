@@ -63,3 +63,12 @@ def test_in_any_form_of_data(form, tmp_path):
 def test_a_test_within_people_says_nothing(recwarn):
     farr.t_test("y ~ visit | patient_id", VISITS.filter(pl.col("visit") < 3))
     assert not recwarn.list
+
+
+@pytest.mark.parametrize("order", ["person", "visit"])
+def test_in_a_large_table_where_one_row_in_ten_has_a_twin(order):
+    people = np.append(np.arange(190_000), np.arange(10_000) * 19)
+    people = np.sort(people) if order == "person" else people
+    data = pl.DataFrame({"patient_id": people, "arm": people % 2, "y": np.cos(people)})
+    assert "patient_id has only 190,000" in warnings_of("t_test", data)
+    assert not warnings_of("t_test", data.unique("patient_id"))

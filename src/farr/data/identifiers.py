@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 MOST_GROUPS = 30  # a column with more values than this is not listed unless that is asked for
+MOST_STREAMED_ROWS = 5_000_000  # a search for repeated people holds whole columns in memory
 _FEW_GROUPS = 10
 _PERSON = (
     r"(pat|patient|pt|u?subj|subject|participant|person|case|record|study|nhs|chart|rand|child|"

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from farr.data.columns import Array, Floats
-from farr.data.identifiers import has_id_name, names_a_person
+from farr.data.identifiers import MOST_STREAMED_ROWS, has_id_name, names_a_person
 from farr.data.table import as_series, nan_as_null
 from farr.diagnostics.checks.finding import EVIDENCE, Finding, judged, refit_call, rough
 from farr.diagnostics.grouped import random_effects_of
@@ -26,7 +26,6 @@ LARGE_DESIGN_EFFECT = 1.1
 EVIDENCE_FOR_PEOPLE = 0.05  # one person's rows are seldom independent, so less is asked
 FEWEST_SITES = 10  # with fewer, clustered errors would be worse than none
 MOST_COLUMNS = 6
-MOST_STREAMED_ROWS = 5_000_000  # a column and the residuals are held in memory
 NAMES_A_SITE = re.compile(
     r"(?i)(.*[\W_])?(site|clinic|hospital|cent(re|er)|inst(itution)?|practice|ward|school|village|"
     r"cluster|fam(ily)?|household|hh|herd|litter|doctor|physician|surgeon|pair)"

@@ -3,12 +3,13 @@
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from math import isqrt
 
 import numpy as np
 import polars as pl
 
 from farr.core.errors import FarrError, Note
-from farr.data.identifiers import names_a_person
+from farr.data.identifiers import MOST_STREAMED_ROWS, names_a_person
 from farr.data.reading import open_source
 from farr.data.sources import Data, Source
 from farr.data.study_design import DesignKind
@@ -18,7 +19,7 @@ from farr.formula.syntax import Node, column_node
 from farr.hypothesis.inputs.complete_cases import Selection, required, select
 from farr.stats.sorted_values import distinct
 
-MOST_ROWS_SEARCHED = 100_000  # beyond this, the search can take much longer than a test
+MOST_ROWS_COMPARED = 100_000  # beyond this, comparing them all takes much longer than a test
 _NOT_INDEPENDENT = "this result does not hold: use one row of each, or a model of repeated measures"
 
 
@@ -29,7 +30,6 @@ def select_subjects(
     *,
     honours: Collection[DesignKind] = (),
     advice: str = _NOT_INDEPENDENT,
-    most_rows: float = MOST_ROWS_SEARCHED,
     **options: PerRow,
 ) -> Selection:
     """As `select`, with a note if people have several rows that nothing allows for."""
@@ -38,7 +38,7 @@ def select_subjects(
     name, table = next(filter(names_a_person, source.names), None), selection.rows.table
     if name is None or name in table.names or selection.design:
         return selection
-    if table.is_streamed or table.height > most_rows:
+    if table.is_streamed and table.height > MOST_STREAMED_ROWS:
         return selection
     with suppress(FarrError):  # a fault in a column that was not asked for must not stop the test
         if not _all_differ(source.load([name])[0]):
@@ -55,7 +55,11 @@ def _all_differ(column: Loaded) -> bool:
         values = column if isinstance(column, np.ndarray) else column.to_numpy()
         if not np.count_nonzero(~(values[1:] > values[:-1])):
             return True
-    return as_series("", column).n_unique() == len(column)
+    people = as_series("", column)
+    if len(people) > MOST_ROWS_COMPARED:
+        # If 1 row in 20 has a twin, 20 sqrt(n) random rows hold 10 such pairs on average.
+        people = people.sample(20 * isqrt(len(people)), seed=0)
+    return people.n_unique() == len(people)
 
 
 def _repeated_people(

@@ -10,10 +10,9 @@ import polars as pl
 from farr.core.errors import FarrError, listing
 from farr.core.messages import Message, Option
 from farr.data.columns import Array
-from farr.data.identifiers import names_a_person
+from farr.data.identifiers import MOST_STREAMED_ROWS, names_a_person
 from farr.data.sources import Source
 from farr.data.suspects import spelling
-from farr.diagnostics.checks.independence import MOST_STREAMED_ROWS
 from farr.engine.rows import Rows
 from farr.formula.frame import counted
 from farr.models.frames.copies import column_of

@@ -1,4 +1,4 @@
-"""One follow-up, repeated on the row of each visit, is not several events."""
+"""One follow-up or outcome, repeated on the row of each visit, is not several events."""
 
 import numpy as np
 import polars as pl
@@ -89,3 +89,28 @@ def test_the_rows_left_out_are_not_called_people(visits, tmp_path):
     assert f"79 of {len(visits)} observations" in report.answer
     report.save(tmp_path / "report.html")
     assert "Of the same participants, we excluded 1" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize("outcome", ["died", "days", "grade"])
+def test_a_report_stops_on_a_copied_outcome_of_any_kind(visits, outcome):
+    data = visits.with_columns(grade=pl.format("g{}", pl.col("id") % 3))
+    options = {"model": "multinomial"} if outcome == "grade" else {}
+    with pytest.raises(farr.FarrError, match=f"80 people would be counted as {len(data)}") as stop:
+        farr.report(data, outcome, "smokes", id="id", **options)
+    assert stop.value.message.remedies == [Option("subset", "period == 1")]
+    mended = farr.report(data, outcome, "smokes", id="id", subset="period == 1", **options)
+    expected = farr.report(data.filter(period=1), outcome, "smokes", **options)
+    assert mended.fit.tidy()["estimate"].to_list() == pytest.approx(expected.fit.tidy()["estimate"])
+
+
+def test_every_row_of_a_copied_outcome_counts_if_asked(visits):
+    data = visits.drop("period")
+    with pytest.raises(farr.FarrError, match="copies of one outcome") as stop:
+        farr.report(data, "died", "smokes", id="id")
+    assert stop.value.message.remedies == [Option("cluster", "id")]
+    assert farr.report(data, "died", "smokes", id="id", cluster="id").fit.rows.used == len(data)
+
+
+def test_an_event_that_misses_everyone_with_several_rows_is_no_copy(visits):
+    data = visits.with_columns(died=pl.col("died") * (pl.len().over("id") == 1))
+    assert farr.report(data, "died", "smokes", id="id").fit.rows.used == len(data)

@@ -167,8 +167,9 @@ def test_a_sensitivity_analysis_is_the_report_that_it_describes():
 
 def test_id_allows_for_repeated_rows_only_if_there_are_any():
     assert farr.report(DATA, "sbp", "sex", id="id").fit.robust is None
-    twice = farr.report(pl.concat([DATA, DATA]), "sbp", "sex", id="id")
-    assert "cluster" in twice.fit.robust
+    twice = pl.concat([DATA, DATA.with_columns(pl.col("sbp") + pl.col("id") % 21 - 10)])
+    assert farr.report(twice, "sbp", "sex", id="id").fit.formula == "sbp ~ sex + (1 | id)"
+    assert "cluster" in farr.report(twice, "sbp", "sex", id="id", vcov="HC1").fit.robust
 
 
 def test_overdispersed_counts_get_robust_errors_unless_poisson_is_asked_for():

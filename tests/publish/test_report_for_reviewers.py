@@ -76,7 +76,8 @@ def test_clustered_rates_have_no_poisson_interval():
 
 @pytest.mark.parametrize("visits", [1, 2])
 def test_a_trial_counts_its_losses_by_arm(visits):
-    data = pl.concat([DATA] * visits)
+    change = pl.col("id") % 21 - 10
+    data = pl.concat([DATA.with_columns(pl.col("sbp") + i * change) for i in range(visits)])
     report = farr.report(data, "sbp", "treatment", "bmi", design="trial", id="id")
     for (arm,), rows in DATA.partition_by("treatment", as_dict=True).items():
         assert f"{rows['bmi'].null_count()} of {rows.height} (treatment: {arm})" in manuscript(

@@ -1,10 +1,10 @@
-"""A person's whole follow-up, copied onto the row of each of their visits."""
+"""A person's outcome or whole follow-up, copied onto the row of each of their visits."""
 
 import polars as pl
 
 from farr.core.errors import FarrError, Note
 from farr.core.messages import Option
-from farr.data.identifiers import names_a_person
+from farr.data.identifiers import MOST_STREAMED_ROWS, names_a_person
 from farr.data.memory import as_label
 from farr.data.sources import Source, root_and_wrappers
 from farr.data.table import as_series, nan_as_null
@@ -19,7 +19,6 @@ from farr.models.frames.visits import NAMES_A_TIME
 # count, and nearly all of them must have rows that agree.
 SHARE_COPIED = 0.95
 FEWEST_COPIED = 3
-MOST_STREAMED_ROWS = 5_000_000  # whole columns are held in memory
 
 
 def column_of(source: Source, name: str) -> pl.Series:
@@ -55,6 +54,27 @@ def check_copies(rows: Rows, status: Status, source: Source, id: str | None = No
             raise FarrError(cause, ", or give each row its own Surv(start, stop, status).")
         return [Note(f"{cause}.")]
     return []
+
+
+def refuse_copied_outcome(rows: Rows, source: Source, id: str, outcomes: pl.DataFrame) -> None:
+    """Stop if the outcome `y` differs between people (`id`), but never between one person's rows.
+
+    Clustered errors would not mend that: people who die have fewer visits, and would count less.
+    """
+    each = outcomes.group_by("id").agg(pl.col("y").first(), n=pl.col("y").n_unique(), rows=pl.len())
+    repeated = each.filter(pl.col("rows") > 1)["y"]
+    # A rare event could miss everyone who has several rows.
+    unusual = len(repeated) - int(repeated.unique_counts().to_numpy().max())
+    if (each["n"] > 1).any() or unusual < FEWEST_COPIED:
+        return
+    cause = (
+        f"Each person ({id}) has the same {rows.recipe.outcomes[0].name} in all their rows, so "
+        f"these are copies of one outcome, and {len(each):,} people would be counted as "
+        f"{len(outcomes):,}. Keep one row for each person"
+    )
+    if subset := _one_row_each(rows, source, column_of(source, id)):
+        raise FarrError(cause, ", with ", Option("subset", subset), ".")
+    raise FarrError(cause, ". If every row should count, set ", Option("cluster", id), ".")
 
 
 def _is_increasing(people: pl.Series) -> bool:

@@ -171,19 +171,19 @@ class Random:
         return np.concatenate(parts)
 
 
-def _follow_moves(slots: Array, size: int) -> Array:
-    """What each draw finds in its slot, when every draw refills its slot from the last one left."""
-    count = len(slots)
+def _follow_moves(positions: Array, size: int) -> Array:
+    """What each draw finds at its position, when every draw refills that from the last one left."""
+    count = len(positions)
     steps = np.arange(count)
-    by_slot, step = np.divmod(np.sort(slots * count + steps), count)
-    again = by_slot[1:] == by_slot[:-1]
-    # The member that step i moves began in slot size - 1 - i, unless an earlier step refilled that.
-    refills = np.append(~again, True) & (by_slot >= size - count)
+    by_position, step = np.divmod(np.sort(positions * count + steps), count)
+    again = by_position[1:] == by_position[:-1]
+    # Step i moves the member that began at size - 1 - i, unless an earlier step refilled that.
+    refills = np.append(~again, True) & (by_position >= size - count)
     origin = steps.copy()
-    origin[size - 1 - by_slot[refills]] = step[refills]
+    origin[size - 1 - by_position[refills]] = step[refills]
     while not np.array_equal(earlier := origin[origin], origin):
         origin = earlier
-    found = slots.copy()
+    found = positions.copy()
     found[step[1:][again]] = size - 1 - origin[step[:-1][again]]
     return found
 

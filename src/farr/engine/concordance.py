@@ -24,13 +24,13 @@ def concordance(
     weights: Floats,
     clusters: Array | None,
 ) -> tuple[float, float]:
-    """`strata` has each slot's stratum, and `outcomes` are as `Timeline.place` makes them."""
-    event, slot, *missed = outcomes
-    keys: Array = 2 * slot + 1 - event
+    """`strata` has each time point's stratum, and `outcomes` are as `Timeline.place` makes them."""
+    event, time_point, *missed = outcomes
+    keys: Array = 2 * time_point + 1 - event
     risks: Array = weights
     events: Array = weights * event
-    units = np.arange(len(slot)) if clusters is None else clusters
-    ranks = _ranks(linear) + strata[slot] * len(slot)
+    units = np.arange(len(time_point)) if clusters is None else clusters
+    ranks = _ranks(linear) + strata[time_point] * len(time_point)
     if missed:
         keys, ranks = np.append(keys, 2 * missed[0] + 1), np.tile(ranks, 2)
         risks, events = np.append(risks, -risks), np.append(events, 0 * events)

@@ -56,13 +56,13 @@ def combine(design: Design, frame: Frame, coefficients: Floats, start: Pair | No
     high, low = start or exact(np.zeros(len(frame)))
     low = low.copy()
     padded = np.append(coefficients, 0.0)
-    for slot in design.slots:
-        term = padded[slot.columns]
+    for subterm in design.subterms:
+        term = padded[subterm.columns]
         if not term.any():
             continue
-        if slot.factors:
-            term = term.take(frame.cells(slot.factors))
-        if (values := frame.product(slot.numerics)) is not None:
+        if subterm.factors:
+            term = term.take(frame.cells(subterm.factors))
+        if (values := frame.product(subterm.numerics)) is not None:
             term, error = two_product(values, term)
             low += error
         high, error = two_sum(high, term)
@@ -73,14 +73,16 @@ def combine(design: Design, frame: Frame, coefficients: Floats, start: Pair | No
 def correlate(design: Design, frame: Frame, vector: Pair) -> Floats:
     """X' vector, as two rows whose sum it is. Add them, across blocks too, with `math.fsum`."""
     result = np.zeros((2, len(design) + 1))
-    for slot in design.slots:
-        high, low = scaled(vector, frame.product(slot.numerics))
+    for subterm in design.subterms:
+        high, low = scaled(vector, frame.product(subterm.numerics))
         # Adding and taking away a large power of two rounds to a grid on which sums are exact.
         grid = np.ldexp(2.0, np.frexp(np.abs(high).sum())[1])
         coarse = (high + grid) - grid
         for row, part in zip(result, (coarse, (high - coarse) + low), strict=True):
-            if slot.factors:
-                row[slot.columns] = np.bincount(frame.cells(slot.factors), part, len(slot.columns))
+            if subterm.factors:
+                row[subterm.columns] = np.bincount(
+                    frame.cells(subterm.factors), part, len(subterm.columns)
+                )
             else:
-                row[slot.columns] = part.sum()
+                row[subterm.columns] = part.sum()
     return result[:, :-1]

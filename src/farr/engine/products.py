@@ -15,7 +15,7 @@ import numpy as np
 from farr.core.tuning import tuning
 from farr.data.columns import Array, Floats, code_type
 from farr.engine import doubled
-from farr.formula.design import Design, Slot
+from farr.formula.design import Design, Subterm
 from farr.formula.expressions import Lookup
 from farr.formula.frame import Frame, Numerics, cell_index
 
@@ -33,11 +33,11 @@ MAX_INDICATOR_CELLS = 2**16
 
 
 class Group(NamedTuple):
-    """Slots that share their numbers, and so one table of sums by cell."""
+    """Subterms that share their numbers, and so one table of sums by cell."""
 
     numerics: Numerics
     factors: tuple[str, ...]
-    columns: Array  # slots by cells: the design column
+    columns: Array  # subterms by cells: the design column
 
 
 class Indicator(NamedTuple):
@@ -47,23 +47,25 @@ class Indicator(NamedTuple):
     """
 
     combination: Floats
-    slot: Slot
+    subterm: Subterm
 
     @classmethod
     def near(cls, design: Design, column: int, combination: Floats) -> "Indicator | None":
         """The indicator that `combination` rounds to, if there is one, to stand in `column`."""
         whole = np.append(np.rint(combination), 0)
-        slots = [slot for slot in design.slots if whole[slot.columns].any()]
-        factors = tuple({name: None for slot in slots for name in slot.factors})
-        if np.count_nonzero(whole) < 2 or len({slot.numerics for slot in slots}) > 1:
+        subterms = [subterm for subterm in design.subterms if whole[subterm.columns].any()]
+        factors = tuple({name: None for subterm in subterms for name in subterm.factors})
+        if np.count_nonzero(whole) < 2 or len({subterm.numerics for subterm in subterms}) > 1:
             return None
         if not factors or cell_count(factors, design.sizes) > MAX_INDICATOR_CELLS:
             return None
-        values = sum(whole[_columns_by_cell(slot, factors, design.sizes)] for slot in slots)
+        values = sum(
+            whole[_columns_by_cell(subterm, factors, design.sizes)] for subterm in subterms
+        )
         for sign in (1, -1):
             if np.isin(sign * values, (0, 1)).all():
                 columns = np.where(values, column, len(design))
-                return cls(sign * whole[:-1], Slot(slots[0].numerics, factors, columns))
+                return cls(sign * whole[:-1], Subterm(subterms[0].numerics, factors, columns))
         return None
 
 
@@ -89,20 +91,21 @@ class Layout:
         # The columns of T that are more than a shift.
         self.combinations = self.replaced | {j: i.combination for j, i in self.indicators.items()}
         width = len(design)
-        slots: Sequence[Slot] = design.slots
+        subterms: Sequence[Subterm] = design.subterms
         if self.combinations:
             column_of = np.arange(width + 1)
             column_of[list(self.combinations)] = width
-            slots = [s._replace(columns=column_of[s.columns]) for s in slots]
-        dense, by_cell = _divide(slots, width, height)
-        self.dense: list[tuple[Slot, Array]] = []  # with the cells that have columns, as a column
+            subterms = [s._replace(columns=column_of[s.columns]) for s in subterms]
+        dense, by_cell = _divide(subterms, width, height)
+        # Each subterm with the cells that have columns, as a column.
+        self.dense: list[tuple[Subterm, Array]] = []
         columns: list[int] = []
-        for slot in dense:
-            of_cells = slot.columns.tolist()
+        for subterm in dense:
+            of_cells = subterm.columns.tolist()
             if cells := [cell for cell, column in enumerate(of_cells) if column < width]:
-                self.dense.append((slot, np.array(cells, code_type(len(of_cells)))[:, None]))
+                self.dense.append((subterm, np.array(cells, code_type(len(of_cells)))[:, None]))
                 columns += [of_cells[cell] for cell in cells]
-        by_cell += [indicator.slot for indicator in self.indicators.values()]
+        by_cell += [indicator.subterm for indicator in self.indicators.values()]
         self.groups = _grouped(by_cell, self.sizes) if by_cell else []
         # Column `width` swallows what the coding leaves out, so the target comes after it.
         self.dense_columns = np.array([*columns, *self.replaced, *[width + 1] * bool(target)], int)
@@ -124,10 +127,10 @@ class Layout:
     def written_out(self, frame: Frame) -> Floats:
         """The dense columns of Z, each as a row."""
         dense, row = np.empty((len(self.dense_columns), len(frame))), 0
-        for slot, cells in self.dense:
-            values, rows = frame.product(slot.numerics), slice(row, row := row + len(cells))
-            if slot.factors:
-                chosen = frame.cells(slot.factors) == cells
+        for subterm, cells in self.dense:
+            values, rows = frame.product(subterm.numerics), slice(row, row := row + len(cells))
+            if subterm.factors:
+                chosen = frame.cells(subterm.factors) == cells
                 values = chosen if values is None else np.multiply(chosen, values, dtype=np.float64)
             if values is None:
                 dense[rows] = 1.0  # the intercept, which is never shifted
@@ -232,47 +235,51 @@ def codes_of(cells: Array, factors: Sequence[str], sizes: Mapping[str, int]) -> 
     return dict(zip(factors, codes, strict=True))
 
 
-def _divide(slots: Sequence[Slot], width: int, height: int) -> tuple[list[Slot], list[Slot]]:
-    """The slots to write out densely, and those to sum by cell."""
+def _divide(
+    subterms: Sequence[Subterm], width: int, height: int
+) -> tuple[list[Subterm], list[Subterm]]:
+    """The subterms to write out densely, and those to sum by cell."""
     if height * width**2 <= tuning.dense_work:
-        return list(slots), []
-    counts = [int(np.count_nonzero(slot.columns < width)) for slot in slots]
-    indicators = sum(n for slot, n in zip(slots, counts, strict=True) if not slot.numerics)
-    dense: list[Slot] = []
-    by_cell: list[Slot] = []
-    for slot, count in zip(slots, counts, strict=True):
-        few = count <= FEW_COLUMNS if slot.numerics else indicators <= 2 * FEW_COLUMNS
-        (dense if few else by_cell).append(slot)
+        return list(subterms), []
+    counts = [int(np.count_nonzero(subterm.columns < width)) for subterm in subterms]
+    indicators = sum(n for subterm, n in zip(subterms, counts, strict=True) if not subterm.numerics)
+    dense: list[Subterm] = []
+    by_cell: list[Subterm] = []
+    for subterm, count in zip(subterms, counts, strict=True):
+        few = count <= FEW_COLUMNS if subterm.numerics else indicators <= 2 * FEW_COLUMNS
+        (dense if few else by_cell).append(subterm)
     return dense, by_cell
 
 
-def _grouped(slots: Sequence[Slot], sizes: Mapping[str, int]) -> list[Group]:
-    plans: list[tuple[tuple[str, ...], list[Slot]]] = []
-    all_cells = cell_count(list({name: None for slot in slots for name in slot.factors}), sizes)
+def _grouped(subterms: Sequence[Subterm], sizes: Mapping[str, int]) -> list[Group]:
+    plans: list[tuple[tuple[str, ...], list[Subterm]]] = []
+    all_cells = cell_count(
+        list({name: None for subterm in subterms for name in subterm.factors}), sizes
+    )
     most = tuning.max_shared_cells if all_cells <= tuning.max_shared_cells else MAX_PAIRED_CELLS
-    for slot in sorted(slots, key=lambda slot: -len(slot.columns)):
+    for subterm in sorted(subterms, key=lambda subterm: -len(subterm.columns)):
         for i, (factors, members) in enumerate(plans):
-            joint = _union(factors, slot.factors)
+            joint = _union(factors, subterm.factors)
             fits = joint == factors or cell_count(joint, sizes) <= most
-            if fits and members[0].numerics == slot.numerics:
-                plans[i] = joint, [*members, slot]
+            if fits and members[0].numerics == subterm.numerics:
+                plans[i] = joint, [*members, subterm]
                 break
         else:
-            plans.append((slot.factors, [slot]))
+            plans.append((subterm.factors, [subterm]))
     groups = []
     for factors, members in plans:
-        columns = [_columns_by_cell(slot, factors, sizes) for slot in members]
+        columns = [_columns_by_cell(subterm, factors, sizes) for subterm in members]
         groups.append(Group(members[0].numerics, factors, np.array(columns)))
     return groups
 
 
-def _columns_by_cell(slot: Slot, factors: tuple[str, ...], sizes: Mapping[str, int]) -> Array:
-    """The slot's column in each cell of `factors`, which include the slot's own."""
+def _columns_by_cell(subterm: Subterm, factors: tuple[str, ...], sizes: Mapping[str, int]) -> Array:
+    """The subterm's column in each cell of `factors`, which include the subterm's own."""
     cells = np.arange(cell_count(factors, sizes))
-    if not slot.factors:
-        return np.asarray(slot.columns[0 * cells])
+    if not subterm.factors:
+        return np.asarray(subterm.columns[0 * cells])
     return np.asarray(
-        slot.columns[cell_index(slot.factors, codes_of(cells, factors, sizes), sizes)]
+        subterm.columns[cell_index(subterm.factors, codes_of(cells, factors, sizes), sizes)]
     )
 
 
@@ -307,9 +314,9 @@ class Block:
     def _ranges(self) -> dict[str, tuple[float, float]]:
         """Of the data columns that are dense rows as they stand, while those are in the cache."""
         layout, names, row = self.layout, {}, 0
-        for slot, cells in layout.dense:
-            if len(slot.numerics) == len(cells) == 1 and not slot.factors:
-                variable = layout.design.variables[slot.numerics[0][0]]
+        for subterm, cells in layout.dense:
+            if len(subterm.numerics) == len(cells) == 1 and not subterm.factors:
+                variable = layout.design.variables[subterm.numerics[0][0]]
                 if isinstance(variable.expression, Lookup):
                     names[row] = variable.columns[0]
             row += len(cells)

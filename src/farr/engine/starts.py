@@ -56,10 +56,10 @@ def half_ranges(basis: Basis, rows: Rows) -> Floats:
     """Half the range of each column of the design, or 1 for a level. The intercept has 0."""
     design = basis.layout.design
     ranges = np.zeros(len(design) + 1)
-    for slot in design.slots[design.intercept :]:
-        values = rows.pilot.product(slot.numerics)
+    for subterm in design.subterms[design.intercept :]:
+        values = rows.pilot.product(subterm.numerics)
         low, high = (0, 0) if values is None or not len(values) else (values.min(), values.max())
-        ranges[slot.columns] = (float(high) - float(low)) / 2 or 1
+        ranges[subterm.columns] = (float(high) - float(low)) / 2 or 1
     for column in basis.layout.replaced:
         ranges[column] = 0  # such coefficients are large, and cancel
     return ranges[:-1]
@@ -70,10 +70,10 @@ def step_scales(basis: Basis, rows: Rows) -> Floats:
     design = basis.layout.design
     picks = np.eye(len(design) + 1, len(design)) * half_ranges(basis, rows)  # zeros for a reference
     scales = [np.zeros((0, len(design)))]
-    for slot in design.slots[design.intercept :]:
-        picked = picks.take(sorted({*slot.columns.tolist()}), axis=0)
+    for subterm in design.subterms[design.intercept :]:
+        picked = picks.take(sorted({*subterm.columns.tolist()}), axis=0)
         # Levels are measured from each other, so that the reference is one like the rest.
-        scales.append(picked - picked.sum(axis=0) / len(picked) if slot.factors else picked)
+        scales.append(picked - picked.sum(axis=0) / len(picked) if subterm.factors else picked)
     return np.concatenate(scales)
 
 

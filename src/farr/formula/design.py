@@ -25,7 +25,7 @@ class Term(NamedTuple):
     columns: range
 
 
-class Slot(NamedTuple):
+class Subterm(NamedTuple):
     """One entry in every row of the design: a product of numbers, in a column that factors pick.
 
     `columns` has the column for each cell of the factors. A cell that the coding leaves out
@@ -43,7 +43,7 @@ class Design:
     terms: tuple[Term, ...]
     intercept: bool
     names: tuple[str, ...]
-    slots: tuple[Slot, ...]
+    subterms: tuple[Subterm, ...]
     notes: tuple[Note, ...]
 
     def __len__(self) -> int:
@@ -87,14 +87,14 @@ def build_design(
     terms: Sequence[tuple[str, ...]], intercept: bool, variables: Mapping[str, Variable]
 ) -> Design:
     shapes = tuple(map(_layout, variables.values()))
-    built, names, slots, notes = _columns(tuple(terms), intercept, shapes)
-    return Design(variables, built, intercept, names, slots, notes)
+    built, names, subterms, notes = _columns(tuple(terms), intercept, shapes)
+    return Design(variables, built, intercept, names, subterms, notes)
 
 
 @lru_cache(maxsize=16)  # a simulation or bootstrap fits one design many times
 def _columns(
     terms: tuple[tuple[str, ...], ...], intercept: bool, shapes: tuple[VariableLayout, ...]
-) -> tuple[tuple[Term, ...], tuple[str, ...], tuple[Slot, ...], tuple[Note, ...]]:
+) -> tuple[tuple[Term, ...], tuple[str, ...], tuple[Subterm, ...], tuple[Note, ...]]:
     variables = {shape.name: shape for shape in shapes}
     factors = {name for name, variable in variables.items() if variable.is_factor}
     strata = frozenset(shape.name for shape in shapes if shape.is_stratum)
@@ -109,11 +109,11 @@ def _columns(
         width = built[-1].columns.stop
     _check_width(built, width)
     names = [INTERCEPT] * intercept
-    slots = [Slot((), (), np.zeros(1, np.intp))] * intercept
+    subterms = [Subterm((), (), np.zeros(1, np.intp))] * intercept
     for coded in built:
         names += _column_names(coded, variables)
-        slots += _slots(coded, variables, width)
-    return tuple(built), _unique(names), tuple(slots), tuple(notes)
+        subterms += _subterms(coded, variables, width)
+    return tuple(built), _unique(names), tuple(subterms), tuple(notes)
 
 
 def _codings(
@@ -173,7 +173,7 @@ def _unique(names: Sequence[str]) -> tuple[str, ...]:
     return tuple(names)
 
 
-def _slots(term: Term, variables: Mapping[str, VariableLayout], width: int) -> list[Slot]:
+def _subterms(term: Term, variables: Mapping[str, VariableLayout], width: int) -> list[Subterm]:
     cells, factors = [term.columns.start], []
     products: list[tuple[Numerics, int]] = [((), 0)]
     stride = 1
@@ -191,6 +191,6 @@ def _slots(term: Term, variables: Mapping[str, VariableLayout], width: int) -> l
             factors.append(name)
         stride *= size - dropped
     return [
-        Slot(numerics, tuple(factors), np.array([min(cell + shift, width) for cell in cells]))
+        Subterm(numerics, tuple(factors), np.array([min(cell + shift, width) for cell in cells]))
         for numerics, shift in products
     ]

@@ -81,7 +81,7 @@ def _scores(
 ) -> tuple[Floats, Floats]:
     """Each group's observed less expected events, and their covariance (Gray's equation 2.10).
 
-    Tables are groups by slots. Ties have a hypergeometric correction, as in cmprsk.
+    Tables are groups by time points. Ties have a hypergeometric correction, as in cmprsk.
     """
     with np.errstate(divide="ignore"):
         survival = np.exp(line.accumulate(np.log1p(-_ratio(events + others, at_risk))))

@@ -27,7 +27,7 @@ from farr.models.frames.timeline import Timeline, level_names, on_timeline
 from farr.models.frames.weights import STATE_THE_DESIGN, WeightType, weight_type
 from farr.stats.sorted_values import SortedValues, distinct
 
-MAX_SUMS = 2**27  # groups times slots
+MAX_SUMS = 2**27  # groups by time points
 MAX_GROUPS = 2000
 
 
@@ -176,7 +176,7 @@ def _compare(
 def group_table(
     given: FollowUp, rows: Rows, line: Timeline, kind_of: Callable[[Frame], Array]
 ) -> tuple[dict[str, pl.Series], list[Floats]]:
-    """The groups' labels, and three tables of groups by slots, for the rows that leave in each way.
+    """The groups' labels, and a table of groups by time points for each of three ways to leave.
 
     `kind_of` gives 0 for censoring and 1 for the event. 2 is for another cause, or for entering.
     """
@@ -196,9 +196,9 @@ def group_table(
             levels.at_most(frame.values[v.name]) - 1
             for v, levels in zip(variables, sorted_levels, strict=True)
         ]
-        group, (_, slot, *missed) = np.ravel_multi_index(places, shape), frame.outcomes
+        group, (_, time_point, *missed) = np.ravel_multi_index(places, shape), frame.outcomes
         people = 1.0 if frame.weights is None else frame.weights
-        yield group, 3 * slot + kind_of(frame), people
+        yield group, 3 * time_point + kind_of(frame), people
         if missed:
             yield group, 3 * missed[0] + 2, people
 

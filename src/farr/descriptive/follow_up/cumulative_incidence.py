@@ -29,10 +29,10 @@ class CumulativeIncidence(CumulativeCurves):
     title = "Cumulative incidence (Aalen-Johansen)"
     upper_limit = 1
 
-    competing: Floats  # the other causes' events, at each slot
+    competing: Floats  # the other causes' events, at each time point
 
     def _overview_counts(self) -> pl.DataFrame:
-        competing = np.array([self.competing[slots].sum() for slots in self.groups])
+        competing = np.array([self.competing[time_points].sum() for time_points in self.groups])
         return self.totals().with_columns(competing=self._counts(competing))
 
 
@@ -106,7 +106,7 @@ def _jackknife(
 
     A row's influence at t is a - F(t) b. An event of this cause adds `of_event` to a; one of any
     cause adds `of_any` to b, and that times F to a; and time at risk subtracts what is expected of
-    those, A and B. So sums by slot of products of a and b give the variance at every time.
+    those, A and B. So sums by time point of products of a and b give the variance at every time.
     """
     share = line.per_person(table)
     steps = of_any * (table.events + competing) * share
@@ -115,16 +115,16 @@ def _jackknife(
     power = 2 if weight_type(rows) is WeightType.FRACTIONAL else 1
 
     def entries(frame: Frame) -> Iterator[Entry]:
-        (event, slot), entry = frame.outcomes[:2], line.entry_slots(frame.outcomes)
+        (event, time_point), entry = frame.outcomes[:2], line.entry_time_points(frame.outcomes)
         weights: Array = weights_of(frame) ** power
-        a, b, ended = big_a[entry], big_b[entry], of_any[slot] * ~status.is_censored(frame)
+        a, b, ended = big_a[entry], big_b[entry], of_any[time_point] * ~status.is_censored(frame)
         for place, product in enumerate((1, a, b, a * a, a * b, b * b)):  # while it is at risk
             yield place, entry, weights * product
-            yield place, slot, -weights * product
-        a = a - big_a[slot] + event * of_event[slot] + ended * incidence[slot]
-        b = b - big_b[slot] + ended
+            yield place, time_point, -weights * product
+        a = a - big_a[time_point] + event * of_event[time_point] + ended * incidence[time_point]
+        b = b - big_b[time_point] + ended
         for place, product in enumerate((a * a, a * b, b * b), 3):
-            yield place, slot, weights * product
+            yield place, time_point, weights * product
 
     people, a, b, aa, ab, bb = line.accumulate(grouped_total(rows, entries, 6, len(line)))
     expected = big_a - incidence * big_b

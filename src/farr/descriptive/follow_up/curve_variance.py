@@ -19,7 +19,7 @@ from farr.models.frames.timeline import RiskTable, Timeline
 
 
 class ProductLimit(NamedTuple):
-    """At each slot."""
+    """At each time point."""
 
     survival: Floats
     greenwood: Floats  # Greenwood's variance of its log
@@ -53,12 +53,16 @@ def robust_variance(rows: Rows, line: Timeline, fitted: ProductLimit) -> Floats:
     greenwood, jumps = fitted.finite_greenwood, fitted.per_survivor
 
     def entries(frame: Frame) -> Iterator[Entry]:
-        (event, slot), entered = frame.outcomes[:2], line.entry_slots(frame.outcomes)
+        (event, time_point), entered = frame.outcomes[:2], line.entry_time_points(frame.outcomes)
         squares, before = np.square(np.asarray(frame.weights)), greenwood[entered]
-        yield 0, slot, squares * (greenwood[slot] - before - event * jumps[slot]) ** 2
+        yield (
+            0,
+            time_point,
+            squares * (greenwood[time_point] - before - event * jumps[time_point]) ** 2,
+        )
         for power in range(3):
             yield 1 + power, entered, squares * before**power
-            yield 1 + power, slot, -squares * before**power
+            yield 1 + power, time_point, -squares * before**power
 
     # For the rows that have left; then, over those at risk, sums of w^2 before^k, for k = 0, 1, 2.
     ended, s0, s1, s2 = line.accumulate(grouped_total(rows, entries, 4, len(line)))
@@ -80,35 +84,45 @@ class LinearisedCurves:
     line: Timeline
     survival: Floats
     greenwood: Floats
-    slots: Array  # of each change
+    time_points: Array  # of each change
     changes: Floats  # in a, and in b
     # For units and for strata: each change's, and what multiplies the square of each one's total.
     totals: Sequence[tuple[Array, Floats]]
     df: float
 
     def variance(self) -> Floats:
-        """Of survival, at each slot."""
+        """Of survival, at each time point."""
         line, sums = self.line, np.zeros((3, len(self.line)))
         for codes, factors in self.totals:
-            order = np.argsort(codes * len(line) + self.slots)
-            slots, code, changes = self.slots[order], codes[order], self.changes[:, order]
-            is_first = (np.diff(code, prepend=-1) | np.diff(line.stratum[slots], prepend=-1)) != 0
+            order = np.argsort(codes * len(line) + self.time_points)
+            time_points, code, changes = (
+                self.time_points[order],
+                codes[order],
+                self.changes[:, order],
+            )
+            is_first = (
+                np.diff(code, prepend=-1) | np.diff(line.stratum[time_points], prepend=-1)
+            ) != 0
             after = changes.cumsum(axis=1)
             after -= (after - changes)[:, is_first][:, is_first.cumsum() - 1]
             before = after - changes
             for total, (i, j) in zip(sums, ((0, 0), (0, 1), (1, 1)), strict=True):
                 growth = factors[code] * (after[i] * after[j] - before[i] * before[j])
-                total += np.bincount(slots, growth, len(line))
+                total += np.bincount(time_points, growth, len(line))
         aa, ab, bb = line.accumulate(sums)
         return np.asarray((aa + self.greenwood * (2 * ab + self.greenwood * bb)) * self.survival**2)
 
     def of_difference(self, first: int, second: int) -> float:
-        """The variance of survival at one slot minus that at another."""
-        influence, curves = np.zeros(len(self.slots)), self.line.stratum
-        for slot, sign in ((first, 1), (second, -1)):
-            applies = (curves[self.slots] == curves[slot]) & (self.slots <= slot)
+        """The variance of survival at one time point minus that at another."""
+        influence, curves = np.zeros(len(self.time_points)), self.line.stratum
+        for time_point, sign in ((first, 1), (second, -1)):
+            applies = (curves[self.time_points] == curves[time_point]) & (
+                self.time_points <= time_point
+            )
             a, b = self.changes[:, applies]
-            influence[applies] += sign * self.survival[slot] * (a + b * self.greenwood[slot])
+            influence[applies] += (
+                sign * self.survival[time_point] * (a + b * self.greenwood[time_point])
+            )
         return float(sum(f @ np.bincount(c, influence, len(f)) ** 2 for c, f in self.totals))
 
 
@@ -168,13 +182,13 @@ def _linearised(
 
     def read(frame: Frame) -> list[Array]:
         frame = counted(frame)
-        return [*frame.outcomes[:2], line.entry_slots(frame.outcomes), weights_of(frame)]
+        return [*frame.outcomes[:2], line.entry_time_points(frame.outcomes), weights_of(frame)]
 
-    event, slot, entered, weights = map(np.concatenate, zip(*rows.map(read), strict=True))
+    event, time_point, entered, weights = map(np.concatenate, zip(*rows.map(read), strict=True))
     b = np.append(weights, -weights)
-    a = -b * np.append(greenwood[entered], greenwood[slot] - event * jumps[slot])
+    a = -b * np.append(greenwood[entered], greenwood[time_point] - event * jumps[time_point])
     twice = [(np.tile(codes, 2), factors) for codes, factors in totals]
-    slots = np.append(entered, slot)
+    time_points = np.append(entered, time_point)
     return LinearisedCurves(
-        line, fitted.survival, greenwood, slots, np.array([a, b]), twice, np.inf
+        line, fitted.survival, greenwood, time_points, np.array([a, b]), twice, np.inf
     )

@@ -27,7 +27,7 @@ class Curves(Printable):
     vocabulary: Vocabulary
     line: Timeline
     risk_table: RiskTable  # under a study design, of the sample's rows, without weights
-    survival: Floats  # at each slot
+    survival: Floats  # at each time point
     level: float
     facts: Sequence[str]
     notes: tuple[str, ...]
@@ -53,7 +53,7 @@ class Curves(Printable):
 
     @cached_property
     def bands(self) -> dict[str, Floats]:
-        """The estimate, its error and its interval, at each slot."""
+        """The estimate, its error and its interval, at each time point."""
         raise NotImplementedError
 
     @property
@@ -62,13 +62,13 @@ class Curves(Printable):
 
     @cached_property
     def groups(self) -> list[Array]:
-        """For each group that has rows, the slots at which some leave."""
-        slots = np.flatnonzero(self.risk_table.leaving)
-        return np.split(slots, np.flatnonzero(np.diff(self.line.stratum[slots])) + 1)
+        """For each group that has rows, the time points at which some leave."""
+        time_points = np.flatnonzero(self.risk_table.leaving)
+        return np.split(time_points, np.flatnonzero(np.diff(self.line.stratum[time_points])) + 1)
 
     @cached_property
-    def _first_slots(self) -> Array:
-        return np.array([slots[0] for slots in self.groups], np.intp)
+    def _first_time_points(self) -> Array:
+        return np.array([time_points[0] for time_points in self.groups], np.intp)
 
     @cached_property
     def entries(self) -> Floats:
@@ -82,12 +82,12 @@ class Curves(Printable):
     @property
     def horizon(self) -> float:
         """A round time that every group was followed to."""
-        end = min(float(self.line.time[slots[-1]]) for slots in self.groups)
+        end = min(float(self.line.time[time_points[-1]]) for time_points in self.groups)
         unit = 10 ** np.floor(np.log10(end)) if end > 0 else 1
         return float(f"{end // unit * unit:.1g}")
 
-    def _table(self, slots: Array, figures: dict[str, Array]) -> pl.DataFrame:
-        return columns_frame(beside(self.line.labels(slots), figures), nan_to_null=True)
+    def _table(self, time_points: Array, figures: dict[str, Array]) -> pl.DataFrame:
+        return columns_frame(beside(self.line.labels(time_points), figures), nan_to_null=True)
 
     @cached_property
     def _has_whole_counts(self) -> bool:
@@ -99,21 +99,23 @@ class Curves(Printable):
 
     def tidy(self) -> pl.DataFrame:
         """A row for each time at which someone has the event or is censored."""
-        slots, risk_table = np.flatnonzero(self.risk_table.leaving), self.risk_table
+        time_points, risk_table = np.flatnonzero(self.risk_table.leaving), self.risk_table
         counts = {
             "n_risk": risk_table.at_risk,
             "n_event": risk_table.events,
             "n_censor": risk_table.leaving - risk_table.events,
         }
-        figures = {"time": self.line.time[slots]}
-        figures |= {name: self._counts(values[slots]) for name, values in counts.items()}
-        return self._table(slots, figures | {name: v[slots] for name, v in self.bands.items()})
+        figures = {"time": self.line.time[time_points]}
+        figures |= {name: self._counts(values[time_points]) for name, values in counts.items()}
+        return self._table(
+            time_points, figures | {name: v[time_points] for name, v in self.bands.items()}
+        )
 
-    def _slots_at(self, times: Floats) -> Array:
-        """For each group in turn, the last slot by each time."""
+    def _time_points_at(self, times: Floats) -> Array:
+        """For each group in turn, the last time point by each time."""
         line, ranks = self.line, self.line.times.at_most(times * (1 + TIED))
-        firsts = line.keys[self._first_slots] // line.span * line.span
-        return line.slot_of(np.add.outer(firsts, ranks).ravel())
+        firsts = line.keys[self._first_time_points] // line.span * line.span
+        return line.time_point_of(np.add.outer(firsts, ranks).ravel())
 
     def at(self, times: Sequence[float] | float) -> pl.DataFrame:
         """Each group's estimate and number at risk at these times: R's `summary(fit, times)`.
@@ -125,9 +127,9 @@ class Curves(Printable):
         4
         """
         line, wanted = self.line, read_times(times)
-        last = np.array([slots[-1] for slots in self.groups]).repeat(len(wanted))
-        slots, wanted = self._slots_at(wanted), np.tile(wanted, len(self.groups))
-        coming = slots + (line.time[slots] < wanted * (1 - TIED))
+        last = np.array([time_points[-1] for time_points in self.groups]).repeat(len(wanted))
+        time_points, wanted = self._time_points_at(wanted), np.tile(wanted, len(self.groups))
+        coming = time_points + (line.time[time_points] < wanted * (1 - TIED))
         if line.has_start_times:  # those who enter first are at risk from that moment
             entries = self.entries.repeat(len(wanted) // len(self.groups))
             coming += np.isclose(wanted, entries, rtol=TIED, atol=0)
@@ -135,20 +137,22 @@ class Curves(Printable):
         coming = np.minimum(coming, last)
         unobserved = ended | ~line.is_observed(self.risk_table)[coming]
         at_risk = np.where(unobserved, 0, self.risk_table.at_risk[coming])
-        events = line.accumulate(self.risk_table.events.copy())[slots]
+        events = line.accumulate(self.risk_table.events.copy())[time_points]
         figures = {"time": wanted, "n_risk": self._counts(at_risk)}
         figures["events_so_far"] = self._counts(events)
-        unknown = unobserved & (self.survival[slots] > 0)
-        figures |= {name: np.where(unknown, np.nan, v[slots]) for name, v in self.bands.items()}
-        return self._table(slots, figures)
+        unknown = unobserved & (self.survival[time_points] > 0)
+        figures |= {
+            name: np.where(unknown, np.nan, v[time_points]) for name, v in self.bands.items()
+        }
+        return self._table(time_points, figures)
 
     def totals(self) -> pl.DataFrame:
         """Each group's `n` and events. With start and stop times, `n` counts rows, not people."""
-        return self._table(self._first_slots, self._totals())
+        return self._table(self._first_time_points, self._totals())
 
     def _totals(self) -> dict[str, Array]:
         return {
-            name: self._counts(np.array([values[slots].sum() for slots in self.groups]))
+            name: self._counts(np.array([values[time_points].sum() for time_points in self.groups]))
             for name, values in (("n", self.risk_table.leaving), ("events", self.risk_table.events))
         }
 
@@ -175,8 +179,10 @@ class Curves(Printable):
         risks = values if self.is_incidence else -values
         estimate, error = risks[1:] - risks[0], np.hypot(error[0], error[1:])
         if self.clustered:
-            first, *others = self._slots_at(read_times(time)).tolist()
-            variances = [max(self.clustered.of_difference(first, slot), 0) for slot in others]
+            first, *others = self._time_points_at(read_times(time)).tolist()
+            variances = [
+                max(self.clustered.of_difference(first, time_point), 0) for time_point in others
+            ]
             error = np.where(np.isnan(error), np.nan, np.sqrt(variances))
         margin = self.critical * error
         bounds = {
@@ -184,7 +190,7 @@ class Curves(Printable):
             "conf_high": (estimate + margin).clip(None, largest),
         }
         return self._table(
-            self._first_slots[1:], {"estimate": estimate, "std_error": error, **bounds}
+            self._first_time_points[1:], {"estimate": estimate, "std_error": error, **bounds}
         )
 
 
@@ -196,7 +202,7 @@ class CumulativeCurves(Curves):
     title: ClassVar[str]
     upper_limit: ClassVar[float]
 
-    estimate: Floats  # at each slot
+    estimate: Floats  # at each time point
     std_error: Floats
 
     @cached_property

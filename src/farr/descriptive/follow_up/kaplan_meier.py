@@ -75,9 +75,12 @@ class KaplanMeier(Curves):
     def _quantile(self, share: float) -> pl.DataFrame:
         figures = self._totals()
         for name in ("estimate", "conf_low", "conf_high"):
-            curves = ((self.line.time[slots], self.bands[name][slots]) for slots in self.groups)
+            curves = (
+                (self.line.time[time_points], self.bands[name][time_points])
+                for time_points in self.groups
+            )
             figures[name] = np.array([_crossing(*curve, 1 - share) for curve in curves])
-        return self._table(self._first_slots, figures)
+        return self._table(self._first_time_points, figures)
 
     def overview(self) -> pl.DataFrame:
         return self.median()
@@ -96,21 +99,21 @@ class KaplanMeier(Curves):
         ['events', 'person_time', 'median']
         """
         line, table, totals, medians = self.line, self.risk_table, [], []
-        for slots in self.groups:
+        for time_points in self.groups:
             if line.has_start_times:
-                same = line.stratum == line.stratum[slots[0]]
+                same = line.stratum == line.stratum[time_points[0]]
                 observed = np.flatnonzero(same & line.is_observed(table))
                 totals.append(
                     table.at_risk[observed] @ (line.time[observed] - line.time[observed - 1])
                 )
             else:
-                totals.append(table.leaving[slots] @ line.time[slots])
-            censored = table.leaving[slots] - table.events[slots]
-            followed = np.cumprod(1 - censored / table.at_risk[slots], dtype=np.float64)
+                totals.append(table.leaving[time_points] @ line.time[time_points])
+            censored = table.leaving[time_points] - table.events[time_points]
+            followed = np.cumprod(1 - censored / table.at_risk[time_points], dtype=np.float64)
             is_known = not (line.has_start_times or self.has_competing_causes)
-            medians.append(_crossing(line.time[slots], followed, 0.5) if is_known else np.nan)
+            medians.append(_crossing(line.time[time_points], followed, 0.5) if is_known else np.nan)
         figures = {"events": self._totals()["events"], "person_time": np.array(totals)}
-        return self._table(self._first_slots, figures | {"median": np.array(medians)})
+        return self._table(self._first_time_points, figures | {"median": np.array(medians)})
 
     def restricted_mean(self, horizon: float) -> RestrictedMeans:
         """Each group's mean time free of the event up to `horizon`: R's `summary(fit, rmean)`.
@@ -139,7 +142,7 @@ class KaplanMeier(Curves):
             title=f"Restricted mean survival {span}: {self.formula}",
             time=self.time,
             status=line.status,
-            labels=line.labels(self._first_slots),
+            labels=line.labels(self._first_time_points),
             figures=areas(line, self.risk_table, groups, start, end, self.level),
             start=start,
             horizon=end,

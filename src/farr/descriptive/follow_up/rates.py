@@ -104,20 +104,22 @@ def rates(
         require_groups(variable, values)
 
     def totals(frame: Frame) -> Floats:
-        happened, slot = frame.outcomes[:2]
+        happened, time_point = frame.outcomes[:2]
         *start, stop = (frame.values[name].astype(np.float64) for name in line.clocks)
         each = (None, happened, stop - start[0] if start else stop)
-        return np.array([np.bincount(line.stratum[slot], v, len(line.openings)) for v in each])
+        return np.array(
+            [np.bincount(line.stratum[time_point], v, len(line.openings)) for v in each]
+        )
 
     sums: Floats = rows.total(totals)
-    slots, sums = line.openings[sums[0] > 0], sums[1:, sums[0] > 0]
+    time_points, sums = line.openings[sums[0] > 0], sums[1:, sums[0] > 0]
     ages = level_names(line.strata[-1][0], line.strata[-1][1].values) if age else [""]
     shares = standard_shares(standard, ages) if age else np.ones(1)
-    group, band = np.divmod(line.keys[slots] // line.span, len(ages))
+    group, band = np.divmod(line.keys[time_points] // line.span, len(ages))
     _, firsts, group = np.unique(group, return_index=True, return_inverse=True)
     events, time = table = np.zeros((2, len(firsts), len(ages)))
     table[:, group, band] = sums
-    labels = line.labels(slots[firsts])
+    labels = line.labels(time_points[firsts])
     age = names[-1] if age else ""
     labels.pop(age, None)
     for empty, band in np.argwhere(time == 0)[:1].tolist():

@@ -35,7 +35,7 @@ def read_horizon(given: object, line: Timeline, groups: list[Array], entries: Fl
         raise FarrError(
             f"The horizon is one time after {number(entries[0], 7)}, not {given!r:.60}."
         )
-    last = min((slots[-1] for slots in groups), key=line.time.__getitem__)
+    last = min((time_points[-1] for time_points in groups), key=line.time.__getitem__)
     if horizon > line.time[last] * (1 + TIED):
         where = ", ".join(f"{name} = {v[0]}" for name, v in line.labels(np.array([last])).items())
         raise FarrError(
@@ -52,12 +52,12 @@ def areas(
     survival, _, left = product_limit(line, table)
     terms = np.divide(table.events, table.at_risk * left, out=np.zeros(len(line)), where=left > 0)
 
-    def area(slots: Array) -> tuple[float, float]:
-        times = np.minimum(line.time[slots], end)
-        after = (np.diff(times, append=end) * survival[slots])[::-1].cumsum()[::-1]
-        return times[0] - start + after[0], np.sqrt(terms[slots] @ after**2)
+    def area(time_points: Array) -> tuple[float, float]:
+        times = np.minimum(line.time[time_points], end)
+        after = (np.diff(times, append=end) * survival[time_points])[::-1].cumsum()[::-1]
+        return times[0] - start + after[0], np.sqrt(terms[time_points] @ after**2)
 
-    estimate, error = np.array([area(slots) for slots in groups]).T
+    estimate, error = np.array([area(time_points) for time_points in groups]).T
     margin = critical_value(level, np.inf) * error
     low, high = np.clip([estimate - margin, estimate + margin], 0, end - start)
     return {"estimate": estimate, "std_error": error, "conf_low": low, "conf_high": high}

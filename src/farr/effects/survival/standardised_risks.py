@@ -66,16 +66,16 @@ class RiskCurves:
         risks = np.empty((len(times), len(self.grids)))
         roots = np.empty((*risks.shape, width + strata))
         for i, rank in enumerate(line.times.at_most(times * (1 + TIED))):
-            slots = line.slot_of(line.keys[line.openings] + rank)
+            time_points = line.time_point_of(line.keys[line.openings] + rank)
             for j, grid in enumerate(self.grids):
-                hazards = grid.relative_hazards * baseline.hazard[slots][grid.strata]
+                hazards = grid.relative_hazards * baseline.hazard[time_points][grid.strata]
                 survival = np.exp(-hazards)
                 risks[i, j] = grid.shares @ -np.expm1(-hazards)
                 slopes = grid.shares * grid.relative_hazards * survival
                 by_baseline = np.bincount(grid.strata, slopes, strata)
                 roots[i, j, :width] = (hazards * survival) @ grid.roots
-                roots[i, j, :width] -= by_baseline @ baseline.slopes[slots]
-                roots[i, j, width:] = by_baseline * np.sqrt(baseline.variance[slots])
+                roots[i, j, :width] -= by_baseline @ baseline.slopes[time_points]
+                roots[i, j, width:] = by_baseline * np.sqrt(baseline.variance[time_points])
         return risks.clip(0, 1), roots
 
 

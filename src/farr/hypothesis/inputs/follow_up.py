@@ -35,7 +35,7 @@ class FollowUp(NamedTuple):
     design: StudyDesign | None
 
     def on_curves(self) -> tuple[Rows, Timeline]:
-        """A timeline with a stratum for each curve, and a slot for every time."""
+        """A timeline with a stratum for each curve, and a time point for every time."""
         names = list(dict.fromkeys([*self.groups, *self.strata]))
         rows, line = on_timeline(self.rows, self.status, names, every_time=True)
         for variable, values in line.strata[: len(self.groups)]:

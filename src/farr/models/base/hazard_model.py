@@ -15,7 +15,7 @@ from farr.models.frames.timeline import Timeline
 
 
 class Baseline(NamedTuple):
-    """The cumulative baseline hazard at each slot, and what the variance of a risk needs."""
+    """The cumulative baseline hazard at each time point, and what the variance of a risk needs."""
 
     line: Timeline
     hazard: Floats

@@ -1,8 +1,8 @@
-"""Who is at risk when. Each row gets a slot: the last time in its stratum at which it is at risk.
+"""Who is at risk when. Each row gets a time point: the last in its stratum at which it is at risk.
 
-Slots run in order of time, stratum after stratum, and each stratum opens with one that comes
-before any time. Sums by slot, accumulated within strata, then give every risk set with no sorting
-of rows.
+Time points are numbered in order of time, stratum after stratum, and each stratum opens with one
+that comes before any time. Sums by time point, accumulated within strata, then give every risk set
+with no sorting of rows.
 """
 
 from collections.abc import Iterator, Sequence
@@ -27,13 +27,13 @@ from farr.stats.sorted_values import SortedValues, distinct
 
 # Times this close, or this close beside their mean, are one time, as in R's aeqSurv.
 TIED = 2.0**-26
-# Up to this many, every time gets a slot in every stratum, which spares a pass.
-# A curve, having no columns to sum at each slot, can afford more.
+# Up to this many, every time gets a time point in every stratum, which spares a pass.
+# A curve, having no columns to sum at each time point, can afford more.
 FULL_GRID = 8192
 
 
 class RiskTable(NamedTuple):
-    """For each slot. All but `ties` are sums of weights."""
+    """For each time point. All but `ties` are sums of weights."""
 
     leaving: Floats
     events: Floats
@@ -49,7 +49,7 @@ class Timeline:
     clocks: Sequence[str]  # the variables of the start, if there is one, and of the stop
     times: SortedValues
     strata: Sequence[tuple[Variable, SortedValues]]
-    chosen: SortedValues | None = None  # the keys that have a slot, unless all have
+    chosen: SortedValues | None = None  # the keys that have a time point, unless all have
 
     @property
     def has_start_times(self) -> bool:
@@ -72,7 +72,7 @@ class Timeline:
 
     @cached_property
     def time(self) -> Floats:
-        """Of each slot. That which opens a stratum has minus infinity."""
+        """Of each time point. That which opens a stratum has minus infinity."""
         return np.asarray(np.concatenate([[-np.inf], self.times.values])[self.keys % self.span])
 
     @cached_property
@@ -87,7 +87,7 @@ class Timeline:
 
     @cached_property
     def stratum(self) -> Array:
-        """Of each slot, counting from 0."""
+        """Of each time point, counting from 0."""
         return np.repeat(np.arange(len(self.openings)), self.sizes)
 
     def first_key(self, frame: Frame) -> Array | int:
@@ -96,17 +96,19 @@ class Timeline:
             cell = cell * len(values) + values.at_most(frame.values[variable.name]) - 1
         return cell * self.span
 
-    def slot_of(self, keys: Array) -> Array:
+    def time_point_of(self, keys: Array) -> Array:
         return keys if self.chosen is None else self.chosen.at_most(keys) - 1
 
     def place(self, frame: Frame) -> None:
-        """Make the outcomes the event, the slot and, with late entry, the last slot missed."""
+        """Make the outcomes the event, the time point and, with late entry, the last one missed."""
         first, ranks = self.first_key(frame), self.ranks(frame)
-        slots = [self.slot_of(first + rank if self.strata else rank) for rank in reversed(ranks)]
-        frame.outcomes = [self.status.happened(frame), *slots]
+        time_points = [
+            self.time_point_of(first + rank if self.strata else rank) for rank in reversed(ranks)
+        ]
+        frame.outcomes = [self.status.happened(frame), *time_points]
 
-    def entry_slots(self, outcomes: Sequence[Array]) -> Array:
-        """Each row's last slot before it is at risk, from the outcomes that `place` makes."""
+    def entry_time_points(self, outcomes: Sequence[Array]) -> Array:
+        """Each row's last time point before it is at risk, from the outcomes that `place` makes."""
         return outcomes[2] if self.has_start_times else self.openings[self.stratum[outcomes[1]]]
 
     def ranks(self, frame: Frame) -> list[Array]:
@@ -122,7 +124,7 @@ class Timeline:
 
     @cached_property
     def _equal_sized(self) -> list[Array | slice]:
-        """The slots of the strata of each size, which can be accumulated as one array."""
+        """The time points of the strata of each size, which can be accumulated as one array."""
         if not self.strata:
             return [slice(None)]
         sizes = self.sizes
@@ -133,26 +135,26 @@ class Timeline:
         ]
 
     def accumulate(self, table: Floats, backwards: bool = False) -> Floats:
-        """Running sums along the slots, in place. Each stratum starts afresh, losing no digits."""
+        """Running sums over time, in place. Each stratum starts afresh, losing no digits."""
         order = slice(None, None, -1 if backwards else 1)
         if self.chosen is None and table.flags.c_contiguous:  # every stratum has every time
             in_order = table.reshape(-1, self.span)[:, order]
             np.add.accumulate(in_order, axis=-1, out=in_order)
             return table
-        for slots in self._equal_sized:
-            part = table[..., slots]
+        for time_points in self._equal_sized:
+            part = table[..., time_points]
             np.add.accumulate(in_order := part[..., order], axis=-1, out=in_order)
-            if not isinstance(slots, slice):
-                table[..., slots] = part
+            if not isinstance(time_points, slice):
+                table[..., time_points] = part
         return table
 
     def risk_table(self, rows: Rows) -> RiskTable:
         def entries(frame: Frame) -> Iterator[Entry]:
-            event, slot, *missed = frame.outcomes
+            event, time_point, *missed = frame.outcomes
             weights = 1.0 if frame.weights is None else frame.weights
-            yield 0, 2 * slot + event, weights
+            yield 0, 2 * time_point + event, weights
             if frame.weights is not None:
-                yield 1, 2 * slot + event, 1.0
+                yield 1, 2 * time_point + event, 1.0
             if missed:
                 yield 2, 2 * missed[0], weights
 
@@ -164,25 +166,25 @@ class Timeline:
         return RiskTable(leaving, events, ties, self.accumulate(change, backwards=True))
 
     def is_observed(self, table: RiskTable) -> Array:
-        """Whether anyone is at risk at each slot. Sums of weights leave rounding where none is."""
+        """Whether anyone is at risk at each time point, despite rounding in sums of weights."""
         return np.asarray(table.at_risk > 1e-9 * table.leaving[table.leaving > 0].min(initial=1))
 
     def per_person(self, table: RiskTable) -> Floats:
-        """1 / the number at risk at each slot, or 0 where nobody is."""
+        """1 / the number at risk at each time point, or 0 where nobody is."""
         return np.divide(1, table.at_risk, out=np.zeros(len(self)), where=self.is_observed(table))
 
     def just_before(self, survival: Floats) -> Floats:
-        """S(t-), from S(t) at each slot."""
+        """S(t-), from S(t) at each time point."""
         before = np.roll(survival, 1, axis=-1)
         before[..., self.openings] = 1
         return before
 
-    def labels(self, slots: Array) -> dict[str, pl.Series]:
-        """Each variable of the strata, at these slots."""
+    def labels(self, time_points: Array) -> dict[str, pl.Series]:
+        """Each variable of the strata, at these time points."""
         if not self.strata:
             return {}
         shape = [len(values) for _, values in self.strata]
-        places = np.unravel_index(self.keys[slots] // self.span, shape)
+        places = np.unravel_index(self.keys[time_points] // self.span, shape)
         return {
             variable.name: _texts(tuple(level_names(variable, values.values)))[pl.Series(at)]
             for (variable, values), at in zip(self.strata, np.array(places, np.uint32), strict=True)
@@ -202,7 +204,7 @@ def level_names(variable: Variable, values: Floats) -> list[str]:
 def on_timeline(
     rows: Rows, status: Status, strata: Sequence[str], every_time: bool = False
 ) -> tuple[Rows, Timeline]:
-    """The rows with their slots as outcomes. Only times of events need slots, unless asked."""
+    """The rows with their time points as outcomes. Only times of events need one, unless asked."""
     clocks = [variable.name for variable in rows.recipe.outcomes[:-1]]
     rows = rows.read_by(None)
     found = zip(*rows.map(partial(_distinct, clocks, strata)), strict=True)

@@ -55,15 +55,15 @@ def survival_prediction(
         risk, roots = np.exp(cox.linear(block, sets.parameters)), block.times(root)
         found = np.empty((3, len(times), len(risk)))
         for at_time, time, rank in zip(found.swapaxes(0, 1), times, ranks, strict=True):
-            slots = line.slot_of(first + rank)
-            moved = roots * hazard[slots, None] - slopes[slots]
+            time_points = line.time_point_of(first + rank)
+            moved = roots * hazard[time_points, None] - slopes[time_points]
             along, moved = moved[:, 0], moved[:, 1:]
-            at_time[0] = risk * hazard[slots]
-            at_time[1] = risk * np.sqrt(variance[slots] + np.vecdot(moved, moved))
-            diverging = np.abs(along) > DIVERGING * hazard[slots]
+            at_time[0] = risk * hazard[time_points]
+            at_time[1] = risk * np.sqrt(variance[time_points] + np.vecdot(moved, moved))
+            diverging = np.abs(along) > DIVERGING * hazard[time_points]
             at_time[0, diverging] = np.where(along[diverging] > 0, np.inf, 0)
             at_time[1, diverging] = np.nan
-            stratum = line.stratum[slots]
+            stratum = line.stratum[time_points]
             at_time[2] = (time > last[stratum] * (1 + TIED)) | (time < entry[stratum] * (1 - TIED))
         return found
 
@@ -108,8 +108,8 @@ def follow_up_span(rows: Rows, line: Timeline) -> tuple[Floats, Floats]:
 
 def first_keys(line: Timeline, last: Floats, frame: Frame) -> Array:
     first = np.broadcast_to(line.first_key(frame), len(frame))
-    slots = line.slot_of(first)
-    known = (line.keys[slots] == first) & (last[line.stratum[slots]] > -np.inf)
+    time_points = line.time_point_of(first)
+    known = (line.keys[time_points] == first) & (last[line.stratum[time_points]] > -np.inf)
     for variable, fitted in line.strata:
         values = frame.values[variable.name]
         known &= fitted.values[fitted.at_most(values) - 1] == values

@@ -58,10 +58,10 @@ class ExactPartialLikelihood(PartialLikelihood):
 
 
 def _members(cox: PartialLikelihood, tied: Array) -> Array:
-    """The rows at risk at each of the `tied` slots in turn, with its events first."""
+    """The rows at risk at each of the `tied` time points in turn, with its events first."""
     outcomes = [*map(np.concatenate, zip(*cox.rows.map(lambda f: f.outcomes), strict=True))]
-    (event, last), before = outcomes[:2], cox.line.entry_slots(outcomes)
-    first, end = (tied.searchsorted(slots, "right") for slots in (before, last))
+    (event, last), before = outcomes[:2], cox.line.entry_time_points(outcomes)
+    first, end = (tied.searchsorted(time_points, "right") for time_points in (before, last))
     rows = np.repeat(np.arange(len(last)), end - first)
     sets = np.arange(len(rows)) + (end - (end - first).cumsum())[rows]
     is_case = (event[rows] > 0) & (last[rows] == tied[sets])

@@ -116,7 +116,7 @@ def fine_gray(
 
 @dataclass(frozen=True, eq=False)
 class SubdistributionLikelihood(PartialLikelihood):
-    """A row with another cause has a cell of its own slot's, past the slots."""
+    """A row with another cause has a cell of its own time point's, past the time points."""
 
     @property
     def cell_count(self) -> int:
@@ -127,7 +127,7 @@ class SubdistributionLikelihood(PartialLikelihood):
 
     @cached_property
     def censoring(self) -> Floats:
-        """The share of those at risk who are censored at each slot."""
+        """The share of those at risk who are censored at each time point."""
 
         def entries(frame: Frame) -> Iterator[Entry]:
             yield 0, frame.outcomes[1], weighted(1.0 * self.line.status.is_censored(frame), frame)
@@ -183,7 +183,7 @@ class FineGrayModel(CoxModel):
 
     @cached_property
     def _through_censoring(self) -> tuple[Floats, Floats]:
-        """By slot, what estimating G adds to the score of a censored row, and takes from all."""
+        """By time point, what estimating G adds to a censored row's score, and takes from all."""
         cox, sets = self.likelihood, self.risk_sets
 
         def entries(frame: Frame) -> Iterator[Entry]:
@@ -205,9 +205,11 @@ class FineGrayModel(CoxModel):
         _ = self._through_censoring
 
     def _scores(self, frame: Frame, matrix: Array) -> Floats:
-        (of_censored, of_all), slot = self._through_censoring, frame.outcomes[1]
-        added = of_censored.take(slot, axis=1) * self.likelihood.line.status.is_censored(frame)
-        added -= of_all.take(slot, axis=1)
+        (of_censored, of_all), time_point = self._through_censoring, frame.outcomes[1]
+        added = of_censored.take(time_point, axis=1) * self.likelihood.line.status.is_censored(
+            frame
+        )
+        added -= of_all.take(time_point, axis=1)
         return np.asarray(super()._scores(frame, matrix) + np.dot(added.T, matrix))
 
     @cached_property

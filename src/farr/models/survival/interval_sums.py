@@ -1,7 +1,8 @@
-"""Sums over intervals of slots with no subtraction, which can lose digits under late entry.
+"""Sums over intervals of time points with no subtraction, which can lose digits under late entry.
 
-It is a disjoint sparse table. The slots are halved repeatedly, and an interval is the end of one
-half and the start of the next, at the first cut that it spans. Each depth has a cell for each slot.
+It is a disjoint sparse table. The time points are halved repeatedly, and an interval is the end of
+one half and the start of the next, at the first cut that it spans. Each depth has a cell for each
+time point.
 """
 
 from collections.abc import Iterator
@@ -13,12 +14,12 @@ from farr.data.columns import Array, Floats
 
 
 class IntervalSums(NamedTuple):
-    slots: int
+    time_points: int
     first: int  # the number of the first cell
 
     @property
     def depths(self) -> int:
-        return (self.slots - 1).bit_length() + 1
+        return (self.time_points - 1).bit_length() + 1
 
     @property
     def padded(self) -> int:
@@ -28,23 +29,26 @@ class IntervalSums(NamedTuple):
     def size(self) -> int:
         return self.depths * self.padded
 
-    def cells(self, missed: Array, slot: Array) -> list[Array]:
-        """The two pieces of the interval after `missed`, up to `slot`. An empty one has cell 0."""
+    def cells(self, missed: Array, time_point: Array) -> list[Array]:
+        """The two pieces of the interval (`missed`, `time_point`]. An empty one has cell 0."""
         start = missed + 1
-        before = self.first + np.frexp(start ^ slot)[1].astype(np.intp) * self.padded
-        return [(before + start) * (start <= slot), (before + slot) * (start < slot)]
+        before = self.first + np.frexp(start ^ time_point)[1].astype(np.intp) * self.padded
+        return [
+            (before + start) * (start <= time_point),
+            (before + time_point) * (start < time_point),
+        ]
 
     def spread(self, by_cell: Floats) -> Floats:
-        """For each slot, the total of the pieces that hold it. It overwrites `by_cell`."""
+        """For each time point, the total of the pieces that hold it. It overwrites `by_cell`."""
         for half in self._inwards(by_cell):
             np.cumsum(half, axis=-1, out=half)
-        return np.asarray(by_cell.reshape(self.depths, -1).sum(axis=0)[: self.slots])
+        return np.asarray(by_cell.reshape(self.depths, -1).sum(axis=0)[: self.time_points])
 
-    def gathered(self, by_slot: Floats) -> Floats:
-        """For each cell, the total of the slots in its piece."""
-        table = np.zeros((*by_slot.shape[:-1], self.depths, self.padded))
-        table[..., : self.slots] = by_slot[..., None, :]
-        table = table.reshape(*by_slot.shape[:-1], -1)
+    def gathered(self, by_time_point: Floats) -> Floats:
+        """For each cell, the total of the time points in its piece."""
+        table = np.zeros((*by_time_point.shape[:-1], self.depths, self.padded))
+        table[..., : self.time_points] = by_time_point[..., None, :]
+        table = table.reshape(*by_time_point.shape[:-1], -1)
         for half in self._inwards(table):
             np.cumsum(half[..., ::-1], axis=-1, out=half[..., ::-1])
         return table

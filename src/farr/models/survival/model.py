@@ -159,11 +159,11 @@ class CoxModel(HazardModel, LikelihoodModel):
 
     def _scores(self, frame: Frame, matrix: Array) -> Floats:
         """Each row's score in the coefficients of Z, times a matrix."""
-        (block, linear), (event, slot) = self._at(frame), frame.outcomes[:2]
+        (block, linear), (event, time_point) = self._at(frame), frame.outcomes[:2]
         of_means = self.risk_sets.over_follow_up(self.risk_sets.hazard_slopes, frame) * np.exp(
             linear
         )
-        of_means -= self.risk_sets.event_means.take(slot, axis=1) * event
+        of_means -= self.risk_sets.event_means.take(time_point, axis=1) * event
         of_row = block.times(matrix) * self._martingale(self.cumulative, frame)[:, None]
         return np.asarray(of_row + np.dot(of_means.T, matrix))
 
@@ -185,20 +185,20 @@ class CoxModel(HazardModel, LikelihoodModel):
         return self._schoenfeld(to_x)[1]
 
     def _schoenfeld(self, matrix: Array) -> tuple[Array, Floats]:
-        """Each event's slot, and its row of Z less what was expected there, times a matrix."""
+        """Each event's time point, and its row of Z less the expected row there, times a matrix."""
         expected = self.risk_sets.event_means.T @ matrix
 
         def of_events(frame: Frame) -> tuple[Array, Floats]:
             events = frame.some(np.flatnonzero(frame.outcomes[0]))
-            slots = events.outcomes[1]
+            time_points = events.outcomes[1]
             observed = Block(self.likelihood.basis.layout, events).times(matrix)
-            return slots, observed - expected[slots]
+            return time_points, observed - expected[time_points]
 
-        slots, residuals = map(
+        time_points, residuals = map(
             np.concatenate, zip(*self.likelihood.rows.map(of_events), strict=True)
         )
-        order = slots.argsort(kind="stable")
-        return slots[order], residuals[order]
+        order = time_points.argsort(kind="stable")
+        return time_points[order], residuals[order]
 
     def centre(self) -> tuple[Floats, float]:
         """R's reference row and offset: the means, but 0 for a column of only 0, 1 and -1."""
@@ -248,10 +248,13 @@ class CoxModel(HazardModel, LikelihoodModel):
         cox, (row, offset) = self.likelihood, self.centre()
         in_x = self.basis.transform @ cox.axes @ self.maximum.parameters
         linear = in_x[0] + (row[1:] @ in_x[1:] + offset if centered else 0) - cox.offset_centre
-        slots = np.flatnonzero(cox.risk_table.events)
+        time_points = np.flatnonzero(cox.risk_table.events)
         with np.errstate(over="ignore"):
-            figures = {"time": self.event_times, "hazard": self.cumulative[slots] * np.exp(linear)}
-        return pl.DataFrame(beside(cox.line.labels(slots), figures))
+            figures = {
+                "time": self.event_times,
+                "hazard": self.cumulative[time_points] * np.exp(linear),
+            }
+        return pl.DataFrame(beside(cox.line.labels(time_points), figures))
 
     @property
     def status(self) -> Status:
@@ -261,12 +264,12 @@ class CoxModel(HazardModel, LikelihoodModel):
         sets, line = self.risk_sets, self.likelihood.line
         (estimates,) = inference.coef_index.by_equation(inference.coefficients)
         root = np.linalg.solve(self.likelihood.basis.transform, estimates.root)
-        ends, slots = follow_up_span(self.likelihood.rows, line)[1], len(line)
+        ends, time_points = follow_up_span(self.likelihood.rows, line)[1], len(line)
         return Baseline(
             line,
-            self.cumulative[:slots],
+            self.cumulative[:time_points],
             sets.hazard_variance(),
-            sets.hazard_slopes[:, :slots].T @ root,
+            sets.hazard_slopes[:, :time_points].T @ root,
             ends,
             partial(self._against_baseline, ends, root),
         )
@@ -275,14 +278,20 @@ class CoxModel(HazardModel, LikelihoodModel):
         self, ends: Floats, root: Array, frame: Frame
     ) -> tuple[Array, Floats, Floats]:
         line, (block, linear) = self.likelihood.line, self._at(frame)
-        return line.stratum[line.slot_of(first_keys(line, ends, frame))], linear, block.times(root)
+        return (
+            line.stratum[line.time_point_of(first_keys(line, ends, frame))],
+            linear,
+            block.times(root),
+        )
 
     def scaled_schoenfeld(self, places: Sequence[int]) -> tuple[Floats, Floats]:
         """As `cox.zph` has them: the estimate plus events times covariance times residual."""
         root = self.unscaled_root
         scale = self.likelihood.risk_table.events.sum() * root @ root[places].T
-        slots, residuals = self._schoenfeld(np.linalg.inv(self.basis.transform)[:, 1:] @ scale)
-        return self.likelihood.line.time[slots], residuals + self.coefficients.values[places]
+        time_points, residuals = self._schoenfeld(
+            np.linalg.inv(self.basis.transform)[:, 1:] @ scale
+        )
+        return self.likelihood.line.time[time_points], residuals + self.coefficients.values[places]
 
     def departures(self, transform: str = "km") -> Departures:
         return time_departures(self.risk_sets, transform)

@@ -21,7 +21,7 @@ from farr.models.survival.interval_sums import IntervalSums
 from farr.models.survival.slopes import SlopesLikelihood
 from farr.stats.sorted_values import firsts
 
-AT_ONCE = 2**15  # tied events, or slots
+AT_ONCE = 2**15  # tied events, or time points
 LARGEST_LOG = 300
 EVENTS_FOR_A_START = 10  # for each coefficient
 MAX_INTERVAL_SUMS = 2**27  # cells times columns
@@ -34,7 +34,7 @@ class Ties(NamedTuple):
     """Efron's method lets the d events of one time leave the risk set in d equal steps.
 
     At step k, f = k/d of them have gone, leaving a share s of the set's risk. These are the sums
-    over the steps, each with the events' mean weight, for the slots that have ties.
+    over the steps, each with the events' mean weight, for the time points that have ties.
     """
 
     logs: Floats  # of log s
@@ -52,7 +52,7 @@ class RowRisks(NamedTuple):
 
 
 class TiedSteps:
-    """Efron's steps at the slots that have ties, with `counts` events of total `weights`."""
+    """Efron's steps at the time points that have ties, with `counts` events of total `weights`."""
 
     def __init__(self, counts: Array, weights: Floats) -> None:
         self.counts, self.mean_weights = counts, weights / counts
@@ -90,7 +90,7 @@ class TiedSteps:
 
 @dataclass(frozen=True, eq=False)
 class PartialLikelihood(SlopesLikelihood):
-    """Sums go by cell: a row's slot or, for one of several tied events, a cell past the slots."""
+    """Sums go by cell: a row's time point or, for a tied event, a cell past the time points."""
 
     line: Timeline
     risk_table: RiskTable
@@ -128,8 +128,8 @@ class PartialLikelihood(SlopesLikelihood):
         return RiskSets(self, parameters, with_information)
 
     def cells(self, frame: Frame) -> Array:
-        event, slot = frame.outcomes[:2]
-        return self._cell_by_outcome.take(2 * slot + event) if len(self.tied) else slot
+        event, time_point = frame.outcomes[:2]
+        return self._cell_by_outcome.take(2 * time_point + event) if len(self.tied) else time_point
 
     @cached_property
     def offset_centre(self) -> float:
@@ -145,9 +145,9 @@ class PartialLikelihood(SlopesLikelihood):
                 np.zeros(len(frame), bool) if frame.weights is None else frame.weights == 0
             )
             if frame.outcomes:
-                slot, first = frame.outcomes[1], self.line.entry_slots(frame.outcomes)
+                time_point, first = frame.outcomes[1], self.line.entry_time_points(frame.outcomes)
                 seen = self.risk_table.ties.cumsum()
-                never_at_risk |= seen[slot] == seen[first]
+                never_at_risk |= seen[time_point] == seen[first]
             linear[never_at_risk] = linear[never_at_risk].clip(max=LARGEST_LOG)
         return linear
 
@@ -176,13 +176,13 @@ class PartialLikelihood(SlopesLikelihood):
 
 
 class RiskSets:
-    """The risk at each slot and, if `with_information`, the columns of Z averaged over it."""
+    """The risk at each time point and, if `with_information`, the columns of Z averaged over it."""
 
     def __init__(
         self, cox: PartialLikelihood, parameters: Floats, with_information: bool = True
     ) -> None:
         self.cox, self.parameters, self.with_information = cox, parameters, with_information
-        slots, tied, width = len(cox.line), cox.tied, len(cox.axes)
+        time_points, tied, width = len(cox.line), cox.tied, len(cox.axes)
         cells, lines, has_event = cox.cell_count, 1 + width * with_information, cox.has_event
         self.intervals: IntervalSums | None = None
         self._row_risks: dict[object, RowRisks] = {}
@@ -190,19 +190,25 @@ class RiskSets:
         table = grouped_total(cox.rows, self._entries, lines + is_late, cells)
         self.risk = self._over_risk_sets(table[0]).copy()
         if is_late:
-            table, to_come = table[:-1], cox.line.accumulate(table[-1, :slots], backwards=True)
+            table, to_come = (
+                table[:-1],
+                cox.line.accumulate(table[-1, :time_points], backwards=True),
+            )
             is_lost = to_come > CANCELLATION * cox.rows.row_counts.used * self.risk
-            intervals = IntervalSums(slots, cells)
+            intervals = IntervalSums(time_points, cells)
             if is_lost[has_event].any() and intervals.size * width <= MAX_INTERVAL_SUMS:
                 self.intervals = intervals
                 table = grouped_total(cox.rows, self._entries, lines, cells + intervals.size)
                 self.risk = self._over_risk_sets(table[0])
-        self.means, tied_sums = table[:width, :slots], table[:width, slots : slots + len(tied)]
+        self.means, tied_sums = (
+            table[:width, :time_points],
+            table[:width, time_points : time_points + len(tied)],
+        )
         self._risk_at_events = np.where(has_event, self.risk, 1.0)
         self.inverse = has_event / self._risk_at_events
         self.means[0] = has_event
         self.tied_means = tied_sums * self.inverse[tied]
-        if slots > AT_ONCE or self.intervals:
+        if time_points > AT_ONCE or self.intervals:
             list(in_order(partial(self._average, table), range(1, len(self.means))))
         else:
             self._average(table, slice(1, len(self.means)))
@@ -226,8 +232,8 @@ class RiskSets:
     def _entries(self, frame: Frame) -> Iterator[Entry]:
         block = Block(self.cox.basis.layout, frame)
         cells, _, risk = self._of_rows(block)
-        slot, *missed = frame.outcomes[1:]
-        pieces = self.intervals.cells(missed[0], slot) if self.intervals else []
+        time_point, *missed = frame.outcomes[1:]
+        pieces = self.intervals.cells(missed[0], time_point) if self.intervals else []
         if subtracting := bool(missed and not pieces):
             yield -1, missed[0], risk
         for column, values in block.entries(risk) if self.with_information else [(0, risk)]:
@@ -239,13 +245,13 @@ class RiskSets:
     def _over_risk_sets(self, by_cell: Floats) -> Floats:
         if self.intervals:
             return self.intervals.spread(by_cell[self.intervals.first :])
-        slots = len(self.cox.line)
-        sums = by_cell[..., :slots]
-        sums.T[self.cox.tied] += by_cell.T[slots:]
+        time_points = len(self.cox.line)
+        sums = by_cell[..., :time_points]
+        sums.T[self.cox.tied] += by_cell.T[time_points:]
         return self.cox.line.accumulate(sums, backwards=True)
 
     def with_ties(self, of_tied: Floats) -> Floats:
-        """One of the sums in `Ties`, for every slot. With no ties it is the events' weight."""
+        """One of the sums in `Ties`, for every time point. With no ties, the events' weight."""
         sums = self.cox.risk_table.events.copy()
         sums[self.cox.tied] = of_tied
         return sums
@@ -270,7 +276,7 @@ class RiskSets:
         cells = self.cox.cells(frame) if cells is None else cells
         if self.intervals:  # Cell 0 opens a stratum, so it holds nothing.
             pieces = self.intervals.cells(frame.outcomes[2], frame.outcomes[1])
-            places = [cells * (cells >= self.intervals.slots), *pieces]
+            places = [cells * (cells >= self.intervals.time_points), *pieces]
             return np.asarray(sum(accumulated.take(part, axis=-1) for part in places))
         sums = accumulated.take(cells, axis=-1)
         if frame.outcomes[2:]:
@@ -278,15 +284,15 @@ class RiskSets:
         return sums
 
     def point(self, time_weights: Floats | None = None) -> Point:
-        """Each slot's score and information count as much as its `time_weights`, of 0 or more."""
+        """Each time point's score and information are weighted by `time_weights`, of 0 or more."""
         cox, layout = self.cox, self.cox.basis.layout
         hazard = self.hazard(1.0 if time_weights is None else time_weights)
 
         def summarise(frame: Frame) -> tuple[float, Floats, tuple[Floats, ...]]:
-            block, (event, slot) = Block(layout, frame), frame.outcomes[:2]
+            block, (event, time_point) = Block(layout, frame), frame.outcomes[:2]
             cells, linear, risk = self._of_rows(block)
             observed = weighted(
-                event * (1.0 if time_weights is None else time_weights[slot]), frame
+                event * (1.0 if time_weights is None else time_weights[time_point]), frame
             )
             expected = risk * self.over_follow_up(hazard, frame, cells)
             gradient = block.transposed_times(observed - expected)
@@ -327,7 +333,7 @@ class RiskSets:
 
     @cached_property
     def event_means(self) -> Floats:
-        """What the events of each slot are compared with."""
+        """What the events of each time point are compared with."""
         means, tied, ties = self.means.copy(), self.cox.tied, self.ties
         sums = means[:, tied] * ties.plain - self.tied_means * ties.gone
         means[:, tied] = sums / self.cox.risk_table.events[tied]
@@ -343,5 +349,5 @@ class RiskSets:
         return self.accumulated(steps * inverse, excluded * inverse[tied])
 
     def hazard_variance(self) -> Floats:
-        """Of the cumulative baseline hazard at each slot, were the coefficients known."""
+        """Of the cumulative baseline hazard at each time point, were the coefficients known."""
         return self.cox.line.accumulate(self.with_ties(self.ties.squared) * self.inverse**2)

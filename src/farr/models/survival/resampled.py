@@ -15,23 +15,24 @@ from farr.stats.sorted_values import SortedValues
 
 def repeated_risk_sets(cox: PartialLikelihood, parameters: Floats, frame: Frame) -> RepeatedRows:
     """For follow-up with no late entry. `frame` has all the rows."""
-    needed = cox.risk_table.ties > 0  # times without events need no slot
+    needed = cox.risk_table.ties > 0  # times without events need no time point
     needed[cox.line.openings] = True
     line = replace(cox.line, chosen=SortedValues(cox.line.keys[needed]))
-    event, slot = frame.outcomes[0], needed.cumsum()[frame.outcomes[1]] - 1
+    event, time_point = frame.outcomes[0], needed.cumsum()[frame.outcomes[1]] - 1
     block = Block(cox.basis.layout, frame)
     columns = np.ascontiguousarray(block.times(cox.axes).T)
     fitted_risk = weighted(np.exp(cox.linear(block, parameters)), frame)
     is_event = weighted(event * 1.0, frame)
-    cell = slot + len(line) * event  # those who have the event at a slot, after those who do not
+    # Those who have the event at a time point come after those who do not.
+    cell = time_point + len(line) * event
 
     def derivatives(counts: Floats) -> Derivatives:
-        resamples, slots = len(counts), len(line)
-        cells = cell + 2 * slots * np.arange(resamples)[:, None]
+        resamples, time_points = len(counts), len(line)
+        cells = cell + 2 * time_points * np.arange(resamples)[:, None]
 
         def by_cell(values: Floats) -> Array:
-            sums = np.bincount(cells.ravel(), values.ravel(), 2 * slots * resamples)
-            return sums.reshape(-1, 2, slots)
+            sums = np.bincount(cells.ravel(), values.ravel(), 2 * time_points * resamples)
+            return sums.reshape(-1, 2, time_points)
 
         def over_risk_sets(sums: Floats) -> Floats:
             return line.accumulate(sums[:, 0] + sums[:, 1], backwards=True)
@@ -44,16 +45,16 @@ def repeated_risk_sets(cox: PartialLikelihood, parameters: Floats, frame: Frame)
         gone = (np.arange(len(places)) - (ties.cumsum() - ties).take(places)) / tied * cox.efron
         weights = events.take(places) / tied
 
-        def by_slot(steps: Floats) -> Array:
-            return np.bincount(places, steps, len(ties)).reshape(resamples, slots)
+        def by_time_point(steps: Floats) -> Array:
+            return np.bincount(places, steps, len(ties)).reshape(resamples, time_points)
 
         def expected(risk: Floats) -> Floats:
             """Each row's expected events."""
             sums = by_cell(risk)
             left = over_risk_sets(sums).take(places) - gone * sums[:, 1].take(places)
             steps = weights / left
-            sums[:, 0] = line.accumulate(by_slot(steps))
-            np.subtract(sums[:, 0], by_slot(steps * gone), out=sums[:, 1])
+            sums[:, 0] = line.accumulate(by_time_point(steps))
+            np.subtract(sums[:, 0], by_time_point(steps * gone), out=sums[:, 1])
             return np.asarray(risk * sums.take(cells))
 
         # The information is Breslow's, which is near enough to start from.
@@ -61,7 +62,7 @@ def repeated_risk_sets(cox: PartialLikelihood, parameters: Floats, frame: Frame)
         hazard = np.divide(events, at_risk, out=np.zeros(events.shape), where=events > 0)
         shared = np.divide(hazard, at_risk, out=np.zeros(events.shape), where=events > 0)
         totals = np.stack([over_risk_sets(by_cell(start * x)) for x in columns], axis=1)
-        squares = cross_products(columns, start * line.accumulate(hazard).take(slot, axis=1))
+        squares = cross_products(columns, start * line.accumulate(hazard).take(time_point, axis=1))
         return Derivatives(
             squares - cross_products(totals, shared),
             lambda moves: observed - expected(start * np.exp(moves)),

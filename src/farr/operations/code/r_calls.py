@@ -25,7 +25,7 @@ from farr.operations.table import Takes
 from farr.publish.report.code import r_code, r_estimates, r_models
 from farr.publish.report.code.r_values import literal, vector
 
-_SLOT = re.compile(r"\{(\w+)(=?)\}")
+_PLACEHOLDER = re.compile(r"\{(\w+)(=?)\}")
 _COEFFICIENTS = """\
 found <- t(sapply({names}, function(name) estimate(fit, setNames(1, name))))
 margin <- found[, 2] * qt({tail:.10g}, found[, 3])
@@ -123,11 +123,11 @@ def _fits(template: RTemplate, shape: str, values: Mapping[str, Any], given: Seq
 
 
 def _mentioned(template: RTemplate) -> list[str]:
-    return [*template.when, *(name for name, _ in _SLOT.findall(template.code))]
+    return [*template.when, *(name for name, _ in _PLACEHOLDER.findall(template.code))]
 
 
 def _filled(template: RTemplate, values: Mapping[str, Any], given: Sequence[str]) -> str:
-    def slot(match: re.Match[str]) -> str:
+    def placeholder(match: re.Match[str]) -> str:
         name, is_argument = match.groups()
         value = values[name]
         if name in R_VALUES:
@@ -137,7 +137,7 @@ def _filled(template: RTemplate, values: Mapping[str, Any], given: Sequence[str]
             return code
         return f", {R_NAMES.get(name, name)} = {code}" if name in given else ""
 
-    return _SLOT.sub(slot, template.code)
+    return _PLACEHOLDER.sub(placeholder, template.code)
 
 
 def _is_plain(fit: Fit) -> bool:

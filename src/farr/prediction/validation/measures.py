@@ -175,7 +175,7 @@ def regression_on(
         options["cluster"] = sampling.units
     model, outcome = "lm", "y"
     if follow_up := rows.follow_up:
-        data |= {"time": follow_up.slots + 1.5, "y": follow_up.event + 2 * follow_up.competed}
+        data |= {"time": follow_up.time_points + 1.5, "y": follow_up.event + 2 * follow_up.competed}
         model, outcome = "cox", "Surv(time, y)"
         if follow_up.competed.any():
             model, options = "fine_gray", options | {"event": 1}
@@ -213,8 +213,8 @@ def _concordance(rows: PredictedOutcomes, sampling: SamplingScheme | None) -> Me
     assert follow_up is not None
     if sampling is None and (rows.weights == 1).all() and not follow_up.competed.any():
         return Measured(follow_up.risk_sets.concordance(rows.by_risk.codes))
-    slots = np.where(follow_up.competed, follow_up.last, follow_up.slots)
-    strata, outcomes = np.zeros(follow_up.last + 1, np.intp), [follow_up.event, slots]
+    time_points = np.where(follow_up.competed, follow_up.last, follow_up.time_points)
+    strata, outcomes = np.zeros(follow_up.last + 1, np.intp), [follow_up.event, time_points]
     predicted, weights = rows.predicted, rows.weights
     if sampling and units is None and weights.max() > 1:  # the error needs a row for each person
         people = np.repeat(np.arange(len(rows)), weights.astype(np.intp))

@@ -133,7 +133,7 @@ def _of_fitted_rows(
     def judged(places: Array, picks: Array, coefficients: Floats | None) -> Judged:
         if coefficients is not None and rows.follow_up:
             drawn = rows.some(places)
-            if drawn.follow_up and drawn.follow_up.slots.max() == drawn.follow_up.last:
+            if drawn.follow_up and drawn.follow_up.time_points.max() == drawn.follow_up.last:
                 risks = predict_risks_with(fit, coefficients, drawn.follow_up, places)
                 training = drawn.with_predictions(risks.take(places))
                 return training, rows.with_predictions(risks), False

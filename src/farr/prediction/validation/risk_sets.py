@@ -16,8 +16,8 @@ from farr.stats.inversions import marked_ascents
 class SortedRiskSets:
     """At a tied time, those without the event come first. No row has a competing cause."""
 
-    def __init__(self, slots: Array, last: int, event: Array, weights: Floats) -> None:
-        keys = 2 * (last - slots) + event
+    def __init__(self, time_points: Array, last: int, event: Array, weights: Floats) -> None:
+        keys = 2 * (last - time_points) + event
         self.order = keys.astype(code_type(2 * last + 2)).argsort(kind="stable")
         self.keys, self.weights = keys.take(self.order), weights.take(self.order)
         self.events = np.flatnonzero(event.take(self.order))

@@ -27,7 +27,7 @@ MAX_STEPS = 1500
 def of_curves(result: Curves, words: Vocabulary) -> Plot:
     line, risk_table, groups = result.line, result.risk_table, result.groups
     style.require_few(len(groups), "curves")
-    written = line.labels(np.array([slots[0] for slots in groups]))
+    written = line.labels(np.array([time_points[0] for time_points in groups]))
     labels = {plain_text(name): values for name, values in written.items()}
     names = [
         ", ".join(level_name(words, n, v[i]) for n, v in labels.items()) or "All"
@@ -35,7 +35,7 @@ def of_curves(result: Curves, words: Vocabulary) -> Plot:
     ]
     stubs, end = (
         [wrapped(name, 26, 1) for name in names],
-        max(line.time[slots[-1]] for slots in groups) or 1,
+        max(line.time[time_points[-1]] for time_points in groups) or 1,
     )
     start = result.entries.min()
     ticks = np.asarray(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(start, end))
@@ -54,13 +54,15 @@ def of_curves(result: Curves, words: Vocabulary) -> Plot:
     is_marked = 0 < censored.sum() <= MAX_CENSOR_MARKS and not (
         line.clocks[1:] or result.is_incidence
     )
-    for i, slots in enumerate(groups):
-        times = line.time[slots]
-        if len(slots) > MAX_STEPS:  # steps this close cannot be told apart
+    for i, time_points in enumerate(groups):
+        times = line.time[time_points]
+        if len(time_points) > MAX_STEPS:  # steps this close cannot be told apart
             places = np.searchsorted(times, np.linspace(times[0], times[-1], MAX_STEPS), "right")
-            slots = slots[np.unique(places - 1)]
-        figures = [np.append(1 - result.is_incidence, result.bands[k][slots]) for k in BOUNDED]
-        x = np.append(result.entries[i], line.time[slots])
+            time_points = time_points[np.unique(places - 1)]
+        figures = [
+            np.append(1 - result.is_incidence, result.bands[k][time_points]) for k in BOUNDED
+        ]
+        x = np.append(result.entries[i], line.time[time_points])
         style.band(axes, x, np.array(figures), look(i), len(groups) <= MAX_BANDS, step=True)
         if is_marked:
             marked = groups[i][censored[groups[i]]]

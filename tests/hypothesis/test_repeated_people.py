@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import farr
+from farr.data.files import opening
 
 RNG = np.random.default_rng(5)
 VISITS = pl.DataFrame(
@@ -72,3 +73,25 @@ def test_in_a_large_table_where_one_row_in_ten_has_a_twin(order):
     data = pl.DataFrame({"patient_id": people, "arm": people % 2, "y": np.cos(people)})
     assert "patient_id has only 190,000" in warnings_of("t_test", data)
     assert not warnings_of("t_test", data.unique("patient_id"))
+
+
+@pytest.mark.parametrize(
+    ("name", "formula"),
+    [("t_test", "y ~ arm"), *((n, "Surv(abs(y), cured) ~ arm") for n in ("cox", "kaplan_meier"))],
+)
+def test_a_file_is_parsed_once_for_the_call_and_the_search(name, formula, tmp_path, monkeypatch):
+    VISITS.unique("patient_id").write_csv(path := tmp_path / "people.csv")
+    opened, reader_of = [], opening.reader_of
+    monkeypatch.setattr(opening, "reader_of", lambda *a: opened.append(a) or reader_of(*a))
+    getattr(farr, name)(formula, path)
+    assert len(opened) == 1
+
+
+def test_a_column_of_people_that_cannot_be_read_stops_no_test(tmp_path):
+    people = VISITS.unique("patient_id", maintain_order=True)
+    people.with_columns(patient_id=pl.lit("01/02/2020")).write_csv(path := tmp_path / "odd.csv")
+    with pytest.raises(farr.FarrError, match="patient_id"):
+        farr.read(path)
+    assert farr.t_test("y ~ arm", path).p_value == pytest.approx(
+        farr.t_test("y ~ arm", people).p_value
+    )

@@ -1,6 +1,7 @@
 """Binding a formula to data: read the columns that it names, and make the recipe for its rows."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -9,6 +10,8 @@ import polars as pl
 from farr.core.errors import FarrError, Note
 from farr.core.messages import Option
 from farr.data.columns import Column, Factor
+from farr.data.files.opening import File
+from farr.data.identifiers import names_a_person
 from farr.data.memory import common_index, detached, load_values
 from farr.data.reading import compute
 from farr.data.sources import Source, Wrapper, find_column, index_of, root_and_wrappers
@@ -174,6 +177,17 @@ def load(
     if isinstance(source, Wrapper) and source.learns_from:
         learned = load_table(source.learns_from, {name: name for name in needed}, supplied)
     return Binder(learned, column_of), table, option_nodes
+
+
+def parse_with_people(source: Source, nodes: Sequence[Node]) -> None:
+    """Parse the first column that names people with those of the nodes, to spare a second pass.
+
+    A file keeps what it parses. Any fault is left for the call that needs the column.
+    """
+    root = root_and_wrappers(source)[0]
+    if isinstance(root, File) and (people := list(filter(names_a_person, root.names))):
+        with suppress(FarrError):
+            root.load([people[0], *find_columns(nodes, root.names).values()])
 
 
 def load_table(source: Source, columns: Mapping[str, str], supplied: Mapping[str, Loaded]) -> Table:

@@ -10,7 +10,7 @@ from farr.data.sources import Data
 from farr.data.study_design import DesignKind, StudyDesign, design_of
 from farr.data.vocabulary import Vocabulary
 from farr.engine.rows import Rows
-from farr.formula.binding import PerRow, bind
+from farr.formula.binding import PerRow, bind, parse_with_people
 from farr.formula.parser import parse_formula
 from farr.formula.specials import require_outcome
 from farr.formula.variables import Variable
@@ -72,6 +72,7 @@ def follow_up(
         raise FarrError('The formula needs an outcome, as in "Surv(time, status) ~ group".')
     require_outcome(parsed, timed=True)
     source = open_source(data, honours=honours)
+    parse_with_people(source, [parsed.left, parsed.right])
     table, recipe, terms, notes = bind(parsed, source, options, grouping=True)
     if recipe.offsets or any(term[1:] for term in terms.terms):
         raise parsed.right.error(

@@ -14,7 +14,7 @@ from farr.data.reading import open_source
 from farr.data.sources import Data, Source
 from farr.data.study_design import DesignKind
 from farr.data.table import Loaded, as_series
-from farr.formula.binding import PerRow
+from farr.formula.binding import PerRow, parse_with_people
 from farr.formula.syntax import Node, column_node
 from farr.hypothesis.inputs.complete_cases import Selection, required, select
 from farr.stats.sorted_values import distinct
@@ -34,6 +34,7 @@ def select_subjects(
 ) -> Selection:
     """As `select`, with a note if people have several rows that nothing allows for."""
     source = open_source(required(data), honours=honours)
+    parse_with_people(source, nodes)
     selection = select(nodes, categorical, source, honours=honours, **options)
     name, table = next(filter(names_a_person, source.names), None), selection.rows.table
     if name is None or name in table.names or selection.design:

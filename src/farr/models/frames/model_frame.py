@@ -19,7 +19,7 @@ from farr.data.study_design import ANY_DESIGN, SavedDesign, design_of, require_h
 from farr.data.suspects import reads_as_number
 from farr.data.table import PILOT_ROWS
 from farr.engine.rows import Rows
-from farr.formula.binding import PerRow, bind
+from farr.formula.binding import PerRow, bind, parse_with_people
 from farr.formula.design import Design, build_design
 from farr.formula.expressions import Lookup
 from farr.formula.frame import Frame
@@ -133,6 +133,8 @@ def model_frame_of(
         raise FarrError(f'The formula needs an outcome before the ~, as in "y {formula.strip()}".')
     require_outcome(parsed, timed)
     source = open_source(data, client=client, honours=ANY_DESIGN if designs else ())
+    if timed:  # copies of a person's follow-up are looked for
+        parse_with_people(source, [parsed.left, parsed.right])
     fixed, written = without_random_terms(parsed) if mixed else (parsed, [])
     if written:
         require_honoured(source, (), "A mixed model")

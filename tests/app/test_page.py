@@ -240,3 +240,19 @@ def test_names_and_cells_stay_text_and_every_screen_fits_and_is_labelled(
         assert page.locator("img[src=x], b").count() == 0
         assert page.evaluate("document.documentElement.scrollWidth") <= width, address
         assert page.evaluate(unlabelled) == []
+
+
+def test_an_outcome_copied_onto_visits_is_counted_once_for_each_person(open_page, tmp_path):
+    people = farr.example("cohort", rows=400).select("id", "died", "treatment")
+    rows = people.join(pl.DataFrame({"visit": [1, 2, 3]}), how="cross")
+    rows.filter(pl.col("visit") <= 3 - 2 * pl.col("died")).write_csv(data := tmp_path / "long.csv")
+    page = open_page()
+    drop(page, data)
+    expect(page.get_by_text("rows and 4 columns")).to_be_visible()
+    go(page, "Ask")
+    fill(page, "question", "Get the answer", outcome="died", exposure="treatment")
+    page.get_by_role("button", name="Person's identifier: id").click()
+    expect(page.get_by_text("400 people would be counted as")).to_be_visible()
+    page.get_by_role("button", name="visit == 1").click()
+    share = people.filter(treatment="drug")["died"].mean()
+    expect(page.locator(".answer")).to_contain_text(f"{share:.1%} for treatment = drug")

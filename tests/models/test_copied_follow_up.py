@@ -111,6 +111,20 @@ def test_every_row_of_a_copied_outcome_counts_if_asked(visits):
     assert farr.report(data, "died", "smokes", id="id", cluster="id").fit.rows.used == len(data)
 
 
-def test_an_event_that_misses_everyone_with_several_rows_is_no_copy(visits):
-    data = visits.with_columns(died=pl.col("died") * (pl.len().over("id") == 1))
+def test_an_outcome_is_copied_even_if_all_who_died_have_one_row(visits):
+    with pytest.raises(farr.FarrError, match="copies of one outcome"):
+        farr.report(visits.filter(pl.col("period") * pl.col("died") < 2), "died", "smokes", id="id")
+
+
+def test_a_few_people_whose_rows_agree_are_no_copies(visits):
+    data = visits.filter((pl.col("period") == 1) | (pl.col("id") < 5))
+    assert len(data) > 80
     assert farr.report(data, "died", "smokes", id="id").fit.rows.used == len(data)
+
+
+@pytest.mark.parametrize("outcome", ["died", "Surv(days, died)"])
+def test_a_prediction_model_is_not_developed_on_copies(visits, outcome):
+    horizon = {} if outcome == "died" else {"horizon": 50}
+    data = visits.rename({"id": "who"})
+    with pytest.raises(farr.FarrError, match="copies of one"):
+        farr.report(data, outcome, "smokes", design="prediction", id="who", **horizon)

@@ -62,14 +62,14 @@ def refuse_copied_outcome(rows: Rows, source: Source, id: str, outcomes: pl.Data
     Clustered errors would not mend that: people who die have fewer visits, and would count less.
     """
     each = outcomes.group_by("id").agg(pl.col("y").first(), n=pl.col("y").n_unique(), rows=pl.len())
-    repeated = each.filter(pl.col("rows") > 1)["y"]
-    # A rare event could miss everyone who has several rows.
-    unusual = len(repeated) - int(repeated.unique_counts().to_numpy().max())
-    if (each["n"] > 1).any() or unusual < FEWEST_COPIED:
+    # How many people's two rows would differ by chance: too few, and agreement shows nothing.
+    shares = each["y"].unique_counts().to_numpy() / len(each)
+    expected = (each["rows"] > 1).sum() * (1 - shares @ shares)
+    if (each["n"] > 1).any() or expected < FEWEST_COPIED:
         return
     cause = (
-        f"Each person ({id}) has the same {rows.recipe.outcomes[0].name} in all their rows, so "
-        f"these are copies of one outcome, and {len(each):,} people would be counted as "
+        f"Each person ({id}) has one value of {rows.recipe.outcomes[0].name} in all their rows, "
+        f"so these are copies of one outcome, and {len(each):,} people would be counted as "
         f"{len(outcomes):,}. Keep one row for each person"
     )
     if subset := _one_row_each(rows, source, column_of(source, id)):

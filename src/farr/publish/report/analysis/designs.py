@@ -61,8 +61,8 @@ def fit_for_design(
         first = fit_chosen(choice, formula, source, options)
     people = _people_with_outcomes(first, id) if id and not has_sampling_units(first) else None
     has_repeats = people is not None and people["id"].n_unique() < len(people)
-    if id and has_repeats and people is not None:
-        _require_sound_repeats(first, id, people, request)
+    if id and has_repeats:
+        _require_sound_repeats(first, id, request)
     has_entries = first.is_timed and first.recipe.outcomes[2:]
     if id and (has_repeats or (has_entries and not first.study_design)):
         options["cluster"] = id
@@ -96,16 +96,20 @@ def fit_for_design(
     return Analysis(fit_chosen(choice, formula, source, options), reason)
 
 
-def _require_sound_repeats(fit: Fit, id: str, people: pl.DataFrame, request: Request) -> None:
+def _require_sound_repeats(fit: Fit, id: str, request: Request) -> None:
     """The rows that share an identifier must be of one person, and not copies of each other."""
-    if isinstance(fit.model, HazardModel):
-        check_copies(fit.blocks, fit.model.status, fit.data, id)
     is_arm = request.design == "trial" and request.arm is None
     arm = fit.recipe.predictors[0].columns if is_arm else {request.arm} & {*fit.data.names}
     rows = pl.Series(fit.model.model_frame.positions)
     require_distinct_people(fit.data, rows, id, request.visit, [str(name) for name in arm])
-    if not fit.is_timed:
-        refuse_copied_outcome(fit.blocks, fit.data, id, people)
+    refuse_copies(fit, id)
+
+
+def refuse_copies(fit: Fit, id: str) -> None:
+    if isinstance(fit.model, HazardModel):
+        check_copies(fit.blocks, fit.model.status, fit.data, id)
+    else:
+        refuse_copied_outcome(fit.blocks, fit.data, id, _people_with_outcomes(fit, id))
 
 
 def repeats(fit: Fit, id: str) -> bool:

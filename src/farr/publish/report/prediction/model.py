@@ -25,7 +25,7 @@ from farr.prediction.validation.predictions import (
 )
 from farr.prediction.validation.validate import Validation, validate
 from farr.publish.privacy import identifies, in_words
-from farr.publish.report.analysis.designs import repeats
+from farr.publish.report.analysis.designs import refuse_copies, repeats
 from farr.publish.report.analysis.studies import (
     MOST_ANALYSES,
     OF_MODEL,
@@ -162,6 +162,7 @@ def _fitted(source: Source, question: Question, id: str | None) -> tuple[Fit, st
         with quietly():  # a first fit, only to learn about the data
             first = fit_chosen(choice, formula, source, options)
         if not has_sampling_units(first) and repeats(first, id):
+            refuse_copies(first, id)
             options["cluster"] = id
     return fit_chosen(choice, formula, source, options), choice.reason
 

@@ -24,8 +24,8 @@ TESTS = {
     "wilcoxon_test": ("sbp ~ sex", "wilcox.test(sbp ~ sex, d)"),
     "kruskal_test": ("sbp ~ smoking", "kruskal.test(sbp ~ smoking, d)"),
     "dunn_test": ("sbp ~ smoking", "rstatix::dunn_test(d, sbp ~ smoking)"),
-    # R takes at most 5,000 values at a time.
-    "shapiro_test": ("crp ~ I(id %/% 900)", "tapply(d$crp, d$id %/% 900, shapiro.test)"),
+    # R takes at most 5,000 values at a time, and 200 rows must make two groups.
+    "shapiro_test": ("crp ~ I(id %/% 150)", "tapply(d$crp, d$id %/% 150, shapiro.test)"),
     "levene_test": ("sbp ~ smoking", "car::leveneTest(sbp ~ smoking, d)"),
     "friedman_test": (
         "~ sbp + sbp_before + age",

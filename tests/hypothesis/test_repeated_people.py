@@ -95,3 +95,11 @@ def test_a_column_of_people_that_cannot_be_read_stops_no_test(tmp_path):
     assert farr.t_test("y ~ arm", path).p_value == pytest.approx(
         farr.t_test("y ~ arm", people).p_value
     )
+
+
+@pytest.mark.parametrize("name", ["icc", "bland_altman"])
+def test_agreement_finds_one_repeated_person_in_a_large_table(name):
+    people = np.append(np.arange(200_000), 7)
+    data = pl.DataFrame({"patient_id": people, "a": np.cos(people), "b": np.sin(people)})
+    with pytest.warns(farr.FarrWarning, match="patient_id has only 200,000"):
+        getattr(farr, name)("~ a + b", data)

@@ -73,7 +73,7 @@ def side_by_side(given: Sequence[Any], categorical: bool, **options: PerRow) -> 
         if len(nodes) > 1 and not more:
             kinds = [categorical] * len(nodes)
             advice = "the precision is overstated: keep one row of each"
-            return select_subjects(nodes, kinds, y, advice=advice, **options)
+            return select_subjects(nodes, kinds, y, advice=advice, most_compared=np.inf, **options)
     elif y is not None:
         keys = [f"x{i + 1}" for i in range(len(given))] if more else ["x", "y"]
         arrays = dict(zip(keys, given, strict=True))

@@ -30,6 +30,7 @@ def select_subjects(
     *,
     honours: Collection[DesignKind] = (),
     advice: str = _NOT_INDEPENDENT,
+    most_compared: float = MOST_ROWS_COMPARED,
     **options: PerRow,
 ) -> Selection:
     """As `select`, with a note if people have several rows that nothing allows for."""
@@ -42,13 +43,13 @@ def select_subjects(
     if table.is_streamed and table.height > MOST_STREAMED_ROWS:
         return selection
     with suppress(FarrError):  # a fault in a column that was not asked for must not stop the test
-        if not _all_differ(source.load([name])[0]):
+        if not _all_differ(source.load([name])[0], most_compared):
             notes = _repeated_people(name, nodes, source, options.get("subset"), advice)
             return replace(selection, early_notes=[*selection.early_notes, *notes])
     return selection
 
 
-def _all_differ(column: Loaded) -> bool:
+def _all_differ(column: Loaded, most_compared: float) -> bool:
     """Rising numbers are the usual case, and the quickest to check."""
     if isinstance(column, np.ndarray) or (
         isinstance(column, pl.Series) and column.dtype.is_integer()
@@ -57,7 +58,7 @@ def _all_differ(column: Loaded) -> bool:
         if not np.count_nonzero(~(values[1:] > values[:-1])):
             return True
     people = as_series("", column)
-    if len(people) > MOST_ROWS_COMPARED:
+    if len(people) > most_compared:
         # If 1 row in 20 has a twin, 20 sqrt(n) random rows hold 10 such pairs on average.
         people = people.sample(20 * isqrt(len(people)), seed=0)
     return people.n_unique() == len(people)

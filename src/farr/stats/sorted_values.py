@@ -79,3 +79,8 @@ class SortedValues:
             further = np.flatnonzero(padded.take(found) <= limits)
             found[further] = np.searchsorted(self.values, limits[further], "right")
         return np.asarray(found)
+
+
+def is_increasing(values: Array) -> bool:
+    """As identifiers mostly are, which shows without a sort that none repeats. NaN is not."""
+    return not np.count_nonzero(~(values[1:] > values[:-1]))

@@ -17,7 +17,7 @@ from farr.data.table import Loaded, as_series
 from farr.formula.binding import PerRow, parse_with_people
 from farr.formula.syntax import Node, column_node
 from farr.hypothesis.inputs.complete_cases import Selection, required, select
-from farr.stats.sorted_values import distinct
+from farr.stats.sorted_values import distinct, is_increasing
 
 MOST_ROWS_COMPARED = 100_000  # beyond this, comparing them all takes much longer than a test
 _NOT_INDEPENDENT = "this result does not hold: use one row of each, or a model of repeated measures"
@@ -55,7 +55,7 @@ def _all_differ(column: Loaded, most_compared: float) -> bool:
         isinstance(column, pl.Series) and column.dtype.is_integer()
     ):
         values = column if isinstance(column, np.ndarray) else column.to_numpy()
-        if not np.count_nonzero(~(values[1:] > values[:-1])):
+        if is_increasing(values):
             return True
     people = as_series("", column)
     if len(people) > most_compared:

@@ -14,6 +14,7 @@ from farr.formula.syntax import quoted
 from farr.models.frames.outcomes import as_written
 from farr.models.frames.status import Status
 from farr.models.frames.visits import NAMES_A_TIME
+from farr.stats.sorted_values import is_increasing
 
 # Two eyes are often censored together, but seldom fail together. So only people with an event
 # count, and nearly all of them must have rows that agree.
@@ -77,17 +78,11 @@ def refuse_copied_outcome(rows: Rows, source: Source, id: str, outcomes: pl.Data
     raise FarrError(cause, ". If every row should count, set ", Option("cluster", id), ".")
 
 
-def _is_increasing(people: pl.Series) -> bool:
-    """As identifiers mostly are, which shows without a sort that none repeats."""
-    if people.dtype != pl.Int64 or people.has_nulls():
-        return False
-    numbers = people.to_numpy()
-    return bool((numbers[1:] > numbers[:-1]).all())
-
-
 def _copies(rows: Rows, status: Status, people: pl.Series) -> tuple[int, int] | None:
     """The number of events without the copies and with them, if there are copies."""
-    if _is_increasing(people) or not FEWEST_COPIED <= people.n_unique() < len(people):
+    if people.dtype == pl.Int64 and not people.has_nulls() and is_increasing(people.to_numpy()):
+        return None
+    if not FEWEST_COPIED <= people.n_unique() < len(people):
         return None
     strata = [variable.name for variable in rows.recipe.strata]  # each may hold everyone once
 

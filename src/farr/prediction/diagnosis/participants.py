@@ -17,6 +17,7 @@ from farr.engine.rows import Rows
 from farr.formula.frame import counted
 from farr.models.frames.copies import column_of
 from farr.models.frames.outcomes import event_levels
+from farr.stats.sorted_values import is_increasing
 
 FEWEST_PEOPLE = 3  # a yes-or-no `patient` names nobody
 _RESULTS = ({"positive", "negative"}, {"pos", "neg"}, {"+", "-"})
@@ -122,13 +123,9 @@ class Participants:
 def _distinct(values: pl.Series) -> int:
     values = values.drop_nulls()
     # Values that increase, or whose sorted hashes do, all differ. That is quicker than counting.
-    if values.dtype.is_numeric() and _increase(values.to_numpy()):
+    if values.dtype.is_numeric() and is_increasing(values.to_numpy()):
         return len(values)
-    return len(values) if _increase(np.sort(values.hash().to_numpy())) else values.n_unique()
-
-
-def _increase(values: Array) -> bool:
-    return bool((values[1:] > values[:-1]).all())
+    return len(values) if is_increasing(np.sort(values.hash().to_numpy())) else values.n_unique()
 
 
 def numbered(labels: Array) -> Array:

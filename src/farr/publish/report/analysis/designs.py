@@ -59,10 +59,11 @@ def fit_for_design(
         return Analysis(fit_chosen(choice, formula, source, options), choice.reason)
     with quietly():  # a first fit, only to learn about the data
         first = fit_chosen(choice, formula, source, options)
-    people = _people_with_outcomes(first, id) if id and not has_sampling_units(first) else None
+    people = people_with_outcomes(first, id) if id and not has_sampling_units(first) else None
     has_repeats = people is not None and people["id"].n_unique() < len(people)
-    if id and has_repeats:
-        _require_sound_repeats(first, id, request)
+    if id and has_repeats and people is not None:
+        _require_distinct_people(first, id, request)
+        refuse_copies(first, id, people)
     has_entries = first.is_timed and first.recipe.outcomes[2:]
     if id and (has_repeats or (has_entries and not first.study_design)):
         options["cluster"] = id
@@ -96,27 +97,27 @@ def fit_for_design(
     return Analysis(fit_chosen(choice, formula, source, options), reason)
 
 
-def _require_sound_repeats(fit: Fit, id: str, request: Request) -> None:
-    """The rows that share an identifier must be of one person, and not copies of each other."""
+def _require_distinct_people(fit: Fit, id: str, request: Request) -> None:
+    """The rows that share an identifier must be of one person."""
     is_arm = request.design == "trial" and request.arm is None
     arm = fit.recipe.predictors[0].columns if is_arm else {request.arm} & {*fit.data.names}
     rows = pl.Series(fit.model.model_frame.positions)
     require_distinct_people(fit.data, rows, id, request.visit, [str(name) for name in arm])
-    refuse_copies(fit, id)
 
 
-def refuse_copies(fit: Fit, id: str) -> None:
+def refuse_copies(fit: Fit, id: str, people: pl.DataFrame) -> None:
+    """`people` is as `people_with_outcomes` gives it."""
     if isinstance(fit.model, HazardModel):
         check_copies(fit.blocks, fit.model.status, fit.data, id)
     else:
-        refuse_copied_outcome(fit.blocks, fit.data, id, _people_with_outcomes(fit, id))
+        refuse_copied_outcome(fit.blocks, fit.data, id, people)
 
 
 def repeats(fit: Fit, id: str) -> bool:
-    return _people_with_outcomes(fit, id)["id"].is_duplicated().any()
+    return people_with_outcomes(fit, id)["id"].is_duplicated().any()
 
 
-def _people_with_outcomes(fit: Fit, id: str) -> pl.DataFrame:
+def people_with_outcomes(fit: Fit, id: str) -> pl.DataFrame:
     """The person and outcome of each row that the fit used, if it says whose it is."""
     ids = column_of(fit.data, id).alias("id")
     parts = fit.blocks.map(lambda f: pl.DataFrame({"row": f.positions, "y": f.outcomes[0]}))

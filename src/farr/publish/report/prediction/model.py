@@ -25,7 +25,7 @@ from farr.prediction.validation.predictions import (
 )
 from farr.prediction.validation.validate import Validation, validate
 from farr.publish.privacy import identifies, in_words
-from farr.publish.report.analysis.designs import refuse_copies, repeats
+from farr.publish.report.analysis.designs import people_with_outcomes, refuse_copies, repeats
 from farr.publish.report.analysis.studies import (
     MOST_ANALYSES,
     OF_MODEL,
@@ -161,8 +161,9 @@ def _fitted(source: Source, question: Question, id: str | None) -> tuple[Fit, st
     if id and options["cluster"] is None:
         with quietly():  # a first fit, only to learn about the data
             first = fit_chosen(choice, formula, source, options)
-        if not has_sampling_units(first) and repeats(first, id):
-            refuse_copies(first, id)
+        people = None if has_sampling_units(first) else people_with_outcomes(first, id)
+        if people is not None and people["id"].is_duplicated().any():
+            refuse_copies(first, id, people)
             options["cluster"] = id
     return fit_chosen(choice, formula, source, options), choice.reason
 

@@ -57,16 +57,23 @@ def check_copies(rows: Rows, status: Status, source: Source, id: str | None = No
     return []
 
 
+def varies_within_people(outcomes: pl.DataFrame) -> bool:
+    """Whether the outcome `y` differs between the rows of anyone (`id`)."""
+    return bool(outcomes.select((pl.col("y") != pl.col("y").first().over("id")).any()).item())
+
+
 def refuse_copied_outcome(rows: Rows, source: Source, id: str, outcomes: pl.DataFrame) -> None:
     """Stop if the outcome `y` differs between people (`id`), but never between one person's rows.
 
     Clustered errors would not mend that: people who die have fewer visits, and would count less.
     """
-    each = outcomes.group_by("id").agg(pl.col("y").first(), n=pl.col("y").n_unique(), rows=pl.len())
+    if varies_within_people(outcomes):
+        return
+    each = outcomes.group_by("id").agg(pl.col("y").first(), rows=pl.len())
     # How many people's two rows would differ by chance: too few, and agreement shows nothing.
     shares = each["y"].unique_counts().to_numpy() / len(each)
     expected = (each["rows"] > 1).sum() * (1 - shares @ shares)
-    if (each["n"] > 1).any() or expected < FEWEST_COPIED:
+    if expected < FEWEST_COPIED:
         return
     cause = (
         f"Each person ({id}) has one value of {rows.recipe.outcomes[0].name} in all their rows, "

@@ -19,7 +19,12 @@ from farr.models.base.hazard_model import HazardModel
 from farr.models.base.info import Outcome
 from farr.models.choice import Choice, fit_chosen
 from farr.models.fit import Fit
-from farr.models.frames.copies import check_copies, column_of, refuse_copied_outcome
+from farr.models.frames.copies import (
+    check_copies,
+    column_of,
+    refuse_copied_outcome,
+    varies_within_people,
+)
 from farr.models.frames.weights import WeightType
 from farr.publish.report.analysis.identifiers import require_distinct_people
 from farr.publish.report.questions import Request
@@ -83,8 +88,7 @@ def fit_for_design(
         return Analysis(fit_chosen(choice, formula, source, options), choice.reason)
     # Weights, or an outcome that is the same in all of a person's rows, leave clustered errors.
     is_plain = not (first.recipe.weights or first.study_design or first.recipe.outcomes[1:])
-    varies = people.n_unique() > people["id"].n_unique()
-    if is_plain and varies and not (options["vcov"] or options["firth"]):
+    if is_plain and varies_within_people(people) and not (options["vcov"] or options["firth"]):
         if choice.model == "linear":
             return _mixed(choice, formula, source, options, id, arm_visits)
         if choice.model in _AS_GEE:
